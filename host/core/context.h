@@ -1,0 +1,77 @@
+/* The inside of a context, and the bracket around every public call. */
+#ifndef SKF_CORE_CONTEXT_H
+#define SKF_CORE_CONTEXT_H
+
+#include "common/backend.h"
+#include "core/scratch.h"
+
+/* An open back end. */
+typedef struct {
+  const skf_backend *ops;
+  skf_device_state *state;
+  skf_traits traits;
+  skf_context *ctx;
+} skf_engine;
+
+/* Calls one operation of an engine: SKF_RUN(engine, copy, from, to). */
+#define SKF_RUN(engine, operation, ...) ((engine)->ops->operation((engine)->state, __VA_ARGS__))
+
+/* Sizes at which the algorithms change course. Tests shrink them to reach every route. */
+typedef struct {
+  int64_t budget;              /* bytes for buffers of rows, all together */
+  int64_t pilot_rows;          /* fewest rows in a pilot sample */
+  int64_t householder_entries; /* on the CPU, up to this size plain Householder is fastest */
+  int64_t householder_aspect;  /* and so it is below this many rows for each column */
+  int64_t householder_bytes;   /* of a block of rows that the CPU factors in its cache */
+} skf_tuning;
+
+typedef enum { SKF_REDUCE_SUM, SKF_REDUCE_MAX } skf_reduction;
+
+/* Combines `values`, in place, over all processes that share a problem, and returns the worst of
+ * their statuses so that they fail together. */
+typedef struct {
+  skf_status (*combine)(void *user, skf_status local, skf_reduction reduction, double *values,
+                        int64_t count);
+  void *user;
+} skf_reducer;
+
+struct skf_context {
+  skf_context_options options;
+  skf_status creation; /* a context that could not be created refuses all work */
+  skf_services services;
+  skf_tuning tuning;
+  skf_reducer reducer; /* none: this process has all the rows */
+  skf_engine cpu, cuda;
+  bool cuda_absent;  /* automatic selection looked for a GPU, and found none */
+  bool cuda_entered; /* the current call is between the GPU's enter and leave */
+  skf_arena arena;
+  char message[512];
+};
+
+skf_status skf_fail(skf_context *ctx, skf_status status, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Starts a public call. */
+skf_status skf_call_begin(skf_context *ctx);
+
+/* Ends it: releases scratch and, with `wait` or after an error, finishes the GPU's work. Returns
+ * `status`, unless that was an answer and the GPU then failed. */
+skf_status skf_call_end(skf_context *ctx, skf_status status, bool wait);
+
+/* Opens the GPU if need be, and enters it for the rest of this call. */
+skf_status skf_use_cuda(skf_context *ctx);
+
+/* The engine for a job that takes about `flops` on `bytes` of input, ready for use. `on_device`
+ * says whether any of its views is in device memory. */
+skf_status skf_choose_engine(skf_context *ctx, bool on_device, double flops, double bytes,
+                             skf_engine **engine);
+
+/* The one place where sums cross processes. `values` is a work matrix with no gaps, in any memory;
+ * `local` is this process's status so far. */
+skf_status skf_reduce(skf_context *ctx, skf_status local, skf_reduction reduction,
+                      skf_matrix values);
+
+/* Seconds on a monotonic clock. */
+double skf_now(void);
+
+#endif

@@ -1,0 +1,105 @@
+/* Loads the CUDA module, and chooses between the GPU and the CPU. */
+#include <dlfcn.h>
+#include <limits.h>
+#include <omp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/arguments.h"
+#include "core/context.h"
+
+/* The module lies beside this library. It is never unloaded: the CUDA runtime does not allow it. */
+static skf_status load_module(skf_context *ctx) {
+  if (ctx->cuda.ops) return SKF_OK;
+  char beside[PATH_MAX];
+  const char *path = secure_getenv("SKETCHFIT_CUDA_MODULE");
+  if (!path) {
+    static const char anchor;
+    Dl_info library;
+    const char *slash = dladdr(&anchor, &library) ? strrchr(library.dli_fname, '/') : NULL;
+    snprintf(beside, sizeof beside, "%.*s" SKF_CUDA_MODULE_NAME,
+             slash ? (int)(slash + 1 - library.dli_fname) : 0, slash ? library.dli_fname : "");
+    path = beside;
+  }
+  void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  const skf_backend *(*entry)(void) = NULL;
+  if (module) *(void **)&entry = dlsym(module, "skf_cuda_backend");
+  if (!entry)
+    return skf_fail(ctx, SKF_NO_DEVICE,
+                    "no GPU: the CUDA module, which is built when nvcc is found, did not load (%s)",
+                    dlerror());
+  if (entry()->version != SKF_BACKEND_VERSION)
+    return skf_fail(ctx, SKF_NO_DEVICE, "no GPU: %s belongs to another version of sketchfit", path);
+  ctx->cuda.ops = entry();
+  return SKF_OK;
+}
+
+static skf_status count_gpus(skf_context *ctx, int *count) {
+  SKF_TRY(load_module(ctx));
+  return ctx->cuda.ops->count(&ctx->services, count);
+}
+
+static skf_status require_gpu(skf_context *ctx, int index) {
+  int count = 0;
+  SKF_TRY(count_gpus(ctx, &count));
+  if (index >= 0 && index < count) return SKF_OK;
+  return skf_fail(ctx, SKF_NO_DEVICE, "there is no GPU cuda:%d; this machine has %d", index, count);
+}
+
+skf_status skf_use_cuda(skf_context *ctx) {
+  if (ctx->cuda_entered) return SKF_OK;
+  if (!ctx->cuda.state) {
+    int index = ctx->options.device_index;
+    SKF_TRY(require_gpu(ctx, index));
+    SKF_TRY(ctx->cuda.ops->open(&ctx->services, index, &ctx->cuda.state, &ctx->cuda.traits));
+  }
+  SKF_TRY(SKF_RUN(&ctx->cuda, enter, ctx->options.stream));
+  ctx->cuda_entered = true;
+  return SKF_OK;
+}
+
+/* A rough model, in seconds: the GPU's arithmetic hides behind the bus. */
+static bool gpu_is_faster(const skf_context *ctx, double flops, double bytes) {
+  const double core_flops = 4e10, core_bytes = 1e10, memory_bytes = 1e11, bus_bytes = 2.5e10;
+  const double launch = 2e-4, start_up = 1;
+  double threads = omp_get_max_threads();
+  double rate = threads * core_bytes < memory_bytes ? threads * core_bytes : memory_bytes;
+  double cpu = flops / (threads * core_flops) + bytes / rate;
+  return cpu > bytes / bus_bytes + (ctx->cuda.state ? launch : start_up);
+}
+
+skf_status skf_choose_engine(skf_context *ctx, bool on_device, double flops, double bytes,
+                             skf_engine **engine) {
+  skf_device wanted = ctx->options.device;
+  if (wanted == SKF_DEVICE_CPU && on_device)
+    return skf_fail(ctx, SKF_INVALID_ARGUMENT, "a CPU context was given data in device memory");
+  *engine = &ctx->cuda;
+  if (wanted == SKF_DEVICE_CUDA || on_device) return skf_use_cuda(ctx);
+  if (wanted == SKF_DEVICE_AUTO && !ctx->cuda_absent && gpu_is_faster(ctx, flops, bytes)) {
+    if (skf_use_cuda(ctx) == SKF_OK) return SKF_OK;
+    ctx->cuda_absent = true;
+    ctx->message[0] = '\0';
+  }
+  *engine = &ctx->cpu;
+  return SKF_OK;
+}
+
+int skf_cuda_device_count(skf_context *ctx) {
+  int count = 0;
+  return skf_call_begin(ctx) == SKF_OK && count_gpus(ctx, &count) == SKF_OK ? count : 0;
+}
+
+skf_status skf_describe_device(skf_context *ctx, skf_device device, int index,
+                               skf_device_info *info) {
+  SKF_TRY(skf_call_begin(ctx));
+  if (!info || (device != SKF_DEVICE_CPU && device != SKF_DEVICE_CUDA))
+    return skf_fail(ctx, SKF_INVALID_ARGUMENT, "name the CPU or a GPU, and pass an info to fill");
+  SKF_TRY(skf_check_size(ctx, "skf_device_info", info));
+  if (device == SKF_DEVICE_CUDA) SKF_TRY(require_gpu(ctx, index));
+  skf_device_info found = {0};
+  const skf_engine *engine = device == SKF_DEVICE_CUDA ? &ctx->cuda : &ctx->cpu;
+  SKF_TRY(engine->ops->describe(&ctx->services, index, &found));
+  skf_write_report(&found, sizeof found, info);
+  return SKF_OK;
+}

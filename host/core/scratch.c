@@ -1,0 +1,136 @@
+#include "core/scratch.h"
+
+#include <sanitizer/asan_interface.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/context.h"
+
+enum { ALIGNMENT = 256, SMALLEST_SLAB = 256 << 10 };
+
+typedef struct skf_slab {
+  struct skf_slab *next;
+  char *data;
+  size_t bytes;
+  bool touched; /* by this call */
+} skf_slab;
+
+static size_t aligned(size_t bytes) { return (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT; }
+
+static void *allocate(skf_context *ctx, skf_memory memory, size_t bytes) {
+  const skf_allocator *allocator = &ctx->options.allocator;
+  if (allocator->allocate) return allocator->allocate(allocator->user, bytes, memory);
+  if (memory == SKF_HOST) return aligned_alloc(ALIGNMENT, bytes);
+  return SKF_RUN(&ctx->cuda, allocate, memory, bytes);
+}
+
+static void release(skf_context *ctx, skf_memory memory, skf_slab *slab) {
+  const skf_allocator *allocator = &ctx->options.allocator;
+  if (memory == SKF_HOST) ASAN_UNPOISON_MEMORY_REGION(slab->data, slab->bytes);
+  if (allocator->allocate)
+    allocator->release(allocator->user, slab->data, slab->bytes, memory);
+  else if (memory == SKF_HOST)
+    free(slab->data);
+  else
+    SKF_RUN(&ctx->cuda, release, memory, slab->data);
+  ctx->arena.held -= slab->bytes;
+  free(slab);
+}
+
+/* Leaves the GPU's slabs alone in a call that runs without it. */
+static void release_untouched(skf_context *ctx) {
+  for (skf_memory memory = SKF_HOST; memory <= (ctx->cuda_entered ? SKF_PINNED : SKF_HOST);
+       memory++)
+    for (skf_slab **link = &ctx->arena.first[memory]; *link;) {
+      skf_slab *slab = *link;
+      if (slab->touched) {
+        link = &slab->next;
+      } else {
+        *link = slab->next;
+        release(ctx, memory, slab);
+      }
+    }
+}
+
+static bool within_limit(const skf_context *ctx, size_t bytes) {
+  uint64_t limit = ctx->options.memory_limit;
+  return !limit || (bytes <= limit && ctx->arena.held <= limit - bytes);
+}
+
+static skf_status append_slab(skf_context *ctx, skf_memory memory, size_t bytes, skf_slab **added) {
+  static const char *const kinds[] = {"host", "device", "pinned host"};
+  release_untouched(ctx);
+  if (bytes < SMALLEST_SLAB && within_limit(ctx, 4 * (size_t)SMALLEST_SLAB)) bytes = SMALLEST_SLAB;
+  if (!within_limit(ctx, bytes))
+    return skf_fail(ctx, SKF_OUT_OF_MEMORY,
+                    "the memory limit of %zu bytes is too low: this problem needs at least %zu",
+                    (size_t)ctx->options.memory_limit, ctx->arena.held + bytes);
+  skf_slab *slab = malloc(sizeof *slab);
+  char *data = slab ? allocate(ctx, memory, bytes) : NULL;
+  if (!data) {
+    free(slab);
+    return skf_fail(ctx, SKF_OUT_OF_MEMORY, "out of %s memory: could not allocate %zu bytes",
+                    kinds[memory], bytes);
+  }
+  *slab = (skf_slab){.data = data, .bytes = bytes};
+  if (memory == SKF_HOST) ASAN_POISON_MEMORY_REGION(data, bytes);
+  skf_slab **link = &ctx->arena.first[memory];
+  while (*link) link = &(*link)->next;
+  *link = *added = slab;
+  ctx->arena.held += bytes;
+  return SKF_OK;
+}
+
+skf_status skf_scratch(skf_context *ctx, skf_memory memory, size_t bytes, void **data) {
+  if (bytes > SIZE_MAX / 4)
+    return skf_fail(ctx, SKF_OUT_OF_MEMORY, "this problem needs more memory than can be addressed");
+  skf_mark *top = &ctx->arena.top;
+  size_t needed = aligned(bytes + !bytes), used = top->used[memory];
+  skf_slab *slab = top->slab[memory] ? top->slab[memory] : ctx->arena.first[memory];
+  while (slab && slab->bytes - used < needed) {
+    slab = slab->next;
+    used = 0;
+  }
+  if (!slab) SKF_TRY(append_slab(ctx, memory, needed, &slab));
+  slab->touched = true;
+  top->slab[memory] = slab;
+  top->used[memory] = used + needed;
+  *data = slab->data + used;
+  if (memory == SKF_HOST) ASAN_UNPOISON_MEMORY_REGION(*data, bytes);
+  return SKF_OK;
+}
+
+skf_status skf_scratch_matrix(skf_context *ctx, skf_memory memory, int64_t rows, int64_t cols,
+                              skf_dtype dtype, skf_matrix *matrix) {
+  size_t bytes;
+  if (__builtin_mul_overflow(rows * skf_entry_bytes(dtype), cols, &bytes)) bytes = SIZE_MAX;
+  *matrix = (skf_matrix){
+      .rows = rows, .cols = cols, .ld = skf_max(rows, 1), .dtype = dtype, .memory = memory};
+  return skf_scratch(ctx, memory, bytes, &matrix->data);
+}
+
+skf_status skf_scratch_doubles(skf_context *ctx, int64_t count, double **values) {
+  SKF_TRY(skf_scratch(ctx, SKF_HOST, count * sizeof(double), (void **)values));
+  memset(*values, 0, count * sizeof(double));
+  return SKF_OK;
+}
+
+skf_mark skf_scratch_mark(skf_context *ctx) { return ctx->arena.top; }
+
+void skf_scratch_rewind(skf_context *ctx, skf_mark mark) {
+  ctx->arena.top = mark;
+#ifdef __SANITIZE_ADDRESS__
+  size_t used = mark.used[SKF_HOST];
+  skf_slab *slab = mark.slab[SKF_HOST] ? mark.slab[SKF_HOST] : ctx->arena.first[SKF_HOST];
+  for (; slab; slab = slab->next, used = 0)
+    ASAN_POISON_MEMORY_REGION(slab->data + used, slab->bytes - used);
+#endif
+}
+
+void skf_scratch_end_call(skf_context *ctx) {
+  skf_scratch_rewind(ctx, (skf_mark){0});
+  for (skf_memory memory = SKF_HOST; memory <= SKF_PINNED; memory++)
+    for (skf_slab *slab = ctx->arena.first[memory]; slab; slab = slab->next) slab->touched = false;
+}
+
+void skf_scratch_destroy(skf_context *ctx) { release_untouched(ctx); }

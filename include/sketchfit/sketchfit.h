@@ -1,0 +1,9 @@
+/* sketchfit: least squares on GPUs and CPUs. This is the one header to include. */
+#ifndef SKETCHFIT_H
+#define SKETCHFIT_H
+
+#include <sketchfit/context.h>
+#include <sketchfit/lstsq.h>
+#include <sketchfit/types.h>
+
+#endif

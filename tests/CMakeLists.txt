@@ -1,0 +1,29 @@
+pkg_check_modules(CUnit REQUIRED IMPORTED_TARGET cunit)
+find_package(Threads REQUIRED)
+set(SKETCHFIT_DATA "${PROJECT_SOURCE_DIR}/../shared/data" CACHE PATH
+    "Public data sets; tests that need them are skipped when they are absent")
+
+add_subdirectory(emulate)
+
+file(GLOB suites CONFIGURE_DEPENDS *_test.c)
+file(GLOB support CONFIGURE_DEPENDS support/*.c)
+add_executable(sketchfit-tests ${suites} ${support})
+target_include_directories(sketchfit-tests PRIVATE .)
+target_compile_definitions(sketchfit-tests PRIVATE
+  EMULATED_MODULE="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libsketchfit-emulated.so"
+  CUDA_MODULE="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libsketchfit-cuda.so")
+target_link_libraries(sketchfit-tests PRIVATE sketchfit_host sketchfit_cpu PkgConfig::CUnit
+                      Threads::Threads)
+
+# One suite over every back end: pass_test.c gives cpu.pass, emulated.pass and cuda.pass.
+foreach(file ${suites})
+  string(REGEX REPLACE ".*/(.*)_test.c" "\\1" suite ${file})
+  foreach(backend cpu emulated cuda)
+    add_test(NAME ${backend}.${suite} COMMAND sketchfit-tests ${backend} ${suite})
+    set_tests_properties(${backend}.${suite} PROPERTIES SKIP_RETURN_CODE 77 LABELS ${backend})
+  endforeach()
+endforeach()
+
+if(SKETCHFIT_PROGRAMS)
+  add_subdirectory(cli)
+endif()

@@ -2,6 +2,7 @@
 #ifndef SKETCHFIT_H
 #define SKETCHFIT_H
 
+#include <sketchfit/batched.h>
 #include <sketchfit/context.h>
 #include <sketchfit/lstsq.h>
 #include <sketchfit/types.h>

@@ -9,6 +9,7 @@
 
 #include <sketchfit/context.h>
 
+#include "common/batch.h"
 #include "common/rows.h"
 
 #ifdef __cplusplus
@@ -171,6 +172,15 @@ typedef struct {
    * upper triangular. In those columns, zeros are written below the diagonal down to row `columns`,
    * and the rows after that are left undefined. */
   skf_status (*householder)(skf_device_state *state, skf_matrix m, int64_t columns);
+
+  /* ---- Batches of small problems: see common/batch.h. */
+  /* The most columns of A and B together that a member may have. */
+  int64_t (*batch_width)(skf_device_state *state, skf_dtype dtype);
+  /* Writes every member's status, and the outputs of all that are not SKF_MEMBER_LARGE. On a GPU it
+   * only launches kernels, with the job passed by value and in a number that does not follow the
+   * count: no scratch, copy or wait, so that a captured graph refers to the caller's memory alone.
+   */
+  skf_status (*solve_batch)(skf_device_state *state, const skf_batch_job *job);
 } skf_backend;
 
 const skf_backend *skf_cpu_backend(void);

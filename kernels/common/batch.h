@@ -70,6 +70,15 @@ SKF_INLINE double skf_rank_tolerance(skf_dtype dtype) {
   return (skf_is_single(dtype) ? 4 : 64) * skf_epsilon(dtype);
 }
 
+/* Entry j of a start for power steps: from 0.5 to 1 in size, in no pattern that data would share.
+ */
+SKF_INLINE double skf_start_vector(int j) {
+  uint32_t bits = (uint32_t)(j + 1) * 0x9e3779b9U;
+  bits = (bits ^ bits >> 15) * 0x85ebca6bU;
+  double fraction = (int32_t)bits * 0x1p-32;
+  return fraction + (fraction < 0 ? -0.5 : 0.5);
+}
+
 SKF_INLINE bool skf_batch_present(const skf_batch *batch) {
   return batch->data || batch->pointers || batch->views;
 }

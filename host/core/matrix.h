@@ -3,6 +3,7 @@
 #define SKF_CORE_MATRIX_H
 
 #include <complex.h>
+#include <math.h>
 
 #include "core/context.h"
 
@@ -26,6 +27,16 @@ static inline void skf_set(skf_matrix m, int64_t row, int64_t col, double comple
   case SKF_COMPLEX128: *(double complex *)entry = value; break;
   default: *(float complex *)entry = (float complex)value;
   }
+}
+
+/* Within a factor of 1.5 of the absolute value, and much cheaper. */
+static inline double skf_magnitude(double complex value) {
+  return fabs(creal(value)) + fabs(cimag(value));
+}
+
+/* value 2^exponent, for an exponent of any size. */
+static inline double complex skf_times_power(double complex value, int exponent) {
+  return exponent ? CMPLX(ldexp(creal(value), exponent), ldexp(cimag(value), exponent)) : value;
 }
 
 /* Between views of one shape, layout and dtype. */

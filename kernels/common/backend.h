@@ -185,6 +185,10 @@ typedef struct {
 
 const skf_backend *skf_cpu_backend(void);
 
+/* For finite, square work matrices in host memory: replaces m = U diag(values) V^H by U. The values
+ * descend. It is rarely needed, so every back end relies on this one. */
+skf_status skf_cpu_svd(const skf_services *services, skf_matrix m, double *values, skf_matrix v);
+
 /* The CUDA module's one exported symbol. */
 SKF_API const skf_backend *skf_cuda_backend(void);
 

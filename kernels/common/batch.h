@@ -64,12 +64,6 @@ typedef struct {
   double ridge;
 } skf_member;
 
-/* With unit columns, singular values up to this fraction of the largest count as zero. The rule
- * presumes arithmetic in double. */
-SKF_INLINE double skf_rank_tolerance(skf_dtype dtype) {
-  return (skf_is_single(dtype) ? 4 : 64) * skf_epsilon(dtype);
-}
-
 /* Entry j of a start for power steps: from 0.5 to 1 in size, in no pattern that data would share.
  */
 SKF_INLINE double skf_start_vector(int j) {

@@ -39,6 +39,13 @@ SKF_INLINE double skf_epsilon(skf_dtype dtype) {
   return skf_is_single(dtype) ? 1.0 / (1 << 23) : 1.0 / (double)(INT64_C(1) << 52);
 }
 
+/* The rank rule: with unit columns, singular values up to this fraction of the largest count as
+ * zero. It presumes arithmetic in double, and must not grow with the rows, or a tall polynomial fit
+ * would lose rank. */
+SKF_INLINE double skf_rank_tolerance(skf_dtype dtype) {
+  return (skf_is_single(dtype) ? 4 : 64) * skf_epsilon(dtype);
+}
+
 /* Entries from one row, or one column, to the next. */
 SKF_INLINE int64_t skf_row_step(skf_matrix m) { return m.layout == SKF_ROW_MAJOR ? m.ld : 1; }
 SKF_INLINE int64_t skf_col_step(skf_matrix m) { return m.layout == SKF_ROW_MAJOR ? 1 : m.ld; }

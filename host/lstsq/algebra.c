@@ -1,0 +1,114 @@
+#include "lstsq/algebra.h"
+
+#include <math.h>
+
+skf_engine *skf_algebra_engine(skf_engine *rows_engine, int64_t n) {
+  return n >= rows_engine->traits.algebra_columns ? rows_engine : &rows_engine->ctx->cpu;
+}
+
+skf_status skf_work_matrix(skf_engine *engine, int64_t rows, int64_t cols, skf_dtype dtype,
+                           skf_matrix *m) {
+  return skf_scratch_matrix(engine->ctx, engine->ops->memory, rows, cols, skf_work_dtype(dtype), m);
+}
+
+skf_status skf_constant_vector(skf_context *ctx, int64_t count, double value, double **vector) {
+  SKF_TRY(skf_scratch_doubles(ctx, count, vector));
+  for (int64_t i = 0; i < count; i++) (*vector)[i] = value;
+  return SKF_OK;
+}
+
+void skf_add_squares(skf_matrix host, double *squares) {
+  for (int64_t col = 0; col < host.cols; col++) {
+    const double *numbers = skf_address(host, 0, col);
+    double sum = 0;
+    for (int64_t i = 0; i < host.rows * skf_parts(host.dtype); i++) sum += numbers[i] * numbers[i];
+    squares[col] += sum;
+  }
+}
+
+double skf_column_length(skf_matrix host, int64_t col) {
+  double squares = 0;
+  skf_add_squares(skf_col_range(host, col, 1), &squares);
+  return sqrt(squares);
+}
+
+skf_status skf_set_diagonal(skf_engine *engine, const double *diagonal, skf_matrix m) {
+  skf_matrix zero = m;
+  zero.data = NULL;
+  return SKF_RUN(engine, rescale, NULL, zero, NULL, diagonal, m);
+}
+
+skf_status skf_set_zero(skf_engine *engine, skf_matrix m) {
+  return skf_set_diagonal(engine, NULL, m);
+}
+
+skf_status skf_set_identity(skf_engine *engine, double value, skf_matrix m) {
+  skf_mark mark = skf_scratch_mark(engine->ctx);
+  double *diagonal;
+  SKF_TRY(skf_constant_vector(engine->ctx, skf_min(m.rows, m.cols), value, &diagonal));
+  SKF_TRY(skf_set_diagonal(engine, diagonal, m));
+  skf_scratch_rewind(engine->ctx, mark);
+  return SKF_OK;
+}
+
+static skf_status reciprocals(skf_context *ctx, const double *values, int64_t count, double **out) {
+  *out = NULL;
+  if (!values) return SKF_OK;
+  SKF_TRY(skf_scratch_doubles(ctx, count, out));
+  for (int64_t i = 0; i < count; i++) (*out)[i] = 1 / values[i];
+  return SKF_OK;
+}
+
+skf_status skf_divide(skf_engine *engine, const double *left, skf_matrix from, const double *right,
+                      skf_matrix to) {
+  skf_mark mark = skf_scratch_mark(engine->ctx);
+  double *row_factors, *column_factors;
+  SKF_TRY(reciprocals(engine->ctx, left, to.rows, &row_factors));
+  SKF_TRY(reciprocals(engine->ctx, right, to.cols, &column_factors));
+  SKF_TRY(SKF_RUN(engine, rescale, row_factors, from, column_factors, NULL, to));
+  skf_scratch_rewind(engine->ctx, mark);
+  return SKF_OK;
+}
+
+skf_status skf_set_irregular(skf_engine *engine, skf_matrix column) {
+  skf_mark mark = skf_scratch_mark(engine->ctx);
+  skf_matrix host;
+  SKF_TRY(skf_scratch_like(engine->ctx, SKF_HOST, column, &host));
+  for (int64_t i = 0; i < host.rows; i++) skf_set(host, i, 0, cos((double)((i + 1) * (i + 1))));
+  SKF_TRY(skf_copy(engine->ctx, host, column));
+  skf_scratch_rewind(engine->ctx, mark);
+  return SKF_OK;
+}
+
+static skf_status apply(skf_engine *engine, skf_matrix m, bool inverse, bool adjoint,
+                        skf_matrix from, skf_matrix to) {
+  if (!inverse) return SKF_RUN(engine, multiply, 1, m, adjoint, from, 0, to);
+  SKF_TRY(SKF_RUN(engine, copy, from, to));
+  return SKF_RUN(engine, triangular, adjoint ? SKF_TRIANGLE_SOLVE_ADJOINT : SKF_TRIANGLE_SOLVE, 1,
+                 m, to);
+}
+
+/* The vectors are not normalised on the way, so that a GPU is waited for only once. */
+static skf_status power_steps(skf_engine *engine, skf_matrix m, bool inverse, double *norm) {
+  const int products = 8;
+  skf_mark mark = skf_scratch_mark(engine->ctx);
+  skf_matrix pair;
+  SKF_TRY(skf_work_matrix(engine, m.rows, 2, m.dtype, &pair));
+  SKF_TRY(skf_set_irregular(engine, skf_col_range(pair, 0, 1)));
+  for (int i = 0; i < products; i++)
+    SKF_TRY(apply(engine, m, inverse, i % 2 == 0, skf_col_range(pair, i % 2, 1),
+                  skf_col_range(pair, 1 - i % 2, 1)));
+  double lengths[2];
+  SKF_TRY(SKF_RUN(engine, column_norms, pair, lengths));
+  skf_scratch_rewind(engine->ctx, mark);
+  *norm = isfinite(lengths[0]) ? fmax(lengths[0] / lengths[1], 1) : INFINITY;
+  return SKF_OK;
+}
+
+skf_status skf_estimate_norm(skf_engine *engine, skf_matrix m, double *norm) {
+  return power_steps(engine, m, false, norm);
+}
+
+skf_status skf_estimate_inverse_norm(skf_engine *engine, skf_matrix r, double *norm) {
+  return power_steps(engine, r, true, norm);
+}

@@ -1,0 +1,52 @@
+/* Small conveniences over an engine's algebra. */
+#ifndef SKF_LSTSQ_ALGEBRA_H
+#define SKF_LSTSQ_ALGEBRA_H
+
+#include "core/matrix.h"
+
+/* The engine that should hold n x n factors: small ones are handled faster on the CPU. */
+skf_engine *skf_algebra_engine(skf_engine *rows_engine, int64_t n);
+
+/* Uninitialised scratch in the engine's memory, in the work type for `dtype`. */
+skf_status skf_work_matrix(skf_engine *engine, int64_t rows, int64_t cols, skf_dtype dtype,
+                           skf_matrix *m);
+
+skf_status skf_constant_vector(skf_context *ctx, int64_t count, double value, double **vector);
+
+static inline skf_matrix skf_as_column(double *values, int64_t count) {
+  return skf_view(values, count, 1, SKF_COLUMN_MAJOR, SKF_FLOAT64);
+}
+
+/* part / whole, where 0 / 0 is 0. */
+static inline double skf_relative(double part, double whole) {
+  return part == 0 ? 0 : part / whole;
+}
+
+/* Keeps the larger, where NaN is largest of all. */
+static inline void skf_raise(double *largest, double value) {
+  if (!isnan(*largest) && !(value <= *largest)) *largest = value;
+}
+
+/* Of host work matrices: adds each column's sum of squares, and gives one column's length. */
+void skf_add_squares(skf_matrix host, double *squares);
+double skf_column_length(skf_matrix host, int64_t col);
+
+skf_status skf_set_zero(skf_engine *engine, skf_matrix m);
+
+/* m = diag(diagonal), or value I, for any shape. */
+skf_status skf_set_diagonal(skf_engine *engine, const double *diagonal, skf_matrix m);
+skf_status skf_set_identity(skf_engine *engine, double value, skf_matrix m);
+
+/* to = diag(left)^-1 from diag(right)^-1. Either may be NULL. */
+skf_status skf_divide(skf_engine *engine, const double *left, skf_matrix from, const double *right,
+                      skf_matrix to);
+
+/* Fills a column with fixed values that no structure in the data is likely to be orthogonal to. */
+skf_status skf_set_irregular(skf_engine *engine, skf_matrix column);
+
+/* The 2-norm of square m, or of the inverse of upper triangular r, estimated from below by power
+ * steps. For matrices whose norm is at least 1; infinity stands for anything above about 1e19. */
+skf_status skf_estimate_norm(skf_engine *engine, skf_matrix m, double *norm);
+skf_status skf_estimate_inverse_norm(skf_engine *engine, skf_matrix r, double *norm);
+
+#endif

@@ -1,0 +1,219 @@
+#include "lstsq/answer.h"
+
+#include <math.h>
+
+#include "lstsq/algebra.h"
+#include "lstsq/null_space.h"
+
+double complex skf_in_user_units(double complex value, int exponent, skf_dtype dtype,
+                                 double *lost) {
+  double complex stored = skf_times_power(value, exponent);
+  if (skf_is_single(dtype)) stored = (float complex)stored;
+  *lost = skf_magnitude(skf_times_power(stored, -exponent) - value);
+  return stored;
+}
+
+void skf_record_target(const skf_problem *problem, int64_t target, double residual, double error,
+                       skf_outcome *outcome) {
+  if (problem->residual_norms) problem->residual_norms[target] = residual;
+  if (problem->error_estimates) problem->error_estimates[target] = error;
+  outcome->residual_norm = hypot(outcome->residual_norm, residual);
+  skf_raise(&outcome->error_estimate, error);
+}
+
+void skf_record_factor(const skf_factor *factor, int64_t used_rows, int reads,
+                       skf_outcome *outcome) {
+  outcome->rank = factor->rank;
+  outcome->used_rows = used_rows;
+  outcome->condition = factor->norm * factor->inverse_norm;
+  outcome->reads += reads;
+}
+
+skf_status skf_fail_out_of_range(skf_context *ctx, skf_dtype dtype) {
+  return skf_fail(ctx, SKF_NOT_CONVERGED, "the solution is outside the range of %s: rescale A or B",
+                  skf_dtype_name(dtype));
+}
+
+skf_status skf_fail_to_converge(skf_context *ctx, int reads) {
+  return skf_fail(ctx, SKF_NOT_CONVERGED, "QR's accuracy was not reached in %d reads of A", reads);
+}
+
+int skf_user_exponent(const skf_solution *solution, int64_t row, int64_t target) {
+  const double *scale = solution->columns.scale;
+  if (!solution->columns.rescaled) return 0;
+  return ilogb(scale[row]) - ilogb(scale[solution->x.rows + target]);
+}
+
+/* The columns' lengths in the user's units, times a constant that centres their range. */
+static skf_status user_lengths(const skf_solution *solution, double **units) {
+  const skf_factor *factor = &solution->factor;
+  const double *scale = solution->columns.scale;
+  int64_t n = factor->r.cols;
+  int *exponents;
+  SKF_TRY(skf_scratch_doubles(factor->engine->ctx, n, units));
+  SKF_TRY(skf_scratch(factor->engine->ctx, SKF_HOST, n * sizeof(int), (void **)&exponents));
+  for (int64_t i = 0; i < n; i++) {
+    (*units)[i] = factor->lengths[i];
+    exponents[i] = -ilogb(scale[i]);
+  }
+  skf_centre_units(n, exponents, *units);
+  return SKF_OK;
+}
+
+/* x minimises |y|. Each column is replaced by the one that minimises the user's |x|, unless that
+ * moves the fit, as it can when the spectrum has no gap. */
+static skf_status minimise_norm(const skf_solution *solution, skf_dtype dtype, skf_matrix x,
+                                bool *minimal) {
+  const skf_factor *factor = &solution->factor;
+  skf_context *ctx = factor->engine->ctx;
+  skf_engine *cpu = &ctx->cpu;
+  double *units, *lengths, *changes;
+  skf_null_space space;
+  skf_matrix y, best, r;
+  SKF_TRY(user_lengths(solution, &units));
+  SKF_TRY(skf_open_null_space(factor, units, dtype, &space));
+  SKF_TRY(skf_scratch_like(ctx, SKF_HOST, x, &y));
+  SKF_TRY(skf_scratch_like(ctx, SKF_HOST, x, &best));
+  SKF_TRY(skf_scratch_doubles(ctx, x.cols, &lengths));
+  SKF_TRY(skf_scratch_doubles(ctx, x.cols, &changes));
+  SKF_TRY(SKF_RUN(cpu, rescale, factor->lengths, x, NULL, NULL, y));
+  SKF_TRY(SKF_RUN(cpu, column_norms, y, lengths));
+  SKF_TRY(skf_divide(cpu, units, y, NULL, best));
+  SKF_TRY(skf_shorten(&space, best));
+  SKF_TRY(SKF_RUN(cpu, rescale, units, best, NULL, NULL, best));
+
+  SKF_TRY(SKF_RUN(cpu, add, -1, best, y));
+  SKF_TRY(skf_on_host(ctx, factor->r, &r));
+  SKF_TRY(SKF_RUN(cpu, triangular, SKF_TRIANGLE_MULTIPLY, 1, r, y));
+  SKF_TRY(SKF_RUN(cpu, column_norms, y, changes));
+  for (int64_t j = 0; j < x.cols; j++) {
+    if (space.usable && changes[j] <= 2 * skf_rank_tolerance(dtype) * factor->norm * lengths[j])
+      SKF_TRY(skf_divide(cpu, factor->lengths, skf_col_range(best, j, 1), NULL,
+                         skf_col_range(x, j, 1)));
+    else
+      *minimal = false;
+  }
+  return SKF_OK;
+}
+
+/* Takes the penalty out of the residuals, or reads the data again if that would cancel. */
+static skf_status remove_penalty(skf_source *data, const skf_problem *problem,
+                                 skf_solution *solution, skf_matrix x) {
+  const double *scale = solution->columns.scale;
+  bool cancels = false;
+  for (int64_t j = 0; j < x.cols; j++) {
+    double total = solution->residuals[j] * solution->residuals[j], left = total;
+    for (int64_t i = problem->rows.lead != SKF_LEAD_NONE; i < x.rows; i++)
+      left -= pow(sqrt(problem->ridge) * scale[i] * cabs(skf_get(x, i, j)), 2);
+    cancels |= left < total / 16;
+    solution->residuals[j] = sqrt(fmax(left, 0));
+  }
+  if (!cancels) return SKF_OK;
+  skf_pass pass = {.kind = SKF_PASS_GRADIENT,
+                   .scale = skf_pass_scale(&solution->columns),
+                   .x = x,
+                   .squares = solution->residuals};
+  SKF_TRY(skf_scratch_like(data->engine->ctx, SKF_HOST, x, &pass.gradient));
+  SKF_TRY(skf_run_pass(data, pass));
+  solution->reads++;
+  for (int64_t j = 0; j < x.cols; j++) solution->residuals[j] = sqrt(solution->residuals[j]);
+  return SKF_OK;
+}
+
+static double row_norm(skf_matrix host, int64_t row) {
+  double norm = 0;
+  for (int64_t j = 0; j < host.cols; j++) norm = hypot(norm, cabs(skf_get(host, row, j)));
+  return norm;
+}
+
+/* The roots of the diagonal of (r^H r)^+, and NaN for coefficients that are not determined. */
+static skf_status unit_deviations(const skf_factor *factor, skf_dtype dtype, double *deviations) {
+  skf_engine *engine = factor->engine;
+  skf_matrix inverse, null;
+  if (!factor->nullity) {
+    SKF_TRY(skf_scratch_like(engine->ctx, factor->r.memory, factor->r, &inverse));
+    SKF_TRY(skf_set_identity(engine, 1, inverse));
+    SKF_TRY(SKF_RUN(engine, triangular, SKF_TRIANGLE_SOLVE_ADJOINT, 1, factor->r, inverse));
+    return SKF_RUN(engine, column_norms, inverse, deviations);
+  }
+  SKF_TRY(skf_on_host(engine->ctx, factor->pseudo_inverse, &inverse));
+  SKF_TRY(skf_on_host(engine->ctx, factor->null, &null));
+  double noise = skf_null_noise(factor, dtype) * sqrt((double)factor->nullity);
+  for (int64_t i = 0; i < inverse.rows; i++)
+    deviations[i] = row_norm(null, i) <= noise ? row_norm(inverse, i) : NAN;
+  return SKF_OK;
+}
+
+static skf_status write_standard_errors(const skf_problem *problem, const skf_solution *solution,
+                                        skf_dtype dtype) {
+  const skf_factor *factor = &solution->factor;
+  skf_context *ctx = factor->engine->ctx;
+  int64_t freedom = solution->used_rows - factor->rank;
+  double *deviations;
+  skf_matrix errors;
+  SKF_TRY(skf_constant_vector(ctx, solution->x.rows, NAN, &deviations));
+  if (freedom > 0 && problem->ridge == 0) SKF_TRY(unit_deviations(factor, dtype, deviations));
+  SKF_TRY(
+      skf_scratch_matrix(ctx, SKF_HOST, solution->x.rows, solution->x.cols, SKF_FLOAT64, &errors));
+  for (int64_t j = 0; j < errors.cols; j++)
+    for (int64_t i = 0; i < errors.rows; i++) {
+      double error =
+          solution->residuals[j] / sqrt((double)freedom) * deviations[i] / factor->lengths[i];
+      skf_set(errors, i, j,
+              factor->dead[i] ? NAN : ldexp(error, skf_user_exponent(solution, i, j)));
+    }
+  return skf_store(ctx, errors, problem->standard_errors);
+}
+
+static skf_status write_triangle(const skf_solution *solution, skf_matrix triangle) {
+  const skf_factor *factor = &solution->factor;
+  skf_context *ctx = factor->engine->ctx;
+  skf_matrix r;
+  double *units;
+  SKF_TRY(skf_clone(ctx, SKF_HOST, factor->r, &r));
+  SKF_TRY(skf_scratch_doubles(ctx, r.cols, &units));
+  for (int64_t j = 0; j < r.cols; j++)
+    units[j] = factor->dead[j] ? 0 : factor->lengths[j] / solution->columns.scale[j];
+  SKF_TRY(SKF_RUN(&ctx->cpu, rescale, NULL, r, units, NULL, r));
+  return skf_store(ctx, r, triangle);
+}
+
+/* Converts one column of x, and says whether that lost more than rounding would. */
+static bool convert_column(const skf_solution *solution, int64_t target, skf_dtype dtype,
+                           skf_matrix x) {
+  const skf_factor *factor = &solution->factor;
+  double largest = 0, lost = 0;
+  for (int64_t i = 0; i < x.rows; i++) {
+    double complex value = factor->dead[i] ? 0 : skf_get(x, i, target);
+    double change;
+    skf_set(x, i, target,
+            skf_in_user_units(value, skf_user_exponent(solution, i, target), dtype, &change));
+    skf_raise(&largest, factor->lengths[i] * skf_magnitude(value));
+    skf_raise(&lost, factor->lengths[i] * change);
+  }
+  return !isfinite(lost) || lost > fmax(solution->errors[target], skf_epsilon(dtype)) * largest;
+}
+
+skf_status skf_write_answer(skf_source *data, const skf_problem *problem, skf_solution *solution,
+                            skf_matrix x, skf_outcome *outcome) {
+  skf_context *ctx = data->engine->ctx;
+  const skf_factor *factor = &solution->factor;
+  skf_matrix host;
+  SKF_TRY(skf_on_host(ctx, solution->x, &host));
+  if (factor->nullity) SKF_TRY(minimise_norm(solution, data->dtype, host, &outcome->minimum_norm));
+  if (problem->ridge > 0) SKF_TRY(remove_penalty(data, problem, solution, host));
+  if (problem->standard_errors.data) SKF_TRY(write_standard_errors(problem, solution, data->dtype));
+  if (problem->triangle.data) SKF_TRY(write_triangle(solution, problem->triangle));
+
+  bool out_of_range = false;
+  for (int64_t j = 0; j < x.cols; j++) {
+    bool lost = convert_column(solution, j, x.dtype, host);
+    double residual = solution->residuals[j] / solution->columns.scale[x.rows + j];
+    skf_record_target(problem, j, residual, lost ? INFINITY : solution->errors[j], outcome);
+    out_of_range |= lost;
+  }
+  SKF_TRY(skf_store(ctx, host, x));
+  skf_record_factor(factor, solution->used_rows, solution->reads, outcome);
+  if (!solution->converged) return skf_fail_to_converge(ctx, solution->reads);
+  return out_of_range ? skf_fail_out_of_range(ctx, x.dtype) : SKF_OK;
+}

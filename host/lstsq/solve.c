@@ -1,0 +1,97 @@
+#include "lstsq/solve.h"
+
+#include <math.h>
+
+#include "lstsq/answer.h"
+#include "lstsq/coarse.h"
+#include "lstsq/ladder.h"
+#include "lstsq/merge.h"
+#include "lstsq/wide.h"
+
+bool skf_prefers_householder(const skf_source *source, skf_method method) {
+  const skf_context *ctx = source->engine->ctx;
+  if (method == SKF_METHOD_QR) return true;
+  if (source->engine != &ctx->cpu || !source->rows || ctx->reducer.combine) return false;
+  return source->rows * source->unknowns <= ctx->tuning.householder_entries ||
+         source->rows < ctx->tuning.householder_aspect * source->unknowns;
+}
+
+/* Merging makes sure that host data crosses the bus once. With many columns its algebra would
+ * hold up the bus, while the pilot nearly always gives one read too. */
+static bool must_merge(const skf_source *source) {
+  const int64_t merged_width = 130;
+  return !source->rereadable ||
+         (source->crosses_bus && source->unknowns + source->targets <= merged_width);
+}
+
+static skf_status run_route(skf_source *source, const skf_problem *problem,
+                            skf_solution *solution) {
+  bool householder = skf_prefers_householder(source, problem->method);
+  if (householder || must_merge(source)) {
+    SKF_TRY(skf_merge_rows(source, householder, solution));
+    return skf_solve_merged(source->dtype, solution);
+  }
+  bool statistics = problem->triangle.data || (problem->standard_errors.data && !problem->ridge);
+  if (!statistics) SKF_TRY(skf_try_coarse_route(source, problem->seed, solution));
+  if (solution->converged) return SKF_OK;
+  return skf_climb_ladder(source, problem->seed, statistics, solution);
+}
+
+skf_status skf_solve_source(skf_source *data, const skf_problem *problem, skf_matrix x,
+                            skf_outcome *outcome) {
+  skf_source *source = data;
+  skf_ridge_source with_ridge;
+  if (problem->ridge > 0 && !data->rereadable)
+    return skf_fail(data->engine->ctx, SKF_INVALID_ARGUMENT, "ridge needs rereadable rows");
+  SKF_TRY(skf_add_ridge(problem->ridge, problem->rows.lead, &with_ridge, &source));
+  skf_solution solution;
+  SKF_TRY(skf_open_solution(source, &solution));
+  SKF_TRY(run_route(source, problem, &solution));
+  /* The back ends count a penalty's rows unless they have a lead of zeros. */
+  if (problem->ridge > 0 && !problem->rows.lead) solution.used_rows -= source->unknowns;
+  return skf_write_answer(data, problem, &solution, x, outcome);
+}
+
+skf_problem skf_problem_targets(const skf_problem *problem, int64_t first, int64_t count) {
+  skf_problem part = *problem;
+  part.first_target += first;
+  part.rows.b = skf_col_range(problem->rows.b, first, count);
+  part.standard_errors = skf_col_range(problem->standard_errors, first, count);
+  if (part.residual_norms) part.residual_norms += first;
+  if (part.error_estimates) part.error_estimates += first;
+  return part;
+}
+
+/* Taking at least as many as the shorter side keeps the repeated factorisations a minor cost. */
+int64_t skf_targets_at_once(const skf_context *ctx, const skf_problem *problem) {
+  const int64_t bytes_for_each_entry = 1024; /* some twenty vectors, in a tenth of the budget */
+  int64_t side = skf_min(problem->rows.a.rows, skf_unknowns(&problem->rows));
+  return skf_max(side, ctx->tuning.budget / (bytes_for_each_entry * side));
+}
+
+static skf_status solve_targets(skf_engine *engine, const skf_problem *problem, skf_matrix x,
+                                skf_outcome *outcome) {
+  if (skf_is_wide(problem)) return skf_solve_wide(engine, problem, x, outcome);
+  skf_matrix_source rows;
+  SKF_TRY(skf_open_matrix_source(engine, problem->rows, engine->ctx->tuning.budget, &rows));
+  rows.source.first_target = problem->first_target;
+  return skf_solve_source(&rows.source, problem, x, outcome);
+}
+
+skf_status skf_solve_problem(skf_context *ctx, skf_engine *engine, const skf_problem *problem,
+                             skf_matrix x, skf_outcome *outcome) {
+  *outcome = (skf_outcome){.minimum_norm = true};
+  skf_status result = SKF_OK;
+  int64_t most = skf_targets_at_once(ctx, problem);
+  for (int64_t first = 0; first < x.cols; first += most) {
+    int64_t count = skf_min(most, x.cols - first);
+    skf_problem part = skf_problem_targets(problem, first, count);
+    skf_mark mark = skf_scratch_mark(ctx);
+    skf_status status = solve_targets(engine, &part, skf_col_range(x, first, count), outcome);
+    skf_scratch_rewind(ctx, mark);
+    if (status != SKF_OK && status != SKF_NOT_CONVERGED) return status;
+    if (status != SKF_OK) result = status;
+  }
+  int64_t full_rank = skf_max(skf_min(outcome->used_rows, x.rows), 1);
+  return result == SKF_OK && outcome->rank < full_rank ? SKF_RANK_DEFICIENT : result;
+}

@@ -1,0 +1,261 @@
+/* Forming z = S y from the factor alone gives an accurate z whose residual is too large by the
+ * condition number. Each step of refinement shrinks that by eps times the condition number. */
+#include "lstsq/wide.h"
+
+#include "lstsq/algebra.h"
+#include "lstsq/answer.h"
+#include "lstsq/wide_sweep.h"
+
+enum { MOST_SWEEPS = 12 };
+
+/* In the system's units, on the host. */
+typedef struct {
+  const skf_problem *problem;
+  skf_wide_system system;
+  skf_sweep sweep;
+  skf_matrix all_steps;
+  skf_matrix intercept;  /* 1 x k */
+  skf_matrix lead_share; /* of z; under ridge it must vanish, and the intercept is free */
+  skf_matrix slack;      /* the last block of z */
+  skf_matrix misfit;     /* b less the fit of x and the intercept */
+  skf_matrix residual;   /* the part of S^H z - b that some z removes */
+  double *lengths, *sizes, *misfits, *remaining; /* of x; |S| |z| + |b|; of the last two */
+} solver;
+
+static skf_status open_solver(skf_engine *engine, const skf_problem *problem, solver *self) {
+  skf_context *ctx = engine->ctx;
+  *self = (solver){.problem = problem};
+  SKF_TRY(skf_open_wide_system(engine, problem, &self->system));
+  skf_matrix b = self->system.b;
+  SKF_TRY(skf_work_matrix(&ctx->cpu, b.rows, MOST_SWEEPS * b.cols, b.dtype, &self->all_steps));
+  skf_matrix *zeros[] = {&self->intercept, &self->lead_share, &self->slack,
+                         &self->misfit,    &self->residual,   &self->sweep.fitted};
+  for (size_t i = 0; i < sizeof zeros / sizeof zeros[0]; i++) {
+    SKF_TRY(skf_work_matrix(&ctx->cpu, i < 2 ? 1 : b.rows, b.cols, b.dtype, zeros[i]));
+    SKF_TRY(skf_set_zero(&ctx->cpu, *zeros[i]));
+  }
+  double **arrays[] = {&self->sweep.squares, &self->lengths, &self->sizes, &self->misfits,
+                       &self->remaining};
+  for (int i = 0; i < 5; i++) SKF_TRY(skf_scratch_doubles(ctx, b.cols, arrays[i]));
+  return SKF_OK;
+}
+
+static skf_status update_residual(solver *self) {
+  const skf_wide_system *system = &self->system;
+  skf_engine *cpu = system->factor.engine;
+  skf_matrix misfit = self->misfit, residual = self->residual;
+  SKF_TRY(SKF_RUN(cpu, copy, system->b, misfit));
+  SKF_TRY(SKF_RUN(cpu, add, -1, self->sweep.fitted, misfit));
+  SKF_TRY(SKF_RUN(cpu, multiply, -1, system->lead, false, self->intercept, 1, misfit));
+  SKF_TRY(SKF_RUN(cpu, rescale, system->slack, self->slack, NULL, NULL, residual));
+  SKF_TRY(SKF_RUN(cpu, add, -1, misfit, residual));
+  SKF_TRY(SKF_RUN(cpu, column_norms, residual, self->misfits));
+  if (system->factor.nullity) {
+    SKF_TRY(SKF_RUN(cpu, rescale, system->units, residual, NULL, NULL, residual));
+    SKF_TRY(skf_shorten(&system->unreachable, residual));
+    SKF_TRY(skf_divide(cpu, system->units, residual, NULL, residual));
+    SKF_TRY(skf_subtract_null_part(&system->factor, residual, residual));
+  }
+  SKF_TRY(SKF_RUN(cpu, column_norms, residual, self->remaining));
+
+  SKF_TRY(SKF_RUN(cpu, column_norms, system->b, self->sizes));
+  for (int64_t j = 0; j < residual.cols; j++) {
+    self->lengths[j] = hypot(sqrt(self->sweep.squares[j]), skf_column_length(self->intercept, j));
+    self->sizes[j] +=
+        system->factor.norm * hypot(self->lengths[j], skf_column_length(self->slack, j));
+  }
+  return SKF_OK;
+}
+
+/* to = alpha (S^H S)^+ from */
+static skf_status solve_normal(const skf_factor *factor, double alpha, skf_matrix from,
+                               skf_matrix to) {
+  skf_engine *cpu = factor->engine;
+  if (factor->nullity) {
+    skf_matrix half;
+    SKF_TRY(skf_scratch_like(cpu->ctx, SKF_HOST, from, &half));
+    SKF_TRY(SKF_RUN(cpu, multiply, alpha, factor->pseudo_inverse, true, from, 0, half));
+    SKF_TRY(SKF_RUN(cpu, multiply, 1, factor->pseudo_inverse, false, half, 0, to));
+  } else {
+    SKF_TRY(SKF_RUN(cpu, copy, from, to));
+    SKF_TRY(SKF_RUN(cpu, triangular, SKF_TRIANGLE_SOLVE_ADJOINT, alpha, factor->r, to));
+    SKF_TRY(SKF_RUN(cpu, triangular, SKF_TRIANGLE_SOLVE, 1, factor->r, to));
+  }
+  for (int64_t i = 0; i < to.rows; i++)
+    if (factor->dead[i]) SKF_TRY(skf_set_zero(cpu, skf_row_range(to, i, 1)));
+  return SKF_OK;
+}
+
+/* Moves to the unpenalised intercept as much of the step as makes the lead's share of z vanish. */
+static skf_status free_intercept(solver *self, skf_matrix step) {
+  const skf_wide_system *system = &self->system;
+  skf_engine *cpu = system->factor.engine;
+  skf_matrix direction, amounts;
+  double complex response = 0;
+  skf_matrix scalar = skf_view(&response, 1, 1, SKF_COLUMN_MAJOR, step.dtype);
+  SKF_TRY(skf_scratch_like(cpu->ctx, SKF_HOST, system->lead, &direction));
+  SKF_TRY(solve_normal(&system->factor, 1, system->lead, direction));
+  SKF_TRY(SKF_RUN(cpu, multiply, 1, system->lead, true, direction, 0, scalar));
+  if (response == 0) return SKF_OK; /* no row has any weight */
+  SKF_TRY(skf_clone(cpu->ctx, SKF_HOST, self->lead_share, &amounts));
+  SKF_TRY(SKF_RUN(cpu, multiply, 1, system->lead, true, step, 1, amounts));
+  SKF_TRY(SKF_RUN(cpu, multiply, -1 / creal(response), direction, false, amounts, 1, step));
+  return SKF_RUN(cpu, add, 1 / creal(response), amounts, self->intercept);
+}
+
+static skf_status take_step(solver *self, skf_matrix step) {
+  const skf_wide_system *system = &self->system;
+  skf_engine *cpu = system->factor.engine;
+  skf_mark mark = skf_scratch_mark(cpu->ctx);
+  SKF_TRY(solve_normal(&system->factor, -1, self->residual, step));
+  if (self->problem->rows.lead && self->problem->ridge > 0) SKF_TRY(free_intercept(self, step));
+  SKF_TRY(SKF_RUN(cpu, multiply, 1, system->lead, true, step, 1, self->lead_share));
+  SKF_TRY(SKF_RUN(cpu, multiply, 1, system->lead, true, step, 1, self->intercept));
+  SKF_TRY(SKF_RUN(cpu, rescale, system->slack, step, NULL, NULL, self->residual));
+  SKF_TRY(SKF_RUN(cpu, add, 1, self->residual, self->slack));
+  skf_scratch_rewind(cpu->ctx, mark);
+  return SKF_OK;
+}
+
+static skf_status refine(solver *self, bool *converged) {
+  int64_t targets = self->residual.cols;
+  double epsilon = skf_epsilon(self->problem->rows.a.dtype);
+  SKF_TRY(update_residual(self));
+  *converged = false;
+  for (int sweeps = 1; sweeps <= MOST_SWEEPS && !*converged; sweeps++) {
+    SKF_TRY(take_step(self, skf_col_range(self->all_steps, (sweeps - 1) * targets, targets)));
+    self->sweep.steps = skf_col_range(self->all_steps, 0, sweeps * targets);
+    SKF_TRY(skf_sweep_wide(&self->system, &self->sweep));
+    SKF_TRY(update_residual(self));
+    *converged = true;
+    for (int64_t j = 0; j < targets; j++)
+      *converged &= self->remaining[j] <= 4 * epsilon * self->sizes[j];
+  }
+  return SKF_OK;
+}
+
+static double estimate_error(const solver *self, int64_t target) {
+  skf_dtype dtype = self->problem->rows.a.dtype;
+  skf_fit_lengths fit = {.y = self->lengths[target],
+                         .residual = self->misfits[target],
+                         .size = self->sizes[target],
+                         .slip = self->remaining[target] +
+                                 4 * skf_epsilon(dtype) * self->sizes[target]};
+  return skf_error_estimate(&self->system.factor, dtype, fit);
+}
+
+/* Exchanges pieces of x with the user's, whose first row may be the intercept. */
+typedef struct {
+  const solver *solver;
+  skf_matrix x;
+  double *squares; /* for each target, of what storing lost, or of the difference */
+} exchange;
+
+static double row_factor(const exchange *self, int64_t row) {
+  return row < 0 ? self->solver->system.lead_entry : 1;
+}
+
+static skf_matrix user_rows(const exchange *self, int64_t first, int64_t count) {
+  return skf_row_range(self->x, first + (self->solver->problem->rows.lead != SKF_LEAD_NONE), count);
+}
+
+/* Row -1 is the intercept. */
+static skf_status store_piece(void *user, int64_t first, skf_matrix piece) {
+  exchange *self = user;
+  skf_context *ctx = self->solver->system.factor.engine->ctx;
+  skf_matrix converted;
+  SKF_TRY(skf_scratch_like(ctx, SKF_HOST, piece, &converted));
+  for (int64_t j = 0; j < piece.cols; j++) {
+    if (first == 0) self->squares[j] = 0;
+    for (int64_t i = 0; i < piece.rows; i++) {
+      double complex value = conj(skf_get(piece, i, j)) * row_factor(self, first);
+      double lost;
+      skf_set(converted, i, j,
+              skf_in_user_units(value, self->solver->system.exponents[j], self->x.dtype, &lost));
+      self->squares[j] += pow(lost / row_factor(self, first), 2);
+    }
+  }
+  return skf_store(ctx, converted, user_rows(self, first, piece.rows));
+}
+
+static skf_status replace_piece(void *user, int64_t first, skf_matrix piece) {
+  exchange *self = user;
+  const skf_wide_system *system = &self->solver->system;
+  skf_matrix given;
+  SKF_TRY(skf_on_host(system->factor.engine->ctx, user_rows(self, first, piece.rows), &given));
+  for (int64_t j = 0; j < piece.cols; j++)
+    for (int64_t i = 0; i < piece.rows; i++) {
+      double complex value = skf_times_power(conj(skf_get(given, i, j)), -system->exponents[j]);
+      value /= row_factor(self, first);
+      self->squares[j] += pow(cabs(value - skf_get(piece, i, j)), 2);
+      skf_set(piece, i, j, value);
+    }
+  return SKF_OK;
+}
+
+static skf_status write_no_standard_errors(skf_context *ctx, skf_matrix errors) {
+  const int64_t piece_rows = 4096;
+  double *nans;
+  SKF_TRY(skf_constant_vector(ctx, piece_rows, NAN, &nans));
+  for (int64_t first = 0; first < errors.rows; first += piece_rows) {
+    skf_matrix piece = skf_row_range(errors, first, skf_min(piece_rows, errors.rows - first));
+    skf_matrix repeated = {.data = nans, .rows = piece.rows, .cols = piece.cols, .ld = 0};
+    SKF_TRY(skf_store(ctx, repeated, piece));
+  }
+  return SKF_OK;
+}
+
+skf_status skf_solve_wide(skf_engine *engine, const skf_problem *problem, skf_matrix x,
+                          skf_outcome *outcome) {
+  skf_context *ctx = engine->ctx;
+  solver self;
+  exchange output = {.solver = &self, .x = x};
+  bool converged, out_of_range = false;
+  SKF_TRY(open_solver(engine, problem, &self));
+  SKF_TRY(skf_scratch_doubles(ctx, x.cols, &output.squares));
+  self.sweep.visit = store_piece;
+  self.sweep.user = &output;
+  SKF_TRY(refine(&self, &converged));
+  if (problem->rows.lead) SKF_TRY(store_piece(&output, -1, self.intercept));
+  if (problem->standard_errors.data)
+    SKF_TRY(write_no_standard_errors(ctx, problem->standard_errors));
+
+  for (int64_t j = 0; j < x.cols; j++) {
+    double error = estimate_error(&self, j);
+    bool lost = !(sqrt(output.squares[j]) <= error * self.lengths[j]);
+    skf_record_target(problem, j, skf_wide_residual_norm(&self.system, self.misfit, j),
+                      lost ? INFINITY : error, outcome);
+    out_of_range |= lost;
+  }
+  skf_record_factor(&self.system.factor, self.system.used_rows, self.system.reads, outcome);
+  if (!converged) return skf_fail_to_converge(ctx, self.system.reads);
+  return out_of_range ? skf_fail_out_of_range(ctx, x.dtype) : SKF_OK;
+}
+
+skf_status skf_compare_wide(skf_context *ctx, const skf_problem *problem, skf_matrix x,
+                            skf_comparison *comparison) {
+  solver self;
+  exchange input = {.solver = &self, .x = x};
+  bool converged;
+  SKF_TRY(open_solver(&ctx->cpu, problem, &self));
+  SKF_TRY(skf_scratch_doubles(ctx, x.cols, &input.squares));
+  SKF_TRY(refine(&self, &converged));
+  skf_record_factor(&self.system.factor, self.system.used_rows, 0, &comparison->reference);
+  for (int64_t j = 0; j < x.cols; j++)
+    skf_raise(&comparison->reference.error_estimate, estimate_error(&self, j));
+
+  self.sweep.visit = replace_piece;
+  self.sweep.user = &input;
+  SKF_TRY(skf_sweep_wide(&self.system, &self.sweep));
+  if (problem->rows.lead) SKF_TRY(replace_piece(&input, -1, self.intercept));
+  SKF_TRY(update_residual(&self));
+  const skf_factor *factor = &self.system.factor;
+  for (int64_t j = 0; j < x.cols; j++) {
+    skf_raise(&comparison->difference, skf_relative(sqrt(input.squares[j]), self.lengths[j]));
+    /* Where rows conflict, a small change in A moves the part of b that can be fitted. */
+    double conflict = factor->nullity ? factor->norm * factor->inverse_norm * self.misfits[j] : 0;
+    skf_raise(&comparison->backward_error,
+              skf_relative(self.remaining[j], self.sizes[j] + conflict));
+  }
+  return SKF_OK;
+}

@@ -1,0 +1,87 @@
+#include "lstsq/wide_sweep.h"
+
+#include "lstsq/algebra.h"
+
+typedef struct {
+  skf_wide_system *system;
+  const skf_sweep *sweep;
+  skf_matrix steps, packed, piece, product; /* in the engine's memory */
+  skf_matrix lost;                          /* what rounding has dropped from `fitted` */
+} sweeper;
+
+/* Kahan's summation: there may be very many pieces. */
+static void accumulate(skf_matrix part, skf_matrix sum, skf_matrix lost) {
+  const double *parts = part.data;
+  double *sums = sum.data, *losses = lost.data;
+  for (int64_t i = 0; i < sum.rows * sum.cols * skf_parts(sum.dtype); i++) {
+    double added = parts[i] + losses[i], total = sums[i] + added;
+    losses[i] = added - (total - sums[i]);
+    sums[i] = total;
+  }
+}
+
+static skf_status sweep_piece(sweeper *self, const skf_rows *rows) {
+  skf_engine *engine = self->system->transposed.source.engine;
+  const skf_sweep *sweep = self->sweep;
+  skf_matrix packed = skf_row_range(self->packed, 0, rows->a.rows), on_host;
+  skf_matrix piece = skf_row_range(self->piece, 0, rows->a.rows);
+  SKF_TRY(SKF_RUN(engine, pack, rows, NULL, skf_pass_scale(&self->system->columns), packed));
+  for (int64_t first = 0; first < self->steps.cols; first += piece.cols)
+    SKF_TRY(SKF_RUN(engine, multiply, 1, packed, false,
+                    skf_col_range(self->steps, first, piece.cols), first > 0, piece));
+  SKF_TRY(skf_on_host(engine->ctx, piece, &on_host));
+  if (sweep->visit) SKF_TRY(sweep->visit(sweep->user, rows->first_row, on_host));
+  skf_add_squares(on_host, sweep->squares);
+  SKF_TRY(SKF_RUN(engine, multiply, 1, packed, true, piece, 0, self->product));
+  SKF_TRY(skf_on_host(engine->ctx, self->product, &on_host));
+  accumulate(on_host, sweep->fitted, self->lost);
+  return SKF_OK;
+}
+
+static skf_status sweep_block(void *user, const skf_rows *block) {
+  sweeper *self = user;
+  skf_context *ctx = self->system->factor.engine->ctx;
+  for (int64_t first = 0; first < block->a.rows; first += self->packed.rows) {
+    skf_rows rows =
+        skf_rows_range(*block, first, skf_min(self->packed.rows, block->a.rows - first));
+    skf_mark mark = skf_scratch_mark(ctx);
+    SKF_TRY(sweep_piece(self, &rows));
+    skf_scratch_rewind(ctx, mark);
+  }
+  return SKF_OK;
+}
+
+skf_status skf_sweep_wide(skf_wide_system *system, const skf_sweep *sweep) {
+  skf_source *source = &system->transposed.source;
+  skf_engine *engine = source->engine, *cpu = system->factor.engine;
+  skf_context *ctx = engine->ctx;
+  int64_t m = source->unknowns, targets = sweep->fitted.cols;
+  int64_t row_bytes = (m + 3 * targets) * skf_entry_bytes(sweep->fitted.dtype);
+  int64_t rows = skf_min(source->budget / row_bytes, source->rows);
+  if (engine == cpu) rows = skf_min(rows, 512);
+  rows = skf_max(rows, 1);
+
+  skf_mark mark = skf_scratch_mark(ctx);
+  sweeper self = {.system = system, .sweep = sweep};
+  skf_matrix steps;
+  SKF_TRY(skf_scratch_like(ctx, SKF_HOST, sweep->steps, &steps));
+  SKF_TRY(skf_divide(cpu, system->norms, sweep->steps, NULL, steps));
+  SKF_TRY(skf_in_memory(ctx, engine->ops->memory, steps, &self.steps));
+  SKF_TRY(skf_work_matrix(engine, rows, m, source->dtype, &self.packed));
+  SKF_TRY(skf_work_matrix(engine, rows, targets, source->dtype, &self.piece));
+  SKF_TRY(skf_work_matrix(engine, m, targets, source->dtype, &self.product));
+  SKF_TRY(skf_work_matrix(cpu, m, targets, source->dtype, &self.lost));
+  SKF_TRY(skf_set_zero(cpu, self.lost));
+  SKF_TRY(skf_set_zero(cpu, sweep->fitted));
+  for (int64_t j = 0; j < targets; j++) sweep->squares[j] = 0;
+  SKF_TRY(source->read(source, sweep_block, &self));
+  system->reads++;
+  skf_scratch_rewind(ctx, mark);
+
+  double *factors;
+  SKF_TRY(skf_scratch_doubles(ctx, m, &factors));
+  for (int64_t i = 0; i < m; i++) factors[i] = system->factor.dead[i] ? 0 : 1 / system->norms[i];
+  SKF_TRY(SKF_RUN(cpu, rescale, factors, sweep->fitted, NULL, NULL, sweep->fitted));
+  skf_scratch_rewind(ctx, mark);
+  return SKF_OK;
+}

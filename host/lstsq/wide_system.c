@@ -1,0 +1,174 @@
+#include "lstsq/wide_system.h"
+
+#include "lstsq/algebra.h"
+#include "lstsq/gram.h"
+#include "lstsq/merge.h"
+
+/* Brings B and the weights to the host, and checks them. */
+static skf_status read_targets(skf_context *ctx, const skf_problem *problem,
+                               skf_wide_system *system, skf_matrix *b) {
+  skf_rows rows = {.weights = problem->rows.weights};
+  SKF_TRY(skf_on_host(ctx, problem->rows.b, &rows.b));
+  if (rows.weights.data) SKF_TRY(skf_on_host(ctx, rows.weights, &rows.weights));
+  rows.a = skf_col_range(rows.b, 0, 0);
+  *b = rows.b;
+  double *maxima;
+  SKF_TRY(skf_scratch_doubles(ctx, b->cols, &maxima));
+  skf_source origin = {.engine = &ctx->cpu, .first_target = problem->first_target};
+  SKF_TRY(skf_inspect_block(&origin, &rows, maxima, &system->used_rows));
+  SKF_TRY(skf_constant_vector(ctx, b->rows, 1, &system->roots));
+  for (int64_t i = 0; i < b->rows && rows.weights.data; i++)
+    system->roots[i] = sqrt(creal(skf_get(rows.weights, i, 0)));
+  return SKF_OK;
+}
+
+static skf_status factor_transposed(skf_source *source, skf_method method, skf_solution *solution) {
+  bool householder = skf_prefers_householder(source, method), usable;
+  if (householder || source->crosses_bus) return skf_merge_rows(source, householder, solution);
+  skf_factor *factor = &solution->factor;
+  SKF_TRY(skf_cholesky_qr(source, NULL, SKF_ACCURATE_CONDITION, factor, &usable, &solution->reads));
+  for (int64_t j = 0; j < source->unknowns; j++) usable &= !factor->dead[j];
+  if (usable) return SKF_OK;
+  solution->reads++;
+  SKF_TRY(skf_survey(source, &solution->columns));
+  if (!solution->columns.rescaled) return SKF_OK;
+  SKF_TRY(skf_cholesky_qr(source, solution->columns.scale, SKF_ACCURATE_CONDITION, factor, &usable,
+                          &solution->reads));
+  return usable ? SKF_OK : skf_reject_range(source);
+}
+
+/* Under ridge the lead's share of z is driven to zero, so any entry will do; one of the rows' own
+ * size keeps S well conditioned. */
+static double lead_entry(const skf_problem *problem, const skf_wide_system *system,
+                         const skf_factor *factor) {
+  if (!problem->rows.lead) return 0;
+  if (problem->ridge == 0) return 1;
+  double smallest = INFINITY;
+  for (int64_t i = 0; i < factor->r.cols; i++) {
+    double length = factor->dead[i] ? 0 : factor->lengths[i] / system->columns.scale[i];
+    smallest = fmin(smallest, hypot(length, sqrt(problem->ridge) / system->roots[i]));
+  }
+  return isfinite(smallest) ? smallest : 1;
+}
+
+/* Turns the factor of A^T into that of S. A row of zeros or of no weight becomes a dead column. */
+static skf_status extend_factor(const skf_problem *problem, skf_wide_system *system,
+                                skf_factor *factor) {
+  skf_engine *engine = factor->engine;
+  skf_context *ctx = engine->ctx;
+  int64_t m = factor->r.cols;
+  double *shares, *diagonal;
+  SKF_TRY(skf_scratch_doubles(ctx, m, &shares));
+  SKF_TRY(skf_scratch_doubles(ctx, m, &diagonal));
+  SKF_TRY(skf_scratch_doubles(ctx, m, &system->norms));
+  SKF_TRY(skf_scratch_doubles(ctx, m, &system->slack));
+  SKF_TRY(skf_work_matrix(&ctx->cpu, m, 1, factor->r.dtype, &system->lead));
+  system->lead_entry = lead_entry(problem, system, factor);
+  bool changed = problem->rows.lead || problem->ridge > 0 || system->used_rows < m;
+  for (int64_t i = 0; i < m; i++) {
+    double scale = system->columns.scale[i], used = system->roots[i] > 0;
+    double length = factor->dead[i] ? 0 : used * factor->lengths[i];
+    double lead = used * system->lead_entry * scale;
+    double slack = used ? sqrt(problem->ridge) / system->roots[i] * scale : 0;
+    double norm = hypot(hypot(length, lead), slack);
+    if (!isfinite(norm)) return skf_reject_range(&system->transposed.source);
+    factor->dead[i] = norm == 0;
+    system->norms[i] = norm + factor->dead[i];
+    shares[i] = length / system->norms[i];
+    skf_set(system->lead, i, 0, lead / system->norms[i]);
+    system->slack[i] = slack / system->norms[i];
+    diagonal[i] = system->slack[i] + factor->dead[i];
+  }
+  if (!changed) return SKF_OK;
+
+  skf_mark mark = skf_scratch_mark(ctx);
+  skf_matrix stack;
+  SKF_TRY(skf_work_matrix(engine, 2 * m + 1, m, factor->r.dtype, &stack));
+  SKF_TRY(SKF_RUN(engine, rescale, NULL, factor->r, shares, NULL, skf_row_range(stack, 0, m)));
+  SKF_TRY(skf_store(ctx, skf_transposed(system->lead), skf_row_range(stack, m, 1)));
+  SKF_TRY(skf_set_diagonal(engine, diagonal, skf_row_range(stack, m + 1, m)));
+  SKF_TRY(SKF_RUN(engine, householder, stack, m));
+  SKF_TRY(SKF_RUN(engine, copy, skf_row_range(stack, 0, m), factor->r));
+  skf_scratch_rewind(ctx, mark);
+  return SKF_OK;
+}
+
+/* Row i's norm in the user's units is mantissa(i) 2^exponent(i), which may not fit in a double. */
+static int exponent(const skf_wide_system *system, int64_t i) {
+  return ilogb(system->norms[i]) - ilogb(system->columns.scale[i]);
+}
+
+static double mantissa(const skf_wide_system *system, int64_t i) {
+  return ldexp(system->norms[i], -ilogb(system->norms[i]));
+}
+
+static skf_status scale_targets(skf_context *ctx, skf_matrix b, skf_wide_system *system) {
+  SKF_TRY(skf_work_matrix(&ctx->cpu, b.rows, b.cols, b.dtype, &system->b));
+  SKF_TRY(skf_scratch(ctx, SKF_HOST, b.cols * sizeof(int), (void **)&system->exponents));
+  for (int64_t j = 0; j < b.cols; j++) {
+    int64_t largest = INT32_MIN;
+    for (int64_t i = 0; i < b.rows; i++) {
+      double size = skf_magnitude(skf_get(b, i, j) / 2);
+      if (size > 0 && !system->factor.dead[i])
+        largest = skf_max(largest, ilogb(size) - exponent(system, i));
+    }
+    system->exponents[j] = largest == INT32_MIN ? 0 : (int)largest;
+    for (int64_t i = 0; i < b.rows; i++) {
+      double complex entry = system->factor.dead[i] ? 0 : conj(skf_get(b, i, j));
+      entry = skf_times_power(entry, -exponent(system, i) - system->exponents[j]);
+      skf_set(system->b, i, j, entry / mantissa(system, i));
+    }
+  }
+  system->given = b;
+  return SKF_OK;
+}
+
+static skf_status find_unreachable(skf_context *ctx, skf_dtype dtype, skf_wide_system *system) {
+  int64_t m = system->b.rows;
+  int *exponents;
+  SKF_TRY(skf_scratch_doubles(ctx, m, &system->units));
+  SKF_TRY(skf_scratch(ctx, SKF_HOST, m * sizeof(int), (void **)&exponents));
+  for (int64_t i = 0; i < m; i++) {
+    system->units[i] = system->factor.dead[i] ? 1 : system->roots[i] * mantissa(system, i);
+    exponents[i] = exponent(system, i);
+  }
+  skf_centre_units(m, exponents, system->units);
+  return skf_open_null_space(&system->factor, system->units, dtype, &system->unreachable);
+}
+
+skf_status skf_open_wide_system(skf_engine *engine, const skf_problem *problem,
+                                skf_wide_system *system) {
+  skf_context *ctx = engine->ctx;
+  *system = (skf_wide_system){0};
+  skf_matrix b, transposed = skf_transposed(problem->rows.a);
+  SKF_TRY(read_targets(ctx, problem, system, &b));
+  skf_rows rows = {.a = transposed, .b = skf_col_range(transposed, 0, 0)};
+  SKF_TRY(skf_open_matrix_source(engine, rows, ctx->tuning.budget, &system->transposed));
+  skf_source *source = &system->transposed.source;
+  source->transposed = true;
+
+  skf_solution solution;
+  SKF_TRY(skf_open_solution(source, &solution));
+  SKF_TRY(factor_transposed(source, problem->method, &solution));
+  system->columns = solution.columns;
+  system->reads = solution.reads;
+  SKF_TRY(extend_factor(problem, system, &solution.factor));
+  system->factor = solution.factor;
+  system->factor.engine = &ctx->cpu;
+  SKF_TRY(skf_on_host(ctx, solution.factor.r, &system->factor.r));
+  SKF_TRY(skf_measure_factor(&system->factor));
+  SKF_TRY(skf_reveal_rank(&system->factor, skf_rank_tolerance(b.dtype)));
+  SKF_TRY(scale_targets(ctx, b, system));
+  return system->factor.nullity ? find_unreachable(ctx, b.dtype, system) : SKF_OK;
+}
+
+double skf_wide_residual_norm(const skf_wide_system *system, skf_matrix residual, int64_t target) {
+  double norm = 0;
+  for (int64_t i = 0; i < residual.rows; i++) {
+    double length = cabs(skf_get(residual, i, target)) * mantissa(system, i);
+    length = ldexp(length, exponent(system, i) + system->exponents[target]);
+    if (system->factor.dead[i]) length = cabs(skf_get(system->given, i, target));
+    norm = hypot(norm, system->roots[i] * length);
+  }
+  return norm;
+}

@@ -1,0 +1,42 @@
+/* A wide problem as the shortest z with S^H z = b, where tall S has a unit column for each row of
+ * A:
+ *
+ *       [ A^T           ]                   [ conj(x) without its intercept ]
+ *   S = [ lead          ] diag(1 / norms),  z = [ conj(intercept)           ]
+ *       [ root(ridge/w) ]                   [ the residual that ridge allows ]
+ *
+ * and b is the conjugate of B over the same norms. Then z = S y, where S^H S y = b. Weights matter
+ * only through the ridge, and when the rows are dependent. */
+#ifndef SKF_LSTSQ_WIDE_SYSTEM_H
+#define SKF_LSTSQ_WIDE_SYSTEM_H
+
+#include "lstsq/null_space.h"
+#include "lstsq/solution.h"
+#include "lstsq/solve.h"
+
+/* All of it lies on the host. Arrays have one value for each row of A unless they say otherwise. */
+typedef struct {
+  skf_matrix_source transposed; /* the rows of A^T */
+  skf_columns columns;          /* of A^T */
+  skf_factor factor;            /* of S, with its rank revealed */
+  skf_null_space unreachable; /* weighted residuals that no x removes, if the factor has nullity */
+  double *norms;              /* in the units of the scaled A^T */
+  double *roots;              /* of the weights */
+  double *units;              /* roots times norms in the user's units, times a constant */
+  double lead_entry;          /* 0 for no intercept */
+  skf_matrix lead;            /* that row of S, as a column */
+  double *slack;              /* the diagonal of S's last block */
+  skf_matrix given, b;        /* B as the user gave it, and as it is used */
+  int *exponents;             /* column j of b is 2^-exponents[j] times the user's */
+  int64_t used_rows;
+  int reads;
+} skf_wide_system;
+
+/* Checks the data and factors S, in new scratch. */
+skf_status skf_open_wide_system(skf_engine *engine, const skf_problem *problem,
+                                skf_wide_system *system);
+
+/* The weighted length, in the user's units, of one column of a residual of S^H z = b. */
+double skf_wide_residual_norm(const skf_wide_system *system, skf_matrix residual, int64_t target);
+
+#endif

@@ -181,6 +181,10 @@ typedef struct {
    * count: no scratch, copy or wait, so that a captured graph refers to the caller's memory alone.
    */
   skf_status (*solve_batch)(skf_device_state *state, const skf_batch_job *job);
+  /* Copies to->a.rows of a member's rows, from to->first_row on, to views of any layout in the back
+   * end's memory: skf_gather_entry for each row, and each column up to and including the weights'.
+   */
+  skf_status (*gather)(skf_device_state *state, const skf_member *member, const skf_rows *to);
 } skf_backend;
 
 const skf_backend *skf_cpu_backend(void);

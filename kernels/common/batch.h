@@ -9,7 +9,7 @@
  *   route's arithmetic can neither overflow nor lose digits to underflow (NaN lies nowhere);
  * - with unit columns, an estimate by inverse iteration, never by R's diagonal, puts the condition
  *   number safely below the rank rule's 1 / skf_rank_tolerance, the route's own rounding included;
- * - its X is finite.
+ * - no entry of its X overflows or underflows in the output's precision.
  *
  * A member's bits depend on its own data and size, the device and the outputs asked for: not on its
  * neighbours, its place, the count, or the largest size in the batch. */
@@ -19,7 +19,7 @@
 #include <math.h>
 #include <sketchfit/batched.h>
 
-#include "common/view.h"
+#include "common/rows.h"
 
 /* Statuses that never reach the caller. */
 enum {
@@ -203,6 +203,51 @@ SKF_INLINE void skf_write_entry(skf_slice to, int64_t row, int64_t col, skf_dtyp
   int64_t at = (row * to.row_step + col * to.col_step) * skf_parts(dtype);
   skf_write_real(to.data, at, dtype, real);
   if (skf_is_complex(dtype)) skf_write_real(to.data, at + 1, dtype, imaginary);
+}
+
+/* The source row of a member's row, or -1 if its index is out of range. */
+SKF_INLINE int64_t skf_source_row(const skf_member *member, int64_t row) {
+  if (!member->indices) return row;
+  return (uint64_t)member->indices[row] < (uint64_t)member->source_rows ? member->indices[row] : -1;
+}
+
+/* The product of a row's weights: -1 if either is negative or the row is out of range. */
+SKF_INLINE double skf_member_weight(const skf_member *member, int64_t row, skf_dtype dtype) {
+  int64_t source = skf_source_row(member, row);
+  if (source < 0) return -1;
+  const skf_slice *weights = &member->weights;
+  double own = weights->data ? skf_read_real(weights->data, source * weights->row_step, dtype) : 1;
+  double listed = member->list_weights ? skf_read_real(member->list_weights, row, dtype) : 1;
+  double product = own * listed;
+  return fabs(product) < (double)INFINITY && (own < 0 || listed < 0) ? -1 : product;
+}
+
+/* One entry of the back ends' `gather`. Columns count through to->a, to->b and then the weights, if
+ * those are wanted. A row that is out of range is zeros. */
+SKF_INLINE void skf_gather_entry(const skf_member *member, const skf_rows *to, int64_t row,
+                                 int64_t col) {
+  skf_dtype dtype = to->a.dtype;
+  if (col == to->a.cols + to->b.cols) {
+    if (to->weights.data)
+      skf_write_real(skf_address(to->weights, row, 0), 0, dtype,
+                     skf_member_weight(member, to->first_row + row, dtype));
+    return;
+  }
+  bool of_a = col < to->a.cols;
+  if (!of_a) col -= to->a.cols;
+  skf_slice from = of_a ? member->a : member->b;
+  void *entry = skf_address(of_a ? to->a : to->b, row, col);
+  int64_t source = skf_source_row(member, to->first_row + row), parts = skf_parts(dtype);
+  int64_t at = (source * from.row_step + col * from.col_step) * parts;
+  for (int64_t part = 0; part < parts; part++)
+    skf_write_real(entry, part, dtype, source < 0 ? 0 : skf_read_real(from.data, at + part, dtype));
+}
+
+/* The status of an answer. As in skf_lstsq, rows of weight zero do not count towards the shorter
+ * side, and a ridge's do. */
+SKF_INLINE int skf_rank_status(const skf_member *member, int64_t used_rows, int64_t rank) {
+  int64_t rows = member->ridge > 0 ? member->unknowns : skf_max(used_rows, 1);
+  return rank < skf_min(rows, member->unknowns) ? SKF_RANK_DEFICIENT : SKF_OK;
 }
 
 /* The threads that work on one member together: this one is number `lane` of `lanes`. */

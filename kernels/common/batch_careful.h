@@ -31,27 +31,33 @@ SKF_TEAM_INLINE void careful_write_r(const skf_careful *work) {
 }
 
 /* Takes `solution` from unit columns back to the columns as they were read, and writes X. False if
- * that overflows. */
+ * the output's range cannot hold it. */
 SKF_TEAM_INLINE bool careful_write_x(const skf_careful *work) {
   skf_dtype dtype = work->job->a.dtype;
-  double limit = skf_is_single(dtype) ? FLT_MAX : DBL_MAX;
-  SKF_FOR_LANE (work, place, 0, work->n) {
-    int j = work->order[place];
-    work->scores[place] = 0;
-    for (int target = 0; target < work->k; target++) {
-      double *entry = skf_careful_at(work, work->solution, place, target);
-      careful_scale(work, work->lengths[work->n + target] / work->lengths[j], entry, entry, 1);
+  bool held = true;
+  for (int target = 0; target < work->k; target++) {
+    double *y = skf_careful_at(work, work->solution, 0, target);
+    double length = sqrt(careful_squares(work, y, work->n));
+    SKF_TEAM_SYNC();
+    SKF_FOR_LANE (work, place, 0, work->n) {
+      int j = work->order[place];
       int exponent = careful_exponent(work, work->n + target) - careful_exponent(work, j);
-      double real = careful_shifted(entry[0], exponent);
-      double imaginary = careful_shifted(careful_get(work, entry).imaginary, exponent);
-      if (!(fabs(real) <= limit && fabs(imaginary) <= limit)) work->scores[place] = 1;
-      skf_write_entry(work->member->x, j, target, dtype, real, imaginary);
+      double *entry = y + place * work->parts, stored[2] = {0, 0}, lost = 0;
+      double ratio = work->lengths[work->n + target] / work->lengths[j];
+      careful_scale(work, ratio, entry, entry, 1);
+      for (int part = 0; part < 2 && part < work->parts; part++) {
+        stored[part] = careful_shifted(entry[part], exponent);
+        if (skf_is_single(dtype)) stored[part] = (float)stored[part];
+        lost += fabs(careful_shifted(stored[part], -exponent) - entry[part]);
+      }
+      work->scores[place] = !(lost <= 2 * skf_epsilon(dtype) * (length + 0x1p-200) * ratio);
+      skf_write_entry(work->member->x, j, target, dtype, stored[0], stored[1]);
     }
+    SKF_TEAM_SYNC();
+    held &= careful_total(work->scores, 0, work->n) == 0;
   }
   SKF_TEAM_SYNC();
-  bool finite = careful_total(work->scores, 0, work->n) == 0;
-  SKF_TEAM_SYNC();
-  return finite;
+  return held;
 }
 
 /* Completes `squares` with what the rank rule cut. With a ridge it reads the member again, because
@@ -107,11 +113,10 @@ SKF_TEAM_INLINE void careful_answer(const skf_careful *work) {
   const skf_member *member = work->member;
   double condition = work->job->conditions ? careful_condition(work) : 0;
   bool minimum_norm = careful_shortest(work);
-  bool finite = careful_write_x(work);
+  bool held = careful_write_x(work);
   careful_find_residuals(work);
   careful_write_statistics(work);
-  int64_t full = member->ridge > 0 ? work->n : skf_min(member->rows, work->n);
-  int status = !finite ? SKF_NOT_CONVERGED : work->rank < full ? SKF_RANK_DEFICIENT : SKF_OK;
+  int status = held ? skf_rank_status(member, work->used_rows, work->rank) : (int)SKF_NOT_CONVERGED;
   if (work->team.lane == 0)
     skf_write_verdict(work->job, member->index, status, work->rank, condition, minimum_norm);
   SKF_TEAM_SYNC();

@@ -53,6 +53,9 @@ const skf_backend *skf_cpu_backend(void) {
                                     .triangular = skf_cpu_triangular,
                                     .cholesky = skf_cpu_cholesky,
                                     .column_norms = skf_cpu_column_norms,
-                                    .householder = skf_cpu_householder};
+                                    .householder = skf_cpu_householder,
+                                    .batch_width = skf_cpu_batch_width,
+                                    .solve_batch = skf_cpu_solve_batch,
+                                    .gather = skf_cpu_gather};
   return &table;
 }

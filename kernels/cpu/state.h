@@ -54,4 +54,8 @@ skf_status skf_cpu_cholesky(skf_device_state *state, skf_matrix h, bool *factore
 skf_status skf_cpu_column_norms(skf_device_state *state, skf_matrix m, double *norms);
 skf_status skf_cpu_householder(skf_device_state *state, skf_matrix m, int64_t columns);
 
+int64_t skf_cpu_batch_width(skf_device_state *state, skf_dtype dtype);
+skf_status skf_cpu_solve_batch(skf_device_state *state, const skf_batch_job *job);
+skf_status skf_cpu_gather(skf_device_state *state, const skf_member *member, const skf_rows *to);
+
 #endif

@@ -42,6 +42,9 @@ static skf_status truncate(skf_factor *factor, double tolerance) {
   factor->norm = values[0];
   factor->inverse_norm = kept ? 1 / values[kept - 1] : INFINITY;
 
+  /* A dead column's share in a null vector is rounding, and its units mean nothing. */
+  for (int64_t i = 0; i < n; i++)
+    for (int64_t j = kept; j < n && factor->dead[i]; j++) skf_set(v, i, j, 0);
   SKF_TRY(skf_copy(ctx, u, factor->left));
   SKF_TRY(skf_copy(ctx, v, right));
   factor->null = skf_col_range(right, kept, factor->nullity);

@@ -1,5 +1,5 @@
-/* Forming z = S y from the factor alone gives an accurate z whose residual is too large by the
- * condition number. Each step of refinement shrinks that by eps times the condition number. */
+/* Forming z from the factor alone gives an accurate z whose residual is too large by the condition
+ * number. Each step of refinement shrinks that by eps times the condition number. */
 #include "lstsq/wide.h"
 
 #include "lstsq/algebra.h"
@@ -14,6 +14,7 @@ typedef struct {
   skf_wide_system system;
   skf_sweep sweep;
   skf_matrix all_steps;
+  skf_matrix response;   /* [R Q^H] of S^H (S W), if the system whitens its rows */
   skf_matrix intercept;  /* 1 x k */
   skf_matrix lead_share; /* of z; under ridge it must vanish, and the intercept is free */
   skf_matrix slack;      /* the last block of z */
@@ -67,23 +68,39 @@ static skf_status update_residual(solver *self) {
   return SKF_OK;
 }
 
-/* to = alpha (S^H S)^+ from */
-static skf_status solve_normal(const skf_factor *factor, double alpha, skf_matrix from,
-                               skf_matrix to) {
-  skf_engine *cpu = factor->engine;
-  if (factor->nullity) {
-    skf_matrix half;
-    SKF_TRY(skf_scratch_like(cpu->ctx, SKF_HOST, from, &half));
-    SKF_TRY(SKF_RUN(cpu, multiply, alpha, factor->pseudo_inverse, true, from, 0, half));
-    SKF_TRY(SKF_RUN(cpu, multiply, 1, factor->pseudo_inverse, false, half, 0, to));
-  } else {
-    SKF_TRY(SKF_RUN(cpu, copy, from, to));
-    SKF_TRY(SKF_RUN(cpu, triangular, SKF_TRIANGLE_SOLVE_ADJOINT, alpha, factor->r, to));
-    SKF_TRY(SKF_RUN(cpu, triangular, SKF_TRIANGLE_SOLVE, 1, factor->r, to));
-  }
-  for (int64_t i = 0; i < to.rows; i++)
-    if (factor->dead[i]) SKF_TRY(skf_set_zero(cpu, skf_row_range(to, i, 1)));
-  return SKF_OK;
+/* With a large condition number, S W as it rounds is too far from orthonormal for W^H to invert
+ * S^H (S W). One more sweep measures that product, and it is factored instead. */
+static skf_status measure_response(solver *self) {
+  skf_wide_system *system = &self->system;
+  skf_engine *cpu = system->factor.engine;
+  int64_t m = system->b.rows, kept = m - system->factor.nullity;
+  SKF_TRY(skf_work_matrix(cpu, m, 2 * m, system->b.dtype, &self->response));
+  skf_matrix product = skf_col_range(self->response, 0, m),
+             spare = skf_col_range(self->response, m, m);
+  skf_sweep sweep = {.steps = spare, .fitted = product};
+  SKF_TRY(skf_scratch_doubles(cpu->ctx, m, &sweep.squares));
+  SKF_TRY(skf_set_identity(cpu, 1, spare));
+  SKF_TRY(skf_sweep_wide(system, &sweep));
+  for (int64_t i = 0; i < m; i++) sweep.squares[i] = system->slack[i] * system->slack[i];
+  SKF_TRY(SKF_RUN(cpu, rescale, sweep.squares, system->whitener, NULL, NULL, spare));
+  SKF_TRY(SKF_RUN(cpu, add, 1, spare, product));
+  skf_matrix lead_row = skf_row_range(spare, 0, 1);
+  SKF_TRY(SKF_RUN(cpu, copy, system->whitened_lead, lead_row));
+  SKF_TRY(SKF_RUN(cpu, multiply, 1, system->lead, false, lead_row, 1, product));
+  SKF_TRY(skf_set_identity(cpu, 1, spare));
+  return SKF_RUN(cpu, householder, self->response, kept);
+}
+
+/* The step that changes S^H z by alpha times `change`. */
+static skf_status find_step(const solver *self, double alpha, skf_matrix change, skf_matrix step) {
+  skf_engine *cpu = self->system.factor.engine;
+  if (!self->response.data)
+    return SKF_RUN(cpu, multiply, alpha, self->system.whitener, true, change, 0, step);
+  int64_t m = step.rows, kept = m - self->system.factor.nullity;
+  SKF_TRY(
+      SKF_RUN(cpu, multiply, alpha, skf_col_range(self->response, m, m), false, change, 0, step));
+  return SKF_RUN(cpu, triangular, SKF_TRIANGLE_SOLVE, 1, skf_part(self->response, 0, 0, kept, kept),
+                 skf_row_range(step, 0, kept));
 }
 
 /* Moves to the unpenalised intercept as much of the step as makes the lead's share of z vanish. */
@@ -91,35 +108,36 @@ static skf_status free_intercept(solver *self, skf_matrix step) {
   const skf_wide_system *system = &self->system;
   skf_engine *cpu = system->factor.engine;
   skf_matrix direction, amounts;
-  double complex response = 0;
-  skf_matrix scalar = skf_view(&response, 1, 1, SKF_COLUMN_MAJOR, step.dtype);
+  double complex effect = 0;
   SKF_TRY(skf_scratch_like(cpu->ctx, SKF_HOST, system->lead, &direction));
-  SKF_TRY(solve_normal(&system->factor, 1, system->lead, direction));
-  SKF_TRY(SKF_RUN(cpu, multiply, 1, system->lead, true, direction, 0, scalar));
-  if (response == 0) return SKF_OK; /* no row has any weight */
+  SKF_TRY(find_step(self, 1, system->lead, direction));
+  SKF_TRY(SKF_RUN(cpu, multiply, 1, system->whitened_lead, false, direction, 0,
+                  skf_view(&effect, 1, 1, SKF_COLUMN_MAJOR, step.dtype)));
+  if (effect == 0) return SKF_OK; /* no row has any weight */
   SKF_TRY(skf_clone(cpu->ctx, SKF_HOST, self->lead_share, &amounts));
-  SKF_TRY(SKF_RUN(cpu, multiply, 1, system->lead, true, step, 1, amounts));
-  SKF_TRY(SKF_RUN(cpu, multiply, -1 / creal(response), direction, false, amounts, 1, step));
-  return SKF_RUN(cpu, add, 1 / creal(response), amounts, self->intercept);
+  SKF_TRY(SKF_RUN(cpu, multiply, 1, system->whitened_lead, false, step, 1, amounts));
+  SKF_TRY(SKF_RUN(cpu, multiply, -1 / creal(effect), direction, false, amounts, 1, step));
+  return SKF_RUN(cpu, add, 1 / creal(effect), amounts, self->intercept);
 }
 
+/* Finds the step, and applies it to all of z but x. */
 static skf_status take_step(solver *self, skf_matrix step) {
   const skf_wide_system *system = &self->system;
   skf_engine *cpu = system->factor.engine;
-  skf_mark mark = skf_scratch_mark(cpu->ctx);
-  SKF_TRY(solve_normal(&system->factor, -1, self->residual, step));
+  SKF_TRY(find_step(self, -1, self->residual, step));
   if (self->problem->rows.lead && self->problem->ridge > 0) SKF_TRY(free_intercept(self, step));
-  SKF_TRY(SKF_RUN(cpu, multiply, 1, system->lead, true, step, 1, self->lead_share));
-  SKF_TRY(SKF_RUN(cpu, multiply, 1, system->lead, true, step, 1, self->intercept));
-  SKF_TRY(SKF_RUN(cpu, rescale, system->slack, step, NULL, NULL, self->residual));
-  SKF_TRY(SKF_RUN(cpu, add, 1, self->residual, self->slack));
-  skf_scratch_rewind(cpu->ctx, mark);
-  return SKF_OK;
+  SKF_TRY(SKF_RUN(cpu, multiply, 1, system->whitened_lead, false, step, 1, self->lead_share));
+  SKF_TRY(SKF_RUN(cpu, multiply, 1, system->whitened_lead, false, step, 1, self->intercept));
+  skf_matrix change = self->residual;
+  SKF_TRY(SKF_RUN(cpu, multiply, 1, system->whitener, false, step, 0, change));
+  SKF_TRY(SKF_RUN(cpu, rescale, system->slack, change, NULL, NULL, change));
+  return SKF_RUN(cpu, add, 1, change, self->slack);
 }
 
 static skf_status refine(solver *self, bool *converged) {
   int64_t targets = self->residual.cols;
   double epsilon = skf_epsilon(self->problem->rows.a.dtype);
+  if (self->system.whitens_rows) SKF_TRY(measure_response(self));
   SKF_TRY(update_residual(self));
   *converged = false;
   for (int sweeps = 1; sweeps <= MOST_SWEEPS && !*converged; sweeps++) {

@@ -6,6 +6,7 @@ typedef struct {
   skf_wide_system *system;
   const skf_sweep *sweep;
   skf_matrix steps, packed, piece, product; /* in the engine's memory */
+  skf_matrix whitener, whitened;            /* likewise, but absent if W is already in `steps` */
   skf_matrix lost;                          /* what rounding has dropped from `fitted` */
 } sweeper;
 
@@ -26,8 +27,13 @@ static skf_status sweep_piece(sweeper *self, const skf_rows *rows) {
   skf_matrix packed = skf_row_range(self->packed, 0, rows->a.rows), on_host;
   skf_matrix piece = skf_row_range(self->piece, 0, rows->a.rows);
   SKF_TRY(SKF_RUN(engine, pack, rows, NULL, skf_pass_scale(&self->system->columns), packed));
+  skf_matrix basis = packed;
+  if (self->whitener.data) {
+    basis = skf_row_range(self->whitened, 0, packed.rows);
+    SKF_TRY(SKF_RUN(engine, multiply, 1, packed, false, self->whitener, 0, basis));
+  }
   for (int64_t first = 0; first < self->steps.cols; first += piece.cols)
-    SKF_TRY(SKF_RUN(engine, multiply, 1, packed, false,
+    SKF_TRY(SKF_RUN(engine, multiply, 1, basis, false,
                     skf_col_range(self->steps, first, piece.cols), first > 0, piece));
   SKF_TRY(skf_on_host(engine->ctx, piece, &on_host));
   if (sweep->visit) SKF_TRY(sweep->visit(sweep->user, rows->first_row, on_host));
@@ -51,22 +57,42 @@ static skf_status sweep_block(void *user, const skf_rows *block) {
   return SKF_OK;
 }
 
+static skf_status prepare_steps(sweeper *self, int64_t piece_rows) {
+  const skf_wide_system *system = self->system;
+  skf_engine *engine = system->transposed.source.engine, *cpu = system->factor.engine;
+  skf_context *ctx = engine->ctx;
+  skf_matrix steps = self->sweep->steps, scaled;
+  if (system->whitens_rows) {
+    SKF_TRY(skf_scratch_like(ctx, SKF_HOST, system->whitener, &scaled));
+    SKF_TRY(SKF_RUN(cpu, rescale, system->factors, system->whitener, NULL, NULL, scaled));
+    SKF_TRY(skf_in_memory(ctx, engine->ops->memory, scaled, &self->whitener));
+    SKF_TRY(skf_work_matrix(engine, piece_rows, steps.rows, steps.dtype, &self->whitened));
+    return skf_in_memory(ctx, engine->ops->memory, steps, &self->steps);
+  }
+  SKF_TRY(skf_scratch_like(ctx, SKF_HOST, steps, &scaled));
+  /* Block by block, so that an old step gives the same bits in every sweep. */
+  for (int64_t first = 0, count = self->sweep->fitted.cols; first < steps.cols; first += count)
+    SKF_TRY(SKF_RUN(cpu, multiply, 1, system->whitener, false, skf_col_range(steps, first, count),
+                    0, skf_col_range(scaled, first, count)));
+  SKF_TRY(SKF_RUN(cpu, rescale, system->factors, scaled, NULL, NULL, scaled));
+  return skf_in_memory(ctx, engine->ops->memory, scaled, &self->steps);
+}
+
 skf_status skf_sweep_wide(skf_wide_system *system, const skf_sweep *sweep) {
   skf_source *source = &system->transposed.source;
   skf_engine *engine = source->engine, *cpu = system->factor.engine;
   skf_context *ctx = engine->ctx;
   int64_t m = source->unknowns, targets = sweep->fitted.cols;
-  int64_t row_bytes = (m + 3 * targets) * skf_entry_bytes(sweep->fitted.dtype);
+  /* Every sweep must cut the same pieces, to round in the same way. */
+  int64_t row_bytes =
+      (2 * m + 3 * skf_max(m, system->b.cols)) * skf_entry_bytes(sweep->fitted.dtype);
   int64_t rows = skf_min(source->budget / row_bytes, source->rows);
   if (engine == cpu) rows = skf_min(rows, 512);
   rows = skf_max(rows, 1);
 
   skf_mark mark = skf_scratch_mark(ctx);
   sweeper self = {.system = system, .sweep = sweep};
-  skf_matrix steps;
-  SKF_TRY(skf_scratch_like(ctx, SKF_HOST, sweep->steps, &steps));
-  SKF_TRY(skf_divide(cpu, system->norms, sweep->steps, NULL, steps));
-  SKF_TRY(skf_in_memory(ctx, engine->ops->memory, steps, &self.steps));
+  SKF_TRY(prepare_steps(&self, rows));
   SKF_TRY(skf_work_matrix(engine, rows, m, source->dtype, &self.packed));
   SKF_TRY(skf_work_matrix(engine, rows, targets, source->dtype, &self.piece));
   SKF_TRY(skf_work_matrix(engine, m, targets, source->dtype, &self.product));
@@ -77,11 +103,5 @@ skf_status skf_sweep_wide(skf_wide_system *system, const skf_sweep *sweep) {
   SKF_TRY(source->read(source, sweep_block, &self));
   system->reads++;
   skf_scratch_rewind(ctx, mark);
-
-  double *factors;
-  SKF_TRY(skf_scratch_doubles(ctx, m, &factors));
-  for (int64_t i = 0; i < m; i++) factors[i] = system->factor.dead[i] ? 0 : 1 / system->norms[i];
-  SKF_TRY(SKF_RUN(cpu, rescale, factors, sweep->fitted, NULL, NULL, sweep->fitted));
-  skf_scratch_rewind(ctx, mark);
-  return SKF_OK;
+  return SKF_RUN(cpu, rescale, system->factors, sweep->fitted, NULL, NULL, sweep->fitted);
 }

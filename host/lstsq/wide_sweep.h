@@ -1,4 +1,4 @@
-/* One read of a wide A: forms x = A^T y a piece at a time, and multiplies it by A again. x is never
+/* One read of a wide A: forms x a piece at a time, and multiplies it by A again. x is never
  * held whole, and as each sweep forms it in the same way, refinement sees its rounding errors. */
 #ifndef SKF_LSTSQ_WIDE_SWEEP_H
 #define SKF_LSTSQ_WIDE_SWEEP_H
@@ -10,7 +10,7 @@
 typedef skf_status (*skf_piece_visitor)(void *user, int64_t first, skf_matrix piece);
 
 typedef struct {
-  skf_matrix steps; /* y is the sum of this host matrix's blocks of k columns */
+  skf_matrix steps; /* x is S W times the sum of this host matrix's blocks of k columns */
   skf_piece_visitor visit;
   void *user;
 

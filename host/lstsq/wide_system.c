@@ -57,9 +57,9 @@ static skf_status extend_factor(const skf_problem *problem, skf_wide_system *sys
   skf_engine *engine = factor->engine;
   skf_context *ctx = engine->ctx;
   int64_t m = factor->r.cols;
-  double *shares, *diagonal;
+  double *shares;
   SKF_TRY(skf_scratch_doubles(ctx, m, &shares));
-  SKF_TRY(skf_scratch_doubles(ctx, m, &diagonal));
+  SKF_TRY(skf_scratch_doubles(ctx, m, &system->factors));
   SKF_TRY(skf_scratch_doubles(ctx, m, &system->norms));
   SKF_TRY(skf_scratch_doubles(ctx, m, &system->slack));
   SKF_TRY(skf_work_matrix(&ctx->cpu, m, 1, factor->r.dtype, &system->lead));
@@ -76,8 +76,8 @@ static skf_status extend_factor(const skf_problem *problem, skf_wide_system *sys
     system->norms[i] = norm + factor->dead[i];
     shares[i] = length / system->norms[i];
     skf_set(system->lead, i, 0, lead / system->norms[i]);
-    system->slack[i] = slack / system->norms[i];
-    diagonal[i] = system->slack[i] + factor->dead[i];
+    system->slack[i] = slack / system->norms[i] + factor->dead[i];
+    system->factors[i] = factor->dead[i] ? 0 : 1 / norm;
   }
   if (!changed) return SKF_OK;
 
@@ -86,7 +86,7 @@ static skf_status extend_factor(const skf_problem *problem, skf_wide_system *sys
   SKF_TRY(skf_work_matrix(engine, 2 * m + 1, m, factor->r.dtype, &stack));
   SKF_TRY(SKF_RUN(engine, rescale, NULL, factor->r, shares, NULL, skf_row_range(stack, 0, m)));
   SKF_TRY(skf_store(ctx, skf_transposed(system->lead), skf_row_range(stack, m, 1)));
-  SKF_TRY(skf_set_diagonal(engine, diagonal, skf_row_range(stack, m + 1, m)));
+  SKF_TRY(skf_set_diagonal(engine, system->slack, skf_row_range(stack, m + 1, m)));
   SKF_TRY(SKF_RUN(engine, householder, stack, m));
   SKF_TRY(SKF_RUN(engine, copy, skf_row_range(stack, 0, m), factor->r));
   skf_scratch_rewind(ctx, mark);
@@ -136,6 +136,20 @@ static skf_status find_unreachable(skf_context *ctx, skf_dtype dtype, skf_wide_s
   return skf_open_null_space(&system->factor, system->units, dtype, &system->unreachable);
 }
 
+static skf_status find_whitener(skf_wide_system *system) {
+  const skf_factor *factor = &system->factor;
+  skf_engine *cpu = factor->engine;
+  system->whitens_rows = factor->norm * factor->inverse_norm > 1e7;
+  system->whitener = factor->pseudo_inverse;
+  if (!factor->nullity) {
+    SKF_TRY(skf_scratch_like(cpu->ctx, SKF_HOST, factor->r, &system->whitener));
+    SKF_TRY(skf_set_identity(cpu, 1, system->whitener));
+    SKF_TRY(SKF_RUN(cpu, triangular, SKF_TRIANGLE_SOLVE, 1, factor->r, system->whitener));
+  }
+  SKF_TRY(skf_work_matrix(cpu, 1, factor->r.cols, factor->r.dtype, &system->whitened_lead));
+  return SKF_RUN(cpu, multiply, 1, system->lead, true, system->whitener, 0, system->whitened_lead);
+}
+
 skf_status skf_open_wide_system(skf_engine *engine, const skf_problem *problem,
                                 skf_wide_system *system) {
   skf_context *ctx = engine->ctx;
@@ -158,6 +172,7 @@ skf_status skf_open_wide_system(skf_engine *engine, const skf_problem *problem,
   SKF_TRY(skf_on_host(ctx, solution.factor.r, &system->factor.r));
   SKF_TRY(skf_measure_factor(&system->factor));
   SKF_TRY(skf_reveal_rank(&system->factor, skf_rank_tolerance(b.dtype)));
+  SKF_TRY(find_whitener(system));
   SKF_TRY(scale_targets(ctx, b, system));
   return system->factor.nullity ? find_unreachable(ctx, b.dtype, system) : SKF_OK;
 }

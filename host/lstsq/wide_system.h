@@ -1,12 +1,11 @@
-/* A wide problem as the shortest z with S^H z = b, where tall S has a unit column for each row of
- * A:
+/* A wide problem as the shortest z with S^H z = b. Tall S has a unit column for each row of A:
  *
- *       [ A^T           ]                   [ conj(x) without its intercept ]
- *   S = [ lead          ] diag(1 / norms),  z = [ conj(intercept)           ]
- *       [ root(ridge/w) ]                   [ the residual that ridge allows ]
+ *       [ A^T             ]                       [ conj(x), without the intercept ]
+ *   S = [ lead            ] diag(1 / norms),  z = [ conj(intercept)                ]
+ *       [ root(ridge / w) ]                       [ the residual that ridge allows ]
  *
- * and b is the conjugate of B over the same norms. Then z = S y, where S^H S y = b. Weights matter
- * only through the ridge, and when the rows are dependent. */
+ * and b is the conjugate of B over the same norms. If S W has orthonormal columns, z = S W W^H b.
+ * Weights matter only through the ridge, and when the rows are dependent. */
 #ifndef SKF_LSTSQ_WIDE_SYSTEM_H
 #define SKF_LSTSQ_WIDE_SYSTEM_H
 
@@ -19,15 +18,20 @@ typedef struct {
   skf_matrix_source transposed; /* the rows of A^T */
   skf_columns columns;          /* of A^T */
   skf_factor factor;            /* of S, with its rank revealed */
+  skf_matrix whitener;          /* W: the factor's pseudo-inverse */
   skf_null_space unreachable; /* weighted residuals that no x removes, if the factor has nullity */
   double *norms;              /* in the units of the scaled A^T */
   double *roots;              /* of the weights */
   double *units;              /* roots times norms in the user's units, times a constant */
   double lead_entry;          /* 0 for no intercept */
-  skf_matrix lead;            /* that row of S, as a column */
-  double *slack;              /* the diagonal of S's last block */
-  skf_matrix given, b;        /* B as the user gave it, and as it is used */
-  int *exponents;             /* column j of b is 2^-exponents[j] times the user's */
+  skf_matrix lead, whitened_lead; /* that row of S, as a column; and that row of S W */
+  double *slack;                  /* the diagonal of S's last block; 1 for a dead column */
+  double *factors;                /* turn the scaled A^T into S's first block */
+  skf_matrix given, b;            /* B as the user gave it, and as it is used */
+  int *exponents;                 /* column j of b is 2^-exponents[j] times the user's */
+  /* S (W w) is cheap, but leaves a residual of the square of eps times the condition number. Where
+   * that is above eps, (S W) w is formed instead. */
+  bool whitens_rows;
   int64_t used_rows;
   int reads;
 } skf_wide_system;

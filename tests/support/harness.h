@@ -5,6 +5,7 @@
 
 #include <CUnit/CUnit.h>
 #include <sketchfit/sketchfit.h>
+#include <string.h>
 
 #include "core/context.h"
 #include "core/matrix.h"
@@ -45,6 +46,9 @@ bool check_at_most(double value, double limit, const char *text, const char *fil
 #define CHECK(condition) check((condition), __FILE__, __LINE__, "%s", #condition)
 #define CHECK_STATUS(call, wanted) check_status((call), (wanted), __FILE__, __LINE__)
 #define CHECK_OK(call) CHECK_STATUS(call, SKF_OK)
+#define CHECK_MESSAGE(words)                                                                       \
+  check(strstr(skf_message(context), (words)) != NULL, __FILE__, __LINE__, "\"%s\" lacks \"%s\"",  \
+        skf_message(context), (words))
 #define CHECK_AT_MOST(value, limit) check_at_most((value), (limit), #value, __FILE__, __LINE__)
 
 #endif

@@ -1,0 +1,162 @@
+/* Inputs on which other solvers have failed their users, with answers in closed form. */
+#include <stdlib.h>
+
+#include "support/solving.h"
+
+static void check_values(skf_matrix got, const double *expected, double tolerance) {
+  for (int64_t i = 0; i < got.rows; i++)
+    CHECK_AT_MOST(cabs(skf_get(got, i, 0) - expected[i]),
+                  tolerance * (expected[i] ? fabs(expected[i]) : 1));
+}
+
+static answer solve_by(route way, request asked) {
+  describe_case("route %d", way);
+  take_route(way, &asked);
+  asked.options.check = true;
+  return solve_request(asked);
+}
+
+/* Rows (1, i, i^2). */
+static skf_matrix quadratic_design(void) {
+  return listed_matrix(5, 3, (double[]){1, 0, 0, 1, 1, 1, 1, 2, 4, 1, 3, 9, 1, 4, 16});
+}
+
+TEST(dependent_columns_are_flagged) {
+  skf_matrix a = new_matrix(12, 4, SKF_FLOAT64), b = new_matrix(12, 1, SKF_FLOAT64);
+  for (int64_t i = 0; i < 12; i++) {
+    for (int64_t j = 0; j < 4; j++) skf_set(a, i, j, j == 0 || i % 3 == j - 1);
+    skf_set(b, i, 0, i);
+  }
+  for (route way = 0; way < ROUTES; way++) {
+    answer got = solve_by(way, (request){.a = a, .b = b});
+    CHECK_STATUS(got.status, SKF_RANK_DEFICIENT);
+    CHECK(got.report.rank == 3);
+    check_values(got.x, (double[]){4.125, 0.375, 1.375, 2.375}, 1e-10);
+    CHECK_AT_MOST(fabs(got.report.residual_norm / sqrt(135) - 1), 1e-10);
+  }
+}
+
+TEST(large_units_are_not_dependence) {
+  skf_matrix t = new_matrix(1000, 1, SKF_FLOAT64), y = new_matrix(1000, 1, SKF_FLOAT64);
+  for (int64_t i = 0; i < 1000; i++) {
+    skf_set(t, i, 0, 1.7e15 + 6e7 * i);
+    skf_set(y, i, 0, 5 + i / 4.0 + (i % 4 == 0 || i % 4 == 3 ? 1 : -1));
+  }
+  for (route way = 0; way < ROUTES; way++) {
+    answer got = solve_by(way, (request){t, y, .statistics = true, .options.intercept = true});
+    CHECK_OK(got.status);
+    check_values(got.x, (double[]){-7083328.333333, 1 / 2.4e8}, 1e-8);
+    check_values(got.standard_errors, (double[]){3106.925909678, 1.82757125718e-12}, 1e-8);
+    CHECK_AT_MOST(fabs(got.report.residual_norm / sqrt(1000) - 1), 1e-8);
+  }
+}
+
+TEST(the_rank_rule_does_not_grow_with_the_rows) {
+  int64_t rows = backend == TEST_EMULATED ? 1 << 15 : 1 << 21;
+  skf_matrix a = new_matrix(rows, 2, SKF_FLOAT32), b = new_matrix(rows, 1, SKF_FLOAT32);
+  for (int64_t i = 0; i < rows; i++) {
+    double u = i % 1024 / 1024.0, v = u + (i / 1024 % 2 ? -1 : 1) / 64.0;
+    skf_set(a, i, 0, u);
+    skf_set(a, i, 1, v);
+    skf_set(b, i, 0, 3 * u - 2 * v);
+  }
+  for (skf_method method = SKF_METHOD_EXACT; method <= SKF_METHOD_QR; method++) {
+    answer got = solve_request((request){a, b, .options.method = method});
+    CHECK_OK(got.status);
+    check_values(got.x, (double[]){3, -2}, 1e-5);
+    CHECK_AT_MOST(fabs(got.report.condition - 74), 1);
+    CHECK(got.report.reads == 1);
+  }
+}
+
+TEST(rows_of_weight_zero_do_not_count) {
+  request asked = {listed_matrix(6, 1, (double[]){0, 1, 2, 3, 4, 1e9}),
+                   listed_matrix(6, 1, (double[]){1, 3, 4, 8, 1e12, -7}),
+                   listed_matrix(6, 1, (double[]){1, 2, 2, 1, 0, 0}), .statistics = true,
+                   .options.intercept = true};
+  for (route way = 0; way < ROUTES; way++) {
+    answer got = solve_by(way, asked);
+    CHECK_OK(got.status);
+    check_values(got.x, (double[]){23.0 / 33, 23.0 / 11}, 1e-10);
+    check_values(got.standard_errors, (double[]){0.895863363581, 0.503431749268}, 1e-10);
+    CHECK_AT_MOST(fabs(pow(got.report.residual_norm, 2) * 33 / 92 - 1), 1e-10);
+    CHECK(got.report.residual_df == 2);
+  }
+}
+
+TEST(non_finite_entries_are_named) {
+  for (int trial = 0; trial < 4 * ROUTES; trial++) {
+    request asked = {.a = quadratic_design(), .b = listed_matrix(5, 1, (double[]){0, 1, 4, 9, 16})};
+    bool in_b = trial / 2 % 2;
+    skf_set(in_b ? asked.b : asked.a, 2, !in_b, trial % 2 ? NAN : INFINITY);
+    CHECK_STATUS(solve_by(trial / 4, asked).status, SKF_NON_FINITE);
+    CHECK_MESSAGE(in_b ? "B[2, 0] is not finite" : "A[2, 1] is not finite");
+    CHECK_MESSAGE(trial % 2 ? "NaN" : "infinity");
+    skf_set(in_b ? asked.b : asked.a, 2, !in_b, in_b ? 4 : 2);
+    answer got = solve_by(trial / 4, asked);
+    CHECK_OK(got.status);
+    check_values(got.x, (double[]){0, 0, 1}, 1e-10);
+  }
+}
+
+TEST(nothing_to_fit_gives_zeros) {
+  const double targets[2][5] = {{0}, {-1, 3, -3, 1, 0}};
+  for (int trial = 0; trial < 2 * ROUTES; trial++) {
+    answer got = solve_by(trial / 2, (request){.a = quadratic_design(),
+                                               .b = listed_matrix(5, 1, targets[trial % 2])});
+    CHECK_OK(got.status);
+    check_values(got.x, (double[]){0, 0, 0}, 1e-10);
+    CHECK_AT_MOST(fabs(got.report.residual_norm - trial % 2 * sqrt(20)), 1e-10);
+    CHECK(isfinite(got.report.error_estimate) && isfinite(got.report.condition));
+  }
+}
+
+TEST(inputs_stay_untouched) {
+  for (int trial = 0; trial < 16; trial++) {
+    describe_case("trial %d", trial);
+    skf_matrix given[] = {converted(quadratic_design(), SKF_FLOAT64, trial % 2, 2),
+                          listed_matrix(5, 1, (double[]){1, 2, 5, 10, 18}),
+                          listed_matrix(5, 1, (double[]){1, 1, 1, 1, 1})};
+    skf_matrix used[3];
+    for (int i = 0; i < 3; i++) used[i] = trial & 2 ? placed(given[i]) : fetched(given[i]);
+    request asked = {used[0], used[1], .from_host = true, .options.intercept = (trial & 4) != 0};
+    if (trial & 4) asked.a = skf_col_range(asked.a, 1, 2);
+    if (trial & 8) asked.weights = used[2];
+    for (int repeat = 0; repeat < 2; repeat++) {
+      answer got = solve_request(asked);
+      CHECK_OK(got.status);
+      check_values(got.x, (double[]){38.0 / 35, -13.0 / 35, 8.0 / 7}, 1e-10);
+      CHECK_AT_MOST(fabs(pow(got.report.residual_norm, 2) * 35 / 4 - 1), 1e-10);
+    }
+    for (int i = 0; i < 3; i++) CHECK(same_bytes(used[i], given[i]));
+  }
+}
+
+/* Losing the rows past entry 2^31 would give x[j] = j. */
+TEST(offsets_pass_32_bits) {
+  if (!getenv("SKETCHFIT_HUGE") || backend == TEST_EMULATED) {
+    skip_test("needs 9 GB and SKETCHFIT_HUGE=1, and is not emulated");
+    return;
+  }
+  const int64_t head = 1 << 25, rows = head + (1 << 20);
+  double expected[64];
+  for (int j = 0; j < 64; j++) expected[j] = j + 1;
+  for (skf_layout layout = SKF_COLUMN_MAJOR; layout <= SKF_ROW_MAJOR; layout++) {
+    skf_matrix a = layout ? skf_transposed(zero_matrix(64, rows, SKF_FLOAT32))
+                          : zero_matrix(rows, 64, SKF_FLOAT32);
+    skf_matrix b = new_matrix(rows, 1, SKF_FLOAT32);
+    for (int64_t i = 0; i < rows; i++) {
+      skf_set(a, i, i % 64, i < head ? 1 : 2);
+      skf_set(b, i, 0, i < head ? i % 64 : 2 * (i % 64) + 18);
+    }
+    for (int way = 0; way < (backend == TEST_CPU ? 2 : 3); way++) {
+      describe_case("layout %d, way %d", layout, way);
+      answer got =
+          solve_request((request){a, b, .options.method = way == 1, .from_host = way == 2});
+      CHECK_OK(got.status);
+      check_values(got.x, expected, 1e-4);
+      CHECK_AT_MOST(fabs(got.report.residual_norm / 17377.85625444 - 1), 1e-4);
+    }
+    free_matrices();
+  }
+}

@@ -110,8 +110,9 @@ static int check_problem(skf_matrix a, double residual, route way, int span) {
   CHECK_AT_MOST(relative_error(truth.exact, got.x), 2 * got.report.error_estimate);
   double condition = got.report.condition; /* an estimate may not be safe by being useless */
   CHECK_AT_MOST(got.report.error_estimate * frobenius_norm(got.x),
-                1e3 * epsilon * condition * (1 + frobenius_norm(got.x) + condition * truth.residual));
-CHECK_AT_MOST(fabs(got.report.check_backward_error - truth.backward_error) / epsilon, 16);
+                1e3 * epsilon * condition *
+                    (1 + frobenius_norm(got.x) + condition * truth.residual));
+  CHECK_AT_MOST(fabs(got.report.check_backward_error - truth.backward_error) / epsilon, 16);
   CHECK_AT_MOST(fabs(got.report.residual_norm - truth.residual),
                 16 * epsilon * (1 + frobenius_norm(got.x)) +
                     !asked.statistics * 1e-8 * truth.residual);
@@ -142,8 +143,9 @@ TEST(families_reach_qr_accuracy_by_every_route) {
     int reads = check_problem(a, residual, way, extreme && !skf_is_single(dtype) ? 600 : 40);
     bool spread = kind == GRADED || kind == VANDERMONDE || kind == KAHAN;
     bool misleads = kind == STIFF && way != ROUTE_LADDER; /* a pilot misses its heavy rows */
-if (!extreme)
-      CHECK_AT_MOST(reads, way == ROUTE_QR_BLOCKS || (way == ROUTE_PILOT && spread) ? 1 : 3 + misleads);
+    if (!extreme)
+      CHECK_AT_MOST(reads,
+                    way == ROUTE_QR_BLOCKS || (way == ROUTE_PILOT && spread) ? 1 : 3 + misleads);
     free_matrices();
   }
 }

@@ -3,8 +3,9 @@
 
 #include "support/solving.h"
 
-static void check_values(skf_matrix got, const double *expected, double tolerance) {
-  for (int64_t i = 0; i < got.rows; i++)
+static void check_values(skf_matrix got, int64_t count, const double *expected, double tolerance) {
+  if (!CHECK(got.rows == count)) return;
+  for (int64_t i = 0; i < count; i++)
     CHECK_AT_MOST(cabs(skf_get(got, i, 0) - expected[i]),
                   tolerance * (expected[i] ? fabs(expected[i]) : 1));
 }
@@ -31,7 +32,7 @@ TEST(dependent_columns_are_flagged) {
     answer got = solve_by(way, (request){.a = a, .b = b});
     CHECK_STATUS(got.status, SKF_RANK_DEFICIENT);
     CHECK(got.report.rank == 3);
-    check_values(got.x, (double[]){4.125, 0.375, 1.375, 2.375}, 1e-10);
+    check_values(got.x, 4, (double[]){4.125, 0.375, 1.375, 2.375}, 1e-10);
     CHECK_AT_MOST(fabs(got.report.residual_norm / sqrt(135) - 1), 1e-10);
   }
 }
@@ -45,8 +46,8 @@ TEST(large_units_are_not_dependence) {
   for (route way = 0; way < ROUTES; way++) {
     answer got = solve_by(way, (request){t, y, .statistics = true, .options.intercept = true});
     CHECK_OK(got.status);
-    check_values(got.x, (double[]){-7083328.333333, 1 / 2.4e8}, 1e-8);
-    check_values(got.standard_errors, (double[]){3106.925909678, 1.82757125718e-12}, 1e-8);
+    check_values(got.x, 2, (double[]){-7083328.333333, 1 / 2.4e8}, 1e-8);
+    check_values(got.standard_errors, 2, (double[]){3106.925909678, 1.82757125718e-12}, 1e-8);
     CHECK_AT_MOST(fabs(got.report.residual_norm / sqrt(1000) - 1), 1e-8);
   }
 }
@@ -63,7 +64,7 @@ TEST(the_rank_rule_does_not_grow_with_the_rows) {
   for (skf_method method = SKF_METHOD_EXACT; method <= SKF_METHOD_QR; method++) {
     answer got = solve_request((request){a, b, .options.method = method});
     CHECK_OK(got.status);
-    check_values(got.x, (double[]){3, -2}, 1e-5);
+    check_values(got.x, 2, (double[]){3, -2}, 1e-5);
     CHECK_AT_MOST(fabs(got.report.condition - 74), 1);
     CHECK(got.report.reads == 1);
   }
@@ -77,8 +78,8 @@ TEST(rows_of_weight_zero_do_not_count) {
   for (route way = 0; way < ROUTES; way++) {
     answer got = solve_by(way, asked);
     CHECK_OK(got.status);
-    check_values(got.x, (double[]){23.0 / 33, 23.0 / 11}, 1e-10);
-    check_values(got.standard_errors, (double[]){0.895863363581, 0.503431749268}, 1e-10);
+    check_values(got.x, 2, (double[]){23.0 / 33, 23.0 / 11}, 1e-10);
+    check_values(got.standard_errors, 2, (double[]){0.895863363581, 0.503431749268}, 1e-10);
     CHECK_AT_MOST(fabs(pow(got.report.residual_norm, 2) * 33 / 92 - 1), 1e-10);
     CHECK(got.report.residual_df == 2);
   }
@@ -95,7 +96,7 @@ TEST(non_finite_entries_are_named) {
     skf_set(in_b ? asked.b : asked.a, 2, !in_b, in_b ? 4 : 2);
     answer got = solve_by(trial / 4, asked);
     CHECK_OK(got.status);
-    check_values(got.x, (double[]){0, 0, 1}, 1e-10);
+    check_values(got.x, 3, (double[]){0, 0, 1}, 1e-10);
   }
 }
 
@@ -105,7 +106,7 @@ TEST(nothing_to_fit_gives_zeros) {
     answer got = solve_by(trial / 2, (request){.a = quadratic_design(),
                                                .b = listed_matrix(5, 1, targets[trial % 2])});
     CHECK_OK(got.status);
-    check_values(got.x, (double[]){0, 0, 0}, 1e-10);
+    check_values(got.x, 3, (double[]){0, 0, 0}, 1e-10);
     CHECK_AT_MOST(fabs(got.report.residual_norm - trial % 2 * sqrt(20)), 1e-10);
     CHECK(isfinite(got.report.error_estimate) && isfinite(got.report.condition));
   }
@@ -125,7 +126,7 @@ TEST(inputs_stay_untouched) {
     for (int repeat = 0; repeat < 2; repeat++) {
       answer got = solve_request(asked);
       CHECK_OK(got.status);
-      check_values(got.x, (double[]){38.0 / 35, -13.0 / 35, 8.0 / 7}, 1e-10);
+      check_values(got.x, 3, (double[]){38.0 / 35, -13.0 / 35, 8.0 / 7}, 1e-10);
       CHECK_AT_MOST(fabs(pow(got.report.residual_norm, 2) * 35 / 4 - 1), 1e-10);
     }
     for (int i = 0; i < 3; i++) CHECK(same_bytes(used[i], given[i]));
@@ -154,7 +155,7 @@ TEST(offsets_pass_32_bits) {
       answer got =
           solve_request((request){a, b, .options.method = way == 1, .from_host = way == 2});
       CHECK_OK(got.status);
-      check_values(got.x, expected, 1e-4);
+      check_values(got.x, 64, expected, 1e-4);
       CHECK_AT_MOST(fabs(got.report.residual_norm / 17377.85625444 - 1), 1e-4);
     }
     free_matrices();

@@ -75,7 +75,7 @@ static void check_request(request asked) {
   /* The estimate is for scaled x, and gelsd has errors of its own. */
   if (frobenius_norm(expected) < 1e-15) expected = zero_matrix(a.cols, b.cols, a.dtype);
   CHECK_AT_MOST(relative_error(got.x, expected), 100 * got.report.error_estimate + 1e-11);
-  
+
   skf_matrix residual = residual_of(skf_row_range(a, 0, rows), skf_row_range(b, 0, rows), got.x);
   double slack = 64 * epsilon * (frobenius_norm(a) * frobenius_norm(got.x) + frobenius_norm(b));
   CHECK_AT_MOST(fabs(got.report.residual_norm - frobenius_norm(residual)),

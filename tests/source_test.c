@@ -65,7 +65,7 @@ TEST(any_split_of_the_rows_gives_qr_accuracy) {
 TEST(a_stream_may_change_magnitude_and_lose_rank) {
   skf_matrix a = random_matrix(1500, 4, SKF_FLOAT64), b = new_matrix(1500, 1, SKF_FLOAT64);
   for (int64_t i = 0; i < a.rows; i++) {
-    double size = pow(10, -250 + i / 500 * 250.0);
+    double size = i < 500 ? 1e-250 : i < 1000 ? 1 : 1e250;
     for (int64_t j = 0; j < 3; j++) skf_set(a, i, j, size * skf_get(a, i, j));
     skf_set(a, i, 3, skf_get(a, i, 0));
     skf_set(b, i, 0, 2 * skf_get(a, i, 0) - skf_get(a, i, 2));

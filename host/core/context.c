@@ -15,7 +15,7 @@ static const skf_tuning default_tuning = {.budget = 224 << 20,
                                           .householder_aspect = 4,
                                           .householder_bytes = 512 << 10};
 
-skf_status skf_fail(skf_context *ctx, skf_status status, const char *format, ...) {
+skf_status skf_record_failure(skf_context *ctx, skf_status status, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
   vsnprintf(ctx->message, sizeof ctx->message, format, arguments);
@@ -46,7 +46,8 @@ skf_status skf_context_create(const skf_context_options *options, skf_context **
   if (!created) return SKF_INVALID_ARGUMENT;
   skf_context *ctx = *created = calloc(1, sizeof *ctx);
   if (!ctx) return SKF_OUT_OF_MEMORY;
-  ctx->services = (skf_services){ctx, skf_scratch, skf_scratch_mark, skf_scratch_rewind, skf_fail};
+  ctx->services =
+      (skf_services){ctx, skf_scratch, skf_scratch_mark, skf_scratch_rewind, skf_record_failure};
   ctx->tuning = default_tuning;
   ctx->cpu.ctx = ctx->cuda.ctx = ctx;
   return ctx->creation = open_context(ctx, options);

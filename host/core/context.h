@@ -48,8 +48,11 @@ struct skf_context {
   char message[512];
 };
 
-skf_status skf_fail(skf_context *ctx, skf_status status, const char *format, ...)
+skf_status skf_record_failure(skf_context *ctx, skf_status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+
+/* Records the message and gives the status: a macro, so that analysers see which status. */
+#define skf_fail(ctx, status, ...) (skf_record_failure(ctx, SKF_OK, __VA_ARGS__), (status))
 
 /* Starts a public call. */
 skf_status skf_call_begin(skf_context *ctx);

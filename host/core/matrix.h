@@ -36,7 +36,8 @@ static inline double skf_magnitude(double complex value) {
 
 /* value 2^exponent, for an exponent of any size. */
 static inline double complex skf_times_power(double complex value, int exponent) {
-  return exponent ? CMPLX(ldexp(creal(value), exponent), ldexp(cimag(value), exponent)) : value;
+  return exponent ? __builtin_complex(ldexp(creal(value), exponent), ldexp(cimag(value), exponent))
+                  : value;
 }
 
 /* Between views of one shape, layout and dtype. */

@@ -146,6 +146,7 @@ double relative_error(skf_matrix got, skf_matrix wanted) {
 }
 
 bool same_bytes(skf_matrix first, skf_matrix second) {
+  if (!first.data || !second.data) return first.data == second.data;
   return span_bytes(first) == span_bytes(second) &&
          !memcmp(fetched(first).data, fetched(second).data, span_bytes(first));
 }

@@ -1,6 +1,7 @@
 /* Passes over rows, on every back end. */
 #include <float.h>
 #include <math.h>
+#include <omp.h>
 
 #include "support/harness.h"
 #include "support/passes.h"
@@ -71,7 +72,7 @@ TEST_EVERY_LEVEL(random_forms) {
 }
 
 TEST_EVERY_LEVEL(many_unknowns) {
-  static const int64_t widths[] = {65, 100, 131, 64, 300};
+  static const int64_t widths[] = {65, 100, 131, 64, 333};
   for (int64_t i = 0; i < sized(5, 3); i++)
     for (variant which = PLAIN; which < variant_count(); which++) {
       skf_dtype dtype = widths[i] > 200 ? (skf_dtype)random_integer(0, 1) : random_dtype();
@@ -266,15 +267,26 @@ TEST_EVERY_LEVEL(long_sums_of_repeated_values_do_not_drift) {
   }
 }
 
-/* Enough rows for the CPU to use its threads. */
-TEST_EVERY_LEVEL(bits_repeat) {
-  static const int64_t shapes[][3] = {{20011, 7, 1}, {1500, 70, 2}, {300, 3, 700}};
-  for (int64_t i = 0; i < sized(3, 2); i++) {
+/* ThreadSanitizer cannot see the synchronisation inside OpenMP's library. */
+#ifdef __SANITIZE_THREAD__
+enum { SEVERAL_THREADS = 1 };
+#else
+enum { SEVERAL_THREADS = 3 };
+#endif
+
+/* Large enough for the CPU to use its threads, in each of the ways it has. */
+TEST_EVERY_LEVEL(bits_repeat_whatever_the_thread_count) {
+  static const int64_t shapes[][3] = {{40011, 7, 1}, {1100, 70, 2}, {300, 3, 2100}, {1100, 340, 1}};
+  int threads = omp_get_max_threads();
+  for (int64_t i = 0; i < sized(4, 2); i++) {
     int64_t rows = sized(shapes[i][0], shapes[i][0] / 30);
-    test_block block = random_block(random_form(rows, shapes[i][1], shapes[i][2], random_dtype()));
+    test_block block =
+        random_block(random_form(rows, shapes[i][1], shapes[i][2], (skf_dtype)(3 - i)));
     for (variant which = PLAIN; which < variant_count(); which++) {
       pass_case pass = pass_of(which, &block, 1);
-      pass_result first = which == (variant)i ? check_pass(&pass) : run_pass(&pass);
+      omp_set_num_threads(SEVERAL_THREADS);
+      pass_result first = i < 3 && which == (variant)i ? check_pass(&pass) : run_pass(&pass);
+      omp_set_num_threads(1);
       pass_result second = run_pass(&pass);
       CHECK(same_bytes(first.gram, second.gram));
       CHECK(same_bytes(first.gradient, second.gradient));
@@ -282,4 +294,5 @@ TEST_EVERY_LEVEL(bits_repeat) {
     }
     free_matrices();
   }
+  omp_set_num_threads(threads);
 }

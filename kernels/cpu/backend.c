@@ -2,9 +2,28 @@
 #include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "cpu/state.h"
+
+/* The widest vectors that the processor has, and that SKETCHFIT_SIMD allows. */
+static skf_status choose_leaves(const skf_services *services, const skf_leaves **leaves) {
+  static const char *const levels[] = {"avx512", "avx2", "portable"};
+  const char *limit = getenv("SKETCHFIT_SIMD");
+  int level = 0;
+  while (limit && *limit && strcmp(limit, levels[level]) != 0)
+    if (++level == 3)
+      return services->fail(services->ctx, SKF_INVALID_ARGUMENT,
+                            "SKETCHFIT_SIMD is \"%s\"; it may be portable, avx2 or avx512", limit);
+  *leaves = &skf_portable_leaves;
+#ifdef SKF_X86_LEAVES
+  if (level <= 1 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+    *leaves = &skf_avx2_leaves;
+  if (level == 0 && __builtin_cpu_supports("avx512vl")) *leaves = &skf_avx512_leaves;
+#endif
+  return SKF_OK;
+}
 
 static skf_status count_devices(const skf_services *services, int *count) {
   (void)services;
@@ -13,9 +32,10 @@ static skf_status count_devices(const skf_services *services, int *count) {
 }
 
 static skf_status describe(const skf_services *services, int index, skf_device_info *info) {
-  (void)services;
   (void)index;
-  snprintf(info->name, sizeof info->name, "portable");
+  const skf_leaves *leaves = NULL;
+  SKF_TRY(choose_leaves(services, &leaves));
+  snprintf(info->name, sizeof info->name, "%s", leaves->name);
   info->memory_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
   info->processors = omp_get_max_threads();
   info->capability = 0;
@@ -28,8 +48,8 @@ static skf_status open_device(const skf_services *services, int index, skf_devic
   *state = calloc(1, sizeof **state);
   if (!*state) return services->fail(services->ctx, SKF_OUT_OF_MEMORY, "out of host memory");
   (*state)->services = services;
-  *traits = (skf_traits){.algebra_columns = 0, .coarse_columns = INT64_MAX};
-  return SKF_OK;
+  *traits = (skf_traits){.algebra_columns = 0, .coarse_columns = 768};
+  return choose_leaves(services, &(*state)->leaves);
 }
 
 static void close_device(skf_device_state *state) { free(state); }

@@ -1,89 +1,123 @@
-/* One read of the rows: packs them a tile at a time, and sums with compensation. */
-#include <cblas.h>
+/* The start and end of a pass, and its running totals. */
+#include "cpu/pass.h"
 
-#include "cpu/state.h"
+#include <string.h>
 
-enum { TILE_ROWS = 256 };
+#include "cpu/tasks.h"
 
-/* The sums are laid out as n rows of [gram gradient], above a row that ends in the squares. */
-typedef struct skf_cpu_pass {
-  skf_pass request;
-  skf_matrix tile, partial, total, lost;
-  int64_t used_rows;
-} skf_cpu_pass;
+/* A complex factor z acts on the pair of columns (real, imaginary) as [re z, im z; -im z, re z]. */
+static skf_status real_form(skf_device_state *state, skf_matrix m, skf_tile *form) {
+  *form = (skf_tile){m.data, m.rows, m.cols, m.ld};
+  if (!skf_is_complex(m.dtype) || !m.data) return SKF_OK;
+  *form = (skf_tile){NULL, 2 * m.rows, 2 * m.cols, 2 * m.rows};
+  SKF_TRY(skf_cpu_scratch(state, form->rows * form->cols * sizeof(double), &form->data));
+  for (int64_t col = 0; col < m.cols; col++) {
+    const double *in = skf_cpu_column(m, col);
+    double *real = form->data + 2 * col * form->ld, *imaginary = real + form->ld;
+    for (int64_t i = 0; i < form->rows; i += 2) {
+      real[i] = imaginary[i + 1] = in[i];
+      imaginary[i] = in[i + 1];
+      real[i + 1] = -in[i + 1];
+    }
+  }
+  return SKF_OK;
+}
 
 skf_status skf_cpu_pass_begin(skf_device_state *state, const skf_pass *request) {
   SKF_TRY(skf_cpu_scratch(state, sizeof *state->pass, &state->pass));
   skf_cpu_pass *pass = state->pass;
-  *pass = (skf_cpu_pass){.request = *request};
-  skf_dtype dtype = request->gradient.dtype;
-  int64_t n = request->unknowns, width = n + request->x.cols;
-  int64_t fitting = request->budget / skf_max(width * skf_entry_bytes(dtype), 1);
-  SKF_TRY(
-      skf_cpu_matrix(state, skf_max(skf_min(TILE_ROWS, fitting), 1), width, dtype, &pass->tile));
-  skf_matrix *sums[] = {&pass->partial, &pass->total, &pass->lost};
-  for (int i = 0; i < 3; i++) {
-    SKF_TRY(skf_cpu_matrix(state, n + 1, width, dtype, sums[i]));
-    SKF_TRY(skf_cpu_rescale(state, NULL, (skf_matrix){0}, NULL, NULL, *sums[i]));
-  }
+  *pass = (skf_cpu_pass){
+      .request = *request, .leaves = state->leaves, .parts = skf_parts(request->x.dtype)};
+  SKF_TRY(real_form(state, request->x, &pass->x));
+  if (request->kind == SKF_PASS_GRAM)
+    SKF_TRY(real_form(state, request->preconditioner, &pass->preconditioner));
+  int64_t n = pass->x.rows = request->unknowns * pass->parts;
+  int64_t k = pass->x.cols = request->x.cols * pass->parts;
+  pass->gram_columns = request->kind == SKF_PASS_GRADIENT ? 0 : n;
+  pass->sum_ld = skf_round_up(n, SKF_GROUP);
+  if (pass->sum_ld % 128 == 0) pass->sum_ld += 8; /* or its columns would share cache sets */
+  pass->sum_count = skf_round_up((pass->gram_columns + k) * pass->sum_ld + k + 1, 16);
+  SKF_TRY(skf_cpu_scratch(state, 3 * pass->sum_count * sizeof(double), &pass->recent));
+  pass->total = pass->recent + pass->sum_count;
+  pass->lost = pass->total + pass->sum_count;
+  memset(pass->recent, 0, pass->sum_count * sizeof(double));
   return SKF_OK;
 }
 
-static skf_status add_tile(skf_device_state *state, const skf_rows *rows) {
-  skf_cpu_pass *pass = state->pass;
-  const skf_pass *request = &pass->request;
-  int64_t n = request->unknowns, k = request->x.cols, parts = skf_parts(pass->tile.dtype);
-  skf_matrix tile = skf_row_range(pass->tile, 0, rows->a.rows), p = request->preconditioner;
-  skf_matrix m = skf_col_range(tile, 0, n), e = skf_col_range(tile, n, k);
-  SKF_TRY(skf_cpu_rescale(state, NULL, (skf_matrix){0}, NULL, NULL, e));
-  SKF_TRY(skf_cpu_pack(state, rows, NULL, request->scale, tile));
-  SKF_TRY(skf_cpu_multiply(state, -1, m, false, request->x, 1, e));
-  if (p.data && parts == 2)
-    cblas_ztrsm(CblasColMajor, CblasRight, CblasUpper, CblasNoTrans, CblasNonUnit, m.rows, n,
-                (double[2]){1}, p.data, p.ld, m.data, m.ld);
-  else if (p.data)
-    cblas_dtrsm(CblasColMajor, CblasRight, CblasUpper, CblasNoTrans, CblasNonUnit, m.rows, n, 1,
-                p.data, p.ld, m.data, m.ld);
-  int64_t first = request->kind == SKF_PASS_GRADIENT ? n : 0;
-  SKF_TRY(skf_cpu_multiply(state, 1, m, true, skf_col_range(tile, first, n + k - first), 0,
-                           skf_part(pass->partial, 0, first, n, n + k - first)));
-  for (int64_t col = 0; col < k; col++) {
-    const double *residual = skf_cpu_column(e, col);
-    skf_cpu_column(pass->partial, n + col)[n * parts] =
-        cblas_ddot(e.rows * parts, residual, 1, residual, 1);
+enum { STRETCH = 1024 }; /* sums in one task */
+
+typedef struct {
+  skf_cpu_pass *pass;
+  double *sums;
+  int64_t sets;
+} absorption;
+
+static void absorb_stretch(void *shared, int64_t index, int thread) {
+  (void)thread;
+  const absorption *job = shared;
+  const skf_cpu_pass *pass = job->pass;
+  int64_t first = index * STRETCH, count = skf_min(STRETCH, pass->sum_count - first);
+  if (!pass->has_total) {
+    memset(pass->total + first, 0, count * sizeof(double));
+    memset(pass->lost + first, 0, count * sizeof(double));
   }
-  double *partial = pass->partial.data, *total = pass->total.data, *lost = pass->lost.data;
-  for (int64_t i = first * (n + 1) * parts; i < (n + k) * (n + 1) * parts; i++) {
-    double term = partial[i] + lost[i], sum = total[i] + term;
-    lost[i] = term - (sum - total[i]);
-    total[i] = sum;
-  }
-  for (int64_t row = 0; rows->lead != SKF_LEAD_ZEROS && row < tile.rows; row++) {
-    const void *weight = rows->weights.data ? skf_address(rows->weights, row, 0) : NULL;
-    pass->used_rows += !weight || (skf_is_single(rows->weights.dtype) ? *(const float *)weight
-                                                                      : *(const double *)weight);
-  }
-  return SKF_OK;
+  for (int64_t set = 0; set < job->sets; set++)
+    pass->leaves->absorb(job->sums + set * pass->sum_count + first, pass->total + first,
+                         pass->lost + first, count);
 }
 
-skf_status skf_cpu_pass_rows(skf_device_state *state, const skf_rows *rows) {
-  int64_t step = state->pass->tile.rows;
-  for (int64_t first = 0; first < rows->a.rows; first += step) {
-    skf_rows tile = skf_rows_range(*rows, first, skf_min(step, rows->a.rows - first));
-    SKF_TRY(add_tile(state, &tile));
+void skf_absorb_sums(skf_cpu_pass *pass, double *sums, int64_t sets) {
+  skf_run_tasks(absorb_stretch, &(absorption){pass, sums, sets},
+                skf_ceil_div(pass->sum_count, STRETCH),
+                skf_threads_for(sets * pass->sum_count * SKF_WORK_TO_LOAD));
+  pass->has_total = true;
+}
+
+/* The first `rows` of one column of products, from those of real columns. */
+static void write_column(skf_tile sums, int64_t col, int64_t rows, skf_matrix to) {
+  double *out = skf_cpu_column(to, col);
+  if (!skf_is_complex(to.dtype)) {
+    memcpy(out, sums.data + col * sums.ld, rows * sizeof *out);
+    return;
   }
-  return SKF_OK;
+  const double *real = sums.data + 2 * col * sums.ld, *imaginary = real + sums.ld;
+  for (int64_t i = 0; i < 2 * rows; i += 2) {
+    out[i] = real[i] + imaginary[i + 1];
+    out[i + 1] = imaginary[i] - real[i + 1];
+  }
+}
+
+/* Makes a matrix Hermitian from its upper triangle, in bands that stay in the cache. */
+static void mirror(skf_matrix gram) {
+  enum { BAND = 8 };
+  bool is_complex = skf_is_complex(gram.dtype);
+  for (int64_t band = 0; band < gram.cols; band += BAND)
+    for (int64_t row = band; row < gram.rows; row++)
+      for (int64_t col = band; col < skf_min(band + BAND, row + 1); col++) {
+        const double *above = skf_cpu_column(gram, row) + (col << is_complex);
+        double *below = skf_cpu_column(gram, col) + (row << is_complex);
+        below[0] = above[0];
+        if (is_complex) below[1] = row == col ? 0 : -above[1];
+      }
 }
 
 skf_status skf_cpu_pass_end(skf_device_state *state) {
   skf_cpu_pass *pass = state->pass;
   const skf_pass *request = &pass->request;
-  int64_t n = request->unknowns, k = request->x.cols;
-  if (request->kind != SKF_PASS_GRADIENT)
-    SKF_TRY(skf_cpu_copy(state, skf_part(pass->total, 0, 0, n, n), request->gram));
-  SKF_TRY(skf_cpu_copy(state, skf_part(pass->total, 0, n, n, k), request->gradient));
-  for (int64_t col = 0; col < k; col++)
-    request->squares[col] = *(double *)skf_address(pass->total, n, n + col);
-  *request->used_rows = pass->used_rows;
+  if (pass->has_total && pass->recent_tiles) skf_absorb_sums(pass, pass->recent, 1);
+  double *sums = pass->has_total ? pass->total : pass->recent;
+  int64_t n = request->unknowns;
+  if (pass->gram_columns) {
+    for (int64_t col = 0; col < n; col++)
+      write_column(skf_gram_sums(pass, sums), col, col + 1, request->gram);
+    mirror(request->gram);
+  }
+  const double *squares = skf_square_sums(pass, sums);
+  for (int64_t col = 0; col < request->x.cols; col++) {
+    if (n) write_column(skf_gradient_sums(pass, sums), col, n, request->gradient);
+    request->squares[col] =
+        pass->parts == 2 ? squares[2 * col] + squares[2 * col + 1] : squares[col];
+  }
+  if (request->used_rows) *request->used_rows = pass->used_rows;
   return SKF_OK;
 }

@@ -1,26 +1,33 @@
-/* Packing and inspecting blocks of rows. */
+/* Packing and inspecting blocks of rows, in pieces that fit the first-level cache. */
 #include <Random123/philox.h>
-#include <float.h>
 #include <math.h>
+#include <string.h>
 
+#include "cpu/reader.h"
 #include "cpu/state.h"
+#include "cpu/tasks.h"
 
-static double real_at(skf_matrix m, int64_t row, int64_t col, int64_t part) {
-  const void *entry = skf_address(m, row, col);
-  return skf_is_single(m.dtype) ? ((const float *)entry)[part] : ((const double *)entry)[part];
-}
+enum { PIECE_NUMBERS = 2048, TALLEST_PIECE = 256 };
 
-static double weight_at(const skf_rows *rows, int64_t row) {
-  return rows->weights.data ? real_at(rows->weights, row, 0, 0) : 1;
-}
+typedef struct {
+  skf_reader reader; /* of no rows yet */
+  const skf_strata *strata;
+  int64_t rows, width;
+  int64_t piece_rows, piece_width, pieces_across;
+  skf_matrix packed;
+  double *maxima;
+  int64_t used_rows, first_bad; /* the latter in row order, with the weights as a last column */
+} sweep;
 
-/* One part of an entry of [lead a b]. */
-static double entry_at(const skf_rows *rows, int64_t row, int64_t col, int64_t part) {
-  col -= rows->lead != SKF_LEAD_NONE;
-  if (col < 0) return rows->lead == SKF_LEAD_ONES && part == 0;
-  if (col < rows->a.cols) return real_at(rows->a, row, col, part);
-  return real_at(rows->b, row, col - rows->a.cols, part);
-}
+typedef struct {
+  _Alignas(SKF_LINE) double numbers[PIECE_NUMBERS];
+  double roots[TALLEST_PIECE];
+  int64_t picks[TALLEST_PIECE];
+  skf_reader reader;
+  skf_lookahead ahead; /* empty */
+  skf_tile tile;
+  int64_t column, width, used_rows;
+} piece;
 
 static int64_t drawn_row(int64_t rows, const skf_strata *strata, int64_t index) {
   philox4x32_ctr_t counter = {{(uint32_t)index, (uint32_t)(index >> 32), 0, SKF_PURPOSE_PILOT}};
@@ -29,40 +36,122 @@ static int64_t drawn_row(int64_t rows, const skf_strata *strata, int64_t index) 
   return skf_stratum_row(rows, strata->count, index, words.v[0], words.v[1]);
 }
 
+/* Finds a piece's rows and columns, and reads its weights. */
+static void open_piece(const sweep *job, int64_t index, piece *part) {
+  skf_reader *reader = &part->reader;
+  *reader = job->reader;
+  part->ahead = (skf_lookahead){0};
+  reader->ahead = &part->ahead;
+  reader->first = index / job->pieces_across * job->piece_rows;
+  reader->count = skf_min(job->piece_rows, job->rows - reader->first);
+  if (job->strata) {
+    for (int64_t i = 0; i < reader->count; i++)
+      part->picks[i] = drawn_row(reader->block->a.rows, job->strata, reader->first + i);
+    reader->picks = part->picks;
+  }
+  part->column = index % job->pieces_across * job->piece_width;
+  part->width = skf_min(job->piece_width, job->width - part->column);
+  int64_t rows = skf_reader_rows(reader);
+  part->tile =
+      (skf_tile){part->numbers, rows, part->width * skf_parts(reader->block->a.dtype), rows};
+  part->used_rows = skf_read_weights(reader, part->roots);
+}
+
+/* Pieces are long in the direction in which most of the block is contiguous. A drawn row is costly
+ * to find, so those pieces are wide. */
+static void run_sweep(skf_task *task, sweep *job) {
+  const skf_rows *block = job->reader.block;
+  int64_t parts = skf_parts(block->a.dtype);
+  skf_layout layout = (block->a.cols >= block->b.cols ? block->a : block->b).layout;
+  job->width = skf_width(block);
+  job->piece_rows = skf_min(skf_round_up(skf_max(job->rows, 1), SKF_STRIP), TALLEST_PIECE);
+  if (layout == SKF_ROW_MAJOR || job->strata)
+    while (job->piece_rows > SKF_STRIP && job->piece_rows * job->width * parts > PIECE_NUMBERS)
+      job->piece_rows -= SKF_STRIP;
+  job->piece_width = PIECE_NUMBERS / job->piece_rows / parts;
+  job->pieces_across = skf_max(skf_ceil_div(job->width, job->piece_width), 1);
+  int64_t work = job->rows * job->width * parts * SKF_WORK_TO_LOAD * (job->strata ? 8 : 1);
+  skf_run_tasks(task, job, skf_ceil_div(job->rows, job->piece_rows) * job->pieces_across,
+                skf_threads_for(work));
+}
+
+static void pack_piece(void *shared, int64_t index, int thread) {
+  (void)thread;
+  const sweep *job = shared;
+  piece part;
+  open_piece(job, index, &part);
+  skf_read_columns(&part.reader, part.column, part.tile);
+  int64_t parts = skf_parts(job->packed.dtype);
+  for (int64_t col = 0; col < part.width; col++) {
+    const double *in = part.numbers + col * parts * part.tile.ld;
+    double *out = skf_address(job->packed, part.reader.first, part.column + col);
+    if (parts == 1) memcpy(out, in, part.reader.count * sizeof *out);
+    for (int64_t row = 0; parts == 2 && row < part.reader.count; row++) {
+      out[2 * row] = in[row];
+      out[2 * row + 1] = in[part.tile.ld + row];
+    }
+  }
+}
+
 skf_status skf_cpu_pack(skf_device_state *state, const skf_rows *rows, const skf_strata *strata,
                         const double *scale, skf_matrix packed) {
-  (void)state;
-  int64_t parts = skf_parts(packed.dtype), count = strata ? strata->count : rows->a.rows;
-  for (int64_t index = 0; index < count; index++) {
-    int64_t row = strata ? drawn_row(rows->a.rows, strata, index) : index;
-    double root = sqrt(weight_at(rows, row));
-    for (int64_t col = 0; col < skf_width(rows); col++)
-      for (int64_t part = 0; part < parts; part++)
-        skf_cpu_column(packed, col)[index * parts + part] =
-            entry_at(rows, row, col, part) * (scale ? scale[col] : 1) * root;
-  }
+  sweep job = {.reader = {.leaves = state->leaves, .block = rows, .scale = scale},
+               .strata = strata,
+               .rows = strata ? strata->count : rows->a.rows,
+               .packed = packed};
+  run_sweep(pack_piece, &job);
   return SKF_OK;
+}
+
+/* Looks through one column of a piece; `col` counts as in skf_findings. */
+static void note_bad_entry(sweep *job, const piece *part, const double *numbers, int64_t col) {
+  for (int64_t row = 0; row < part->reader.count; row++) {
+    if (isfinite(numbers[row])) continue;
+    int64_t place = (part->reader.first + row) * (job->width + 1) + col;
+#pragma omp atomic compare
+    job->first_bad = place < job->first_bad ? place : job->first_bad;
+    return;
+  }
+}
+
+static void inspect_piece(void *shared, int64_t index, int thread) {
+  (void)thread;
+  sweep *job = shared;
+  piece part;
+  open_piece(job, index, &part);
+  const double *roots = part.reader.roots;
+  if (part.column == 0) {
+    __atomic_fetch_add(&job->used_rows, part.used_rows, __ATOMIC_RELAXED);
+    if (roots) note_bad_entry(job, &part, roots, job->width);
+  }
+  part.reader.roots = NULL;
+  skf_read_columns(&part.reader, part.column, part.tile);
+  double maxima[PIECE_NUMBERS / SKF_STRIP];
+  part.reader.leaves->maxima(part.tile, roots, maxima);
+  int shift = skf_is_complex(part.reader.block->a.dtype);
+  for (int64_t i = 0; i < part.tile.cols; i++) {
+    int64_t col = part.column + (i >> shift);
+    if (!isfinite(maxima[i])) note_bad_entry(job, &part, part.numbers + i * part.tile.ld, col);
+    double seen;
+    __atomic_load(&job->maxima[col], &seen, __ATOMIC_RELAXED);
+    while (maxima[i] > seen &&
+           !__atomic_compare_exchange(&job->maxima[col], &seen, &maxima[i], true, __ATOMIC_RELAXED,
+                                      __ATOMIC_RELAXED)) {
+    }
+  }
 }
 
 skf_status skf_cpu_inspect(skf_device_state *state, const skf_rows *rows, double *maxima,
                            skf_findings *findings) {
-  (void)state;
-  int64_t width = skf_width(rows), parts = skf_parts(rows->a.dtype);
-  *findings = (skf_findings){.bad_row = -1, .bad_column = -1};
-  for (int64_t col = 0; col < width; col++) maxima[col] = 0;
-  for (int64_t row = 0; row < rows->a.rows; row++) {
-    double weight = weight_at(rows, row), root = sqrt(weight);
-    for (int64_t col = 0; col <= width; col++)
-      for (int64_t part = 0; part < parts; part++) {
-        double value = col < width ? entry_at(rows, row, col, part) : root;
-        if (!isfinite(value)) {
-          *findings = (skf_findings){.bad_row = row, .bad_column = col};
-          return SKF_OK;
-        }
-        if (col < width && value != 0 && root != 0)
-          maxima[col] = fmax(maxima[col], fmax(fabs(value * root), DBL_TRUE_MIN));
-      }
-    findings->used_rows += weight != 0 && rows->lead != SKF_LEAD_ZEROS;
-  }
+  for (int64_t col = 0; col < skf_width(rows); col++) maxima[col] = 0;
+  sweep job = {.reader = {.leaves = state->leaves, .block = rows},
+               .rows = rows->a.rows,
+               .maxima = maxima,
+               .first_bad = INT64_MAX};
+  run_sweep(inspect_piece, &job);
+  *findings = (skf_findings){.bad_row = -1, .bad_column = -1, .used_rows = job.used_rows};
+  if (job.first_bad == INT64_MAX) return SKF_OK;
+  findings->bad_row = job.first_bad / (job.width + 1);
+  findings->bad_column = job.first_bad % (job.width + 1);
   return SKF_OK;
 }

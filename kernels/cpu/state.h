@@ -3,9 +3,11 @@
 #define SKF_CPU_STATE_H
 
 #include "common/backend.h"
+#include "cpu/leaves.h"
 
 struct skf_device_state {
   const skf_services *services;
+  const skf_leaves *leaves;
   struct skf_cpu_pass *pass; /* in scratch, from pass_begin to pass_end */
 };
 

@@ -1,0 +1,74 @@
+/* The vectorised inner loops, compiled once for each instruction set. They work on tiles: real,
+ * column-major matrices whose vectors run down the columns, so that no width is ragged. */
+#ifndef SKF_CPU_LEAVES_H
+#define SKF_CPU_LEAVES_H
+
+#include "common/view.h"
+
+enum {
+  SKF_LINE = 64,  /* bytes in a cache line, and the alignment of a tile's columns */
+  SKF_STRIP = 32, /* a tile's rows come in multiples of this; the spare ones hold zeros */
+  SKF_GROUP = 4   /* sums are written this many rows at a time, so their `ld` leaves room */
+};
+
+typedef struct {
+  double *data;
+  int64_t rows, cols, ld;
+} skf_tile;
+
+static inline skf_tile skf_tile_part(skf_tile tile, int64_t row, int64_t col, int64_t rows,
+                                     int64_t cols) {
+  return (skf_tile){tile.data + row + col * tile.ld, rows, cols, tile.ld};
+}
+static inline skf_tile skf_tile_columns(skf_tile tile, int64_t first, int64_t count) {
+  return skf_tile_part(tile, 0, first, tile.rows, count);
+}
+
+/* Cache lines that will be loaded next, which the leaves prefetch at an even pace as they work.
+ * Places in the list are counted in fractions of a line. All zeros is an empty list. */
+typedef struct {
+  const char **lines; /* with one spare address at the end */
+  int64_t next, end;
+  int64_t pace; /* for each unit of work */
+} skf_lookahead;
+enum { SKF_LINE_FRACTION_BITS = 20 };
+
+/* A unit of work is a multiply-add. */
+enum { SKF_WORK_TO_LOAD = 4 /* one number */ };
+
+/* sums += left^T right, or with `upper` only the upper triangle, where left and right are one tile.
+ * Other entries of the groups that hold these may change too. */
+typedef void skf_products(skf_tile left, skf_tile right, bool upper, skf_tile sums,
+                          skf_lookahead *ahead);
+
+typedef struct {
+  const char *name;
+
+  /* to = diag(roots) from diag(scale), for any view; a complex column becomes two real ones.
+   * `scale` and `roots`, which is a tile's column, may be NULL. */
+  void (*load)(skf_matrix from, const double *scale, const double *roots, skf_tile to,
+               skf_lookahead *ahead);
+  /* Replaces one column by its square roots, and returns how many are not zero. */
+  int64_t (*take_roots)(skf_tile weights);
+  /* The largest magnitude in each column of diag(roots) tile, or NaN. A product of nonzero factors
+   * is never 0. */
+  void (*maxima)(skf_tile tile, const double *roots, double *maxima);
+  /* Rounds to single precision, for `single_products`: each double of `to` holds two rows. */
+  void (*narrow)(skf_tile from, skf_tile to);
+
+  /* to = from - left factors, and to = from triangle^-1. `to` may be `from`. The factors and the
+   * upper triangle have any size and alignment. */
+  void (*subtract)(skf_tile from, skf_tile left, skf_tile factors, skf_tile to,
+                   skf_lookahead *ahead);
+  void (*solve)(skf_tile from, skf_tile triangle, skf_tile to, skf_lookahead *ahead);
+
+  skf_products *products, *single_products;
+  /* sums[j] += |column j|^2 */
+  void (*squares)(skf_tile tile, double *sums);
+  /* total += terms, keeping what rounding loses in `lost`, and clears the terms. */
+  void (*absorb)(double *terms, double *total, double *lost, int64_t count);
+} skf_leaves;
+
+extern const skf_leaves skf_portable_leaves, skf_avx2_leaves, skf_avx512_leaves;
+
+#endif

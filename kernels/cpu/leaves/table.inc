@@ -1,0 +1,16 @@
+/* The leaves of the instruction set that includes this file. */
+#include "cpu/leaves/load.inc"
+#include "cpu/leaves/products.inc"
+#include "cpu/leaves/substitute.inc"
+
+const skf_leaves LEAVES = {.name = LEAVES_NAME,
+                           .load = load,
+                           .take_roots = take_roots,
+                           .maxima = maxima,
+                           .narrow = narrow,
+                           .subtract = subtract,
+                           .solve = solve,
+                           .products = products,
+                           .single_products = single_products,
+                           .squares = squares,
+                           .absorb = absorb};

@@ -3,7 +3,7 @@
  * A back end solves each member by a fast route of its own, and hands those it cannot vouch for to
  * the careful route of common/batch_careful.h, which alone decides ranks and failures. The fast
  * route may keep a member only if all of this holds:
- * - it has at least as many rows as unknowns, or a ridge;
+ * - it has at least as many rows as unknowns, whatever its ridge;
  * - its weights are not negative, and its rows are in range;
  * - the norm of each weighted column of A, and of B unless that is exactly zero, lies where the
  *   route's arithmetic can neither overflow nor lose digits to underflow (NaN lies nowhere);
@@ -153,7 +153,7 @@ SKF_INLINE bool skf_find_list(const skf_batch_job *job, int64_t at, skf_member *
 }
 
 /* Finds member `index`, from 0 to job->count - 1. The result is SKF_OK, SKF_MEMBER_LARGE, or a
- * failure for skf_fail_member. Any dimension may be 0. Whoever reads `indices` must compare each
+ * failure for skf_fail_member. It may have no rows. Whoever reads `indices` must compare each
  * with source_rows before using it. */
 SKF_INLINE int skf_find_member(const skf_batch_job *job, int64_t index, skf_member *member) {
   int64_t at = job->first + index, m = job->a.rows, n = job->a.cols, k = job->b.cols;
@@ -161,7 +161,7 @@ SKF_INLINE int skf_find_member(const skf_batch_job *job, int64_t index, skf_memb
   if (job->a.views) {
     m = job->a.views[at].rows;
     n = job->a.views[at].cols;
-    fits = m >= 0 && m <= job->a.rows && n >= 0 && n <= job->a.cols;
+    fits = m >= 0 && m <= job->a.rows && n > 0 && n <= job->a.cols;
     if (!fits) m = n = 0;
   }
   member->index = index;
@@ -244,10 +244,9 @@ SKF_INLINE void skf_gather_entry(const skf_member *member, const skf_rows *to, i
 }
 
 /* The status of an answer. As in skf_lstsq, rows of weight zero do not count towards the shorter
- * side, and a ridge's do. */
+ * side. */
 SKF_INLINE int skf_rank_status(const skf_member *member, int64_t used_rows, int64_t rank) {
-  int64_t rows = member->ridge > 0 ? member->unknowns : skf_max(used_rows, 1);
-  return rank < skf_min(rows, member->unknowns) ? SKF_RANK_DEFICIENT : SKF_OK;
+  return rank < skf_min(skf_max(used_rows, 1), member->unknowns) ? SKF_RANK_DEFICIENT : SKF_OK;
 }
 
 /* The threads that work on one member together: this one is number `lane` of `lanes`. */

@@ -1,0 +1,59 @@
+/* The check of a batch: each member goes through the single problem's. */
+#include "core/matrix.h"
+#include "lstsq/batched.h"
+#include "lstsq/check.h"
+
+/* The member's X, by way of a member whose A it is. */
+static skf_status fetch_answer(skf_context *ctx, const skf_located *located, skf_matrix *x) {
+  const skf_member *member = &located->member;
+  skf_member answer = {.rows = member->unknowns, .unknowns = member->targets, .a = member->x};
+  skf_rows rows;
+  SKF_TRY(skf_gather_rows(ctx, &located->job, &answer, 0, answer.rows, SKF_HOST, &rows));
+  *x = rows.a;
+  return SKF_OK;
+}
+
+static skf_status check_member(skf_context *ctx, const skf_located *located, skf_outcome outcome,
+                               skf_batched_report *report) {
+  /* How many times LAPACK's own error estimate the two answers may be apart. */
+  const double slack = 64;
+  const skf_member *member = &located->member;
+  skf_problem problem = {.ridge = member->ridge};
+  skf_comparison comparison;
+  skf_matrix x;
+  if (!member->rows) return SKF_OK;
+  if (!skf_view_rows(&located->job, member, &problem.rows))
+    SKF_TRY(skf_gather_rows(ctx, &located->job, member, 0, member->rows, SKF_HOST, &problem.rows));
+  SKF_TRY(fetch_answer(ctx, located, &x));
+  outcome.error_estimate = INFINITY;
+  skf_status status = skf_check_answer(ctx, &problem, x, &outcome, &comparison);
+  if (status != SKF_OK && status != SKF_CHECK_FAILED) return status;
+  report->check_difference = fmax(report->check_difference, comparison.difference);
+  report->check_backward_error = fmax(report->check_backward_error, comparison.backward_error);
+  bool close = comparison.difference <= slack * comparison.reference.error_estimate;
+  return close || outcome.rank != comparison.reference.rank ? status : SKF_CHECK_FAILED;
+}
+
+skf_status skf_check_members(skf_context *ctx, const skf_batch_job *job, int32_t *statuses,
+                             skf_batched_report *report) {
+  int32_t *ranks;
+  double *conditions;
+  int64_t count = job->count;
+  SKF_TRY(skf_scratch(ctx, SKF_HOST, count * sizeof *ranks, (void **)&ranks));
+  SKF_TRY(skf_scratch_doubles(ctx, count, &conditions));
+  SKF_TRY(skf_copy_bytes(ctx, job->ranks, job->a.memory, ranks, SKF_HOST, count * sizeof *ranks));
+  SKF_TRY(skf_copy_bytes(ctx, job->conditions, job->a.memory, conditions, SKF_HOST,
+                         count * sizeof *conditions));
+  for (int64_t index = 0; index < count; index++) {
+    if (!skf_has_answer(statuses[index])) continue;
+    skf_mark mark = skf_scratch_mark(ctx);
+    skf_located located;
+    skf_outcome outcome = {.rank = ranks[index], .condition = conditions[index]};
+    SKF_TRY(skf_locate_member(ctx, job, index, &located));
+    skf_status status = check_member(ctx, &located, outcome, report);
+    if (status != SKF_OK && status != SKF_CHECK_FAILED) return status;
+    if (status != SKF_OK) statuses[index] = status;
+    skf_scratch_rewind(ctx, mark);
+  }
+  return SKF_OK;
+}

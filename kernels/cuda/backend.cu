@@ -1,0 +1,30 @@
+/* The module's table. */
+#include "cuda/operations.h"
+#include "cuda/pass/pass.h"
+#include "cuda/transfer.h"
+
+namespace {
+
+constexpr skf_backend make_table() {
+  skf_backend table = {};
+  table.version = SKF_BACKEND_VERSION;
+  table.memory = SKF_DEVICE;
+  table.count = skf::count_devices;
+  table.describe = skf::describe_device;
+  table.open = skf::open_device;
+  table.close = skf::close_device;
+  table.enter = skf::enter;
+  table.leave = skf::leave;
+  table.allocate = skf::allocate;
+  table.release = skf::release;
+  table.reachable = skf::reachable;
+  table.copy = skf::copy;
+  return table;
+}
+
+} // namespace
+
+const skf_backend *skf_cuda_backend(void) {
+  static constexpr skf_backend table = make_table();
+  return &table;
+}

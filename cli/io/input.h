@@ -1,0 +1,41 @@
+/* A file, a pipe or standard input, plain or gzip, read once from start to end. */
+#ifndef CLI_IO_INPUT_H
+#define CLI_IO_INPUT_H
+
+#include <zlib.h>
+
+#include "io/buffer.h"
+#include "io/text.h"
+
+typedef struct {
+  const char *name; /* for messages */
+  gzFile file;
+  int descriptor;
+  int64_t mappable_bytes; /* the size of a plain, regular file; otherwise 0 */
+  buffer ahead;           /* read from the file; the first `taken` bytes are used up */
+  size_t taken;
+  bool ended;    /* the file has nothing beyond `ahead` */
+  int64_t lines; /* used up so far, as counted by the readers of text */
+} input;
+
+/* "-" is standard input. Close it even on failure. Messages from here leave out the file's name. */
+bool input_open(input *in, const char *path, failure *why);
+void input_close(input *in);
+
+/* Shows at least `bytes` of what comes next, or all that is left. Valid until the next call. */
+bool input_peek(input *in, size_t bytes, span *next, failure *why);
+
+/* Uses up the peeked lines that lie before `end`. */
+void input_skip_lines(input *in, const char *end);
+
+/* Appends `bytes`, or all that is left. Memory is taken only as the data arrives. */
+bool input_read(input *in, size_t bytes, buffer *into, failure *why);
+
+/* Puts text back, to be read next. */
+bool input_unread(input *in, span text, failure *why);
+
+bool skip_byte_order_mark(input *in, failure *why);
+
+bool input_is_spent(const input *in);
+
+#endif

@@ -1,0 +1,83 @@
+#include <errno.h>
+#include <locale.h>
+#include <signal.h>
+#include <string.h>
+
+#include "options.h"
+#include "report.h"
+
+static const command *const commands[] = {&solve_command, &fit_command, &info_command};
+enum { COMMAND_COUNT = sizeof commands / sizeof(const command *) };
+
+static void print_help(FILE *file) {
+  fputs("Usage: sketchfit COMMAND [OPTIONS]\n\n"
+        "Least squares on GPUs and CPUs, as accurate as QR.\n\nCommands:\n",
+        file);
+  for (int i = 0; i < COMMAND_COUNT; i++)
+    fprintf(file, "  %-7s%s\n", commands[i]->name, commands[i]->summary);
+  fputs("\nExamples:\n"
+        "  sketchfit solve A.npy b.npy -o x.npy\n"
+        "  sketchfit fit houses.csv --target price --columns area,age\n\n"
+        "`sketchfit COMMAND --help` lists its options; `sketchfit --version` gives the version.\n"
+        "Exit status: 0 for an answer, 2 for bad usage or input, 1 for any other failure.\n",
+        file);
+}
+
+static bool find_command(const char *name, const command **found, failure *why) {
+  suggestion meant = {.word = name};
+  for (int i = 0; i < COMMAND_COUNT; i++) {
+    *found = commands[i];
+    if (strcmp(name, commands[i]->name) == 0) return true;
+    suggestion_offer(&meant, commands[i]->name);
+  }
+  if (meant.best) return REFUSE(why, "there is no command %s; did you mean %s?", name, meant.best);
+  return REFUSE(why, "there is no command %s; see `sketchfit --help`", name);
+}
+
+static bool run_command(const command *c, const settings *s, failure *why) {
+  skf_context_options options = {.size = sizeof options,
+                                 .device = s->device.kind,
+                                 .device_index = s->device.index,
+                                 .memory_limit = s->memory};
+  skf_context *ctx = NULL;
+  skf_status status = skf_context_create(&options, &ctx);
+  bool succeeded = accept_status(ctx, status, why) && c->run(ctx, s, why);
+  skf_context_destroy(ctx);
+  return succeeded;
+}
+
+static bool run(int count, char **arguments, failure *why) {
+  const char *first = arguments[0];
+  bool help = !strcmp(first, "help") || !strcmp(first, "--help") || !strcmp(first, "-h");
+  if (strcmp(first, "--version") == 0) {
+    printf("sketchfit %s\n", skf_version());
+  } else if (help && count == 1) {
+    print_help(stdout);
+  } else {
+    const command *c;
+    settings s = {.help = help};
+    TRY(find_command(arguments[help], &c, why));
+    TRY(parse_options(c, count - help, arguments + help, &s, why));
+    if (!s.help) return run_command(c, &s, why);
+    print_command_help(c);
+  }
+  return true;
+}
+
+int main(int count, char **arguments) {
+  setlocale(LC_CTYPE, "C.UTF-8");
+  /* A failed write is then an error like any other, with a message. */
+  signal(SIGPIPE, SIG_IGN);
+  signal(SIGXFSZ, SIG_IGN);
+  if (count < 2) {
+    print_help(stderr);
+    return EXIT_BAD_INPUT;
+  }
+  failure why = {0};
+  bool succeeded = run(count - 1, arguments + 1, &why);
+  bool written = fflush(stdout) == 0 && !ferror(stdout);
+  if (!written) print_message("cannot write to standard output: %s", strerror(errno));
+  if (succeeded) return !written;
+  print_message("%s", why.message);
+  return why.exit_status;
+}

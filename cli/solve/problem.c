@@ -1,0 +1,160 @@
+#include "solve/problem.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "io/array_file.h"
+
+static bool refuse_shape(const problem *p, const array *other, const char *rule, failure *why) {
+  const array *a = &p->a;
+  char hint[200] = "";
+  if (a->from_text && other->from_text && a->has_header != other->has_header)
+    snprintf(hint, sizeof hint, " (a header was found in %s only)",
+             (a->has_header ? a : other)->name);
+  return REFUSE(why, "the shapes do not match: %s is %s and %s is %s, but %s%s", a->name,
+                shape_text(a).text, other->name, shape_text(other).text, rule, hint);
+}
+
+/* A vector may be typed on one line. */
+static void stand_upright(array *a, int64_t length) {
+  if (!a->from_text || a->shape[0] != 1 || a->shape[1] != length) return;
+  a->dimensions = 1;
+  a->shape[0] = length;
+  a->shape[1] = 1;
+}
+
+static bool has_shape(const array *a, int64_t rows, int64_t cols) {
+  return a->shape[0] == rows && a->shape[1] == cols && a->shape[2] == 1;
+}
+
+static bool match_batch(problem *p, failure *why) {
+  array *b = &p->b, *w = &p->weights;
+  p->form = BATCH;
+  p->members = p->a.shape[0];
+  p->rows = p->a.shape[1];
+  p->cols = p->a.shape[2];
+  if (b->shape[0] != p->members || b->shape[1] != p->rows)
+    return refuse_shape(p, b, "with A (batch, m, n), B must be (batch, m) or (batch, m, k)", why);
+  p->member_weights = w->data && has_shape(w, p->members, p->rows);
+  if (!w->data || p->member_weights) return true;
+  stand_upright(w, p->rows);
+  return has_shape(w, p->rows, 1) ||
+         refuse_shape(p, w, "with A (batch, m, n), the weights must be (batch, m) or (m)", why);
+}
+
+static bool match_matrix(problem *p, failure *why) {
+  array *b = &p->b, *w = &p->weights;
+  p->rows = p->a.shape[0];
+  p->cols = p->a.shape[1];
+  stand_upright(b, p->rows);
+  if (b->dimensions == 3 || b->shape[0] != p->rows)
+    return refuse_shape(p, b, "B must be a vector or matrix with as many rows as A", why);
+  p->members = b->shape[1];
+  p->form = p->members > 1 ? SHARED_DESIGN : SINGLE_PROBLEM;
+  if (!w->data) return true;
+  stand_upright(w, p->rows);
+  p->member_weights = p->members > 1 && has_shape(w, p->rows, p->members);
+  return p->member_weights || has_shape(w, p->rows, 1) ||
+         refuse_shape(p, w, "there must be one weight for each row of A, or for each entry of B",
+                      why);
+}
+
+/* Alone, lines such as 1,5 are two columns. Beside a file with decimal commas they may be one. */
+static bool check_commas(const problem *p, const settings *s, failure *why) {
+  const array *arrays[] = {&p->a, &p->b, &p->weights}, *decimal = NULL, *split = NULL;
+  for (int i = 0; i < 3; i++) {
+    if (arrays[i]->decimal_mark == ',')
+      decimal = arrays[i];
+    else if (arrays[i]->delimiter == ',' && arrays[i]->shape[1] == 2)
+      split = arrays[i];
+  }
+  if (!decimal || !split || s->table.delimiter) return true;
+  return REFUSE(why,
+                "%s has decimal commas, so %s may have one column or two; use --decimal , for "
+                "one, or save both files alike",
+                decimal->name, split->name);
+}
+
+/* Single precision only if the data came in it, and nothing else needs more. */
+static bool promote(problem *p, failure *why) {
+  array *a = &p->a, *b = &p->b, *w = &p->weights;
+  if (w->element.kind == 'c') return REFUSE(why, "%s: weights must be real", w->name);
+  bool single = (a->element.bytes >= 4 || b->element.bytes >= 4) &&
+                fits_single_precision(a->element) && fits_single_precision(b->element) &&
+                fits_single_precision(w->element);
+  skf_dtype real = single ? SKF_FLOAT32 : SKF_FLOAT64, dtype = real;
+  if (a->element.kind == 'c' || b->element.kind == 'c')
+    dtype = single ? SKF_COMPLEX64 : SKF_COMPLEX128;
+  TRY(array_convert(a, dtype, why) && array_convert(b, dtype, why));
+  return !w->data || array_convert(w, real, why);
+}
+
+static bool check_weights(const array *w, failure *why) {
+  for (int64_t i = 0, size = array_size(w); i < size; i++) {
+    double weight = w->element.bytes == 4 ? ((float *)w->data)[i] : ((double *)w->data)[i];
+    if (weight < 0)
+      return REFUSE(why, "%s: weight %s is negative (%g); indices start at 0", w->name,
+                    index_text(w, i).text, weight);
+  }
+  return true;
+}
+
+bool load_problem(const settings *s, problem *p, failure *why) {
+  const char *paths[] = {s->operands[0], s->operands[1], s->weights};
+  array *arrays[] = {&p->a, &p->b, &p->weights};
+  int count = s->weights ? 3 : 2, standard = 0;
+  for (int i = 0; i < count; i++) standard += strcmp(paths[i], "-") == 0;
+  if (standard > 1) return REFUSE(why, "only one file can come from standard input");
+  for (int i = 0; i < count; i++) TRY(read_array(paths[i], &s->table, arrays[i], why));
+  TRY(check_commas(p, s, why));
+  TRY(p->a.dimensions == 3 ? match_batch(p, why) : match_matrix(p, why));
+  TRY(promote(p, why));
+  return !p->weights.data || check_weights(&p->weights, why);
+}
+
+void problem_free(problem *p) {
+  array_free(&p->a);
+  array_free(&p->b);
+  array_free(&p->weights);
+}
+
+bool check_finite(const array *a, failure *why) {
+  for (int64_t i = 0, size = a->data ? array_size(a) : 0; i < size; i++) {
+    double complex value = array_entry(a, i);
+    if (isfinite(creal(value)) && isfinite(cimag(value))) continue;
+    if (a->first_gap.line)
+      return REFUSE(why,
+                    "%s: line %" PRId64 ", column %" PRId64 " is missing, NaN or infinite; "
+                    "the data must be finite",
+                    a->name, a->first_gap.line, a->first_gap.column);
+    return REFUSE(why, "%s: entry %s is %s; the data must be finite (indices start at 0)", a->name,
+                  index_text(a, i).text,
+                  isnan(creal(value)) || isnan(cimag(value)) ? "NaN" : "infinite");
+  }
+  return true;
+}
+
+bool add_column_of_ones(problem *p, failure *why) {
+  array *a = &p->a, wider;
+  int last = p->form == BATCH ? 2 : 1;
+  int64_t shape[] = {a->shape[0], a->shape[1], a->shape[2]};
+  shape[last]++;
+  TRY(array_create(&wider, a->element, last + 1, shape, why));
+  wider.name = a->name;
+  wider.fortran_order = a->fortran_order;
+  /* In either order, runs of ones alternate with runs of the old entries. */
+  size_t bytes = a->element.bytes, ones = array_stride(a, last), old = ones * p->cols * bytes;
+  const float single_one[2] = {1};
+  const double one[2] = {1};
+  char *to = wider.data;
+  for (const char *from = a->data, *end = from + array_size(a) * bytes; from < end; from += old) {
+    for (size_t i = 0; i < ones; i++)
+      to = mempcpy(to, fits_single_precision(a->element) ? (const void *)single_one : one, bytes);
+    to = mempcpy(to, from, old);
+  }
+  array_free(a);
+  *a = wider;
+  p->cols++;
+  return true;
+}

@@ -1,0 +1,154 @@
+#include "solve/solution.h"
+
+#include <math.h>
+
+enum { MOST_SOLVED_TOGETHER = 64 };
+
+static const element integers = {.kind = 'i', .bytes = 4}, doubles = {.kind = 'f', .bytes = 8};
+
+static bool create_outputs(const settings *s, const problem *p, solution *found, failure *why) {
+  const array *b = &p->b;
+  int64_t shape[] = {b->shape[0], b->shape[1], b->shape[2]};
+  shape[p->form == BATCH] = p->cols + s->intercept;
+  int dimensions = p->form == BATCH && b->dimensions == 1 ? 2 : b->dimensions;
+  TRY(array_create(&found->x, b->element, dimensions, shape, why));
+  element real = element_of(fits_single_precision(b->element) ? SKF_FLOAT32 : SKF_FLOAT64);
+  if (s->statistics) TRY(array_create(&found->standard_errors, real, dimensions, shape, why));
+  if (p->form == SINGLE_PROBLEM) return true;
+  int64_t members[] = {p->members, b->shape[2]};
+  return array_create(&found->statuses, integers, 1, members, why) &&
+         array_create(&found->ranks, integers, 1, members, why) &&
+         array_create(&found->conditions, doubles, 1, members, why) &&
+         array_create(&found->residual_norms, doubles, dimensions == 3 ? 2 : 1, members, why);
+}
+
+/* The library knows the place, but not the file. */
+static bool explain_status(skf_context *ctx, const problem *p, skf_status status, failure *why) {
+  if (status == SKF_NON_FINITE)
+    TRY(check_finite(&p->b, why) && check_finite(&p->weights, why) && check_finite(&p->a, why));
+  return accept_status(ctx, status, why);
+}
+
+static void add_member_counts(const problem *p, const solution *found) {
+  json_object_set_new(found->facts, "members", json_integer(p->members));
+  json_object_set_new(found->facts, "members_deficient", json_integer(found->deficient));
+  json_object_set_new(found->facts, "members_failed", json_integer(found->failed));
+}
+
+static void share_among_members(const problem *p, const skf_lstsq_report *report, solution *found) {
+  for (int64_t i = 0; i < p->members; i++) {
+    ((int32_t *)found->statuses.data)[i] = report->status;
+    ((int32_t *)found->ranks.data)[i] = (int32_t)report->rank;
+    ((double *)found->conditions.data)[i] = report->condition;
+  }
+  found->deficient = report->status == SKF_RANK_DEFICIENT ? p->members : 0;
+  found->failed = skf_has_answer(report->status) ? 0 : p->members;
+  json_object_del(found->facts, "status");
+  json_object_del(found->facts, "residual_norm");
+  add_member_counts(p, found);
+}
+
+/* One problem, with a right-hand side for each member. */
+static bool solve_together(skf_context *ctx, const settings *s, const problem *p, solution *found,
+                           failure *why) {
+  if (p->form == SHARED_DESIGN)
+    TRY(array_create(&found->error_estimates, doubles, 1, &p->members, why));
+  skf_matrix a = array_view(&p->a), b = array_view(&p->b), weights = array_view(&p->weights);
+  skf_matrix x = array_view(&found->x), errors = array_view(&found->standard_errors);
+  skf_lstsq_options options = solver_options(s);
+  options.weights = weights.data ? &weights : NULL;
+  options.intercept = s->intercept;
+  options.standard_errors = errors.data ? &errors : NULL;
+  options.residual_norms = (double *)found->residual_norms.data;
+  options.error_estimates = (double *)found->error_estimates.data;
+  skf_lstsq_report report = {.size = sizeof report};
+  found->status = skf_lstsq(ctx, &a, &b, &options, &x, &report);
+  if (!has_report(found->status)) return explain_status(ctx, p, found->status, why);
+  found->facts = json_of_solve(&report, s->check);
+  if (p->form == SHARED_DESIGN) share_among_members(p, &report, found);
+  return true;
+}
+
+/* B, X, the standard errors or each member's own weights. */
+static skf_batch by_member(const problem *p, const array *a) {
+  if (p->form == SHARED_DESIGN) return skf_batch_columns(array_view(a));
+  return skf_batch_array(a->data, a->shape[0], a->shape[1], a->shape[2],
+                         a->fortran_order ? SKF_COLUMN_MAJOR : SKF_ROW_MAJOR, array_dtype(a));
+}
+
+static skf_batch shared(const array *a) { return skf_batch_strided(array_view(a), 0); }
+
+static json_t *json_of_batch(const problem *p, const skf_batched_report *batch, bool checked) {
+  skf_lstsq_report report = {.rows = p->rows,
+                             .cols = p->cols,
+                             .error_estimate = NAN,
+                             .seconds = batch->seconds,
+                             .check_difference = batch->check_difference,
+                             .check_backward_error = batch->check_backward_error,
+                             .device = batch->device,
+                             .device_index = batch->device_index};
+  json_t *facts = json_of_solve(&report, checked);
+  static const char *const varying[] = {"status", "rank", "condition", "residual_norm",
+                                        "residual_df"};
+  for (size_t i = 0; i < sizeof varying / sizeof *varying; i++) json_object_del(facts, varying[i]);
+  json_object_set_new(facts, "reads", json_null());
+  return facts;
+}
+
+static bool solve_by_member(skf_context *ctx, const settings *s, problem *p, solution *found,
+                            failure *why) {
+  if (s->intercept && s->ridge > 0)
+    return REFUSE(why,
+                  "a batch cannot take both --intercept and --ridge; centre the data, or add a "
+                  "column of ones, which the ridge then shrinks too");
+  /* A fault in what all members share is bad input, not a failure of each. */
+  if (p->form == SHARED_DESIGN) TRY(check_finite(&p->a, why));
+  if (!p->member_weights) TRY(check_finite(&p->weights, why));
+  if (s->intercept) TRY(add_column_of_ones(p, why));
+  skf_batch a = p->form == BATCH ? by_member(p, &p->a) : shared(&p->a);
+  skf_batch weights = p->member_weights ? by_member(p, &p->weights) : shared(&p->weights);
+  skf_batch b = by_member(p, &p->b), x = by_member(p, &found->x);
+  skf_batch errors = by_member(p, &found->standard_errors);
+  skf_batched_options options = {.size = sizeof options,
+                                 .weights = weights.data ? &weights : NULL,
+                                 .ridge = s->ridge,
+                                 .check = s->check,
+                                 .statuses = (int32_t *)found->statuses.data,
+                                 .ranks = (int32_t *)found->ranks.data,
+                                 .conditions = (double *)found->conditions.data,
+                                 .residual_norms = (double *)found->residual_norms.data,
+                                 .standard_errors = errors.data ? &errors : NULL};
+  skf_batched_report report = {.size = sizeof report};
+  found->status = skf_lstsq_batched(ctx, p->members, &a, &b, &options, &x, &report);
+  if (!report.complete) return explain_status(ctx, p, found->status, why);
+  found->deficient = report.deficient;
+  found->failed = report.failed;
+  found->facts = json_of_batch(p, &report, s->check);
+  add_member_counts(p, found);
+  return true;
+}
+
+/* One solve serves a shared design with shared weights, and has more to report. But the batch
+ * solver is made for very many members, and lets one with NaN fail alone. */
+static bool suits_one_solve(const settings *s, const problem *p) {
+  if (p->form != SHARED_DESIGN) return p->form == SINGLE_PROBLEM;
+  if (p->member_weights) return false;
+  if (s->intercept && s->ridge > 0) return true;
+  failure ignored;
+  return (p->members <= MOST_SOLVED_TOGETHER || s->method == SKF_METHOD_QR) &&
+         check_finite(&p->b, &ignored);
+}
+
+bool find_solution(skf_context *ctx, const settings *s, problem *p, solution *found, failure *why) {
+  TRY(create_outputs(s, p, found, why));
+  return suits_one_solve(s, p) ? solve_together(ctx, s, p, found, why)
+                               : solve_by_member(ctx, s, p, found, why);
+}
+
+void solution_free(solution *found) {
+  array *arrays[] = {
+      &found->x,          &found->standard_errors, &found->statuses,       &found->ranks,
+      &found->conditions, &found->residual_norms,  &found->error_estimates};
+  for (size_t i = 0; i < sizeof arrays / sizeof(array *); i++) array_free(arrays[i]);
+  json_decref(found->facts);
+}

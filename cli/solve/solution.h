@@ -1,0 +1,24 @@
+/* The answer of `solve`, and how it is found and shown. */
+#ifndef CLI_SOLVE_SOLUTION_H
+#define CLI_SOLVE_SOLUTION_H
+
+#include "report.h"
+#include "solve/problem.h"
+
+/* Arrays are in C order, and have no data where they do not apply. Start from zeros. */
+typedef struct {
+  skf_status status; /* of the call; unless it has an answer, skf_message explains */
+  json_t *facts;     /* what holds for the problem as a whole */
+  array x, standard_errors;
+  array statuses, ranks, conditions, residual_norms, error_estimates; /* by member */
+  int64_t deficient, failed;                                          /* members */
+} solution;
+
+/* True once there is something to report, even if it is a failure. */
+bool find_solution(skf_context *ctx, const settings *s, problem *p, solution *found, failure *why);
+void solution_free(solution *found);
+
+/* x is left out if it has gone to a file. */
+bool print_solution(const settings *s, const problem *p, const solution *found, failure *why);
+
+#endif

@@ -181,6 +181,29 @@ TEST(repeated_values_do_not_hide_a_dependency) {
   }
 }
 
+/* An intercept and a dummy for every level, some so rare that the pilot misses them. The rounding
+ * in a dependent column is then itself constant within each level. */
+TEST(rare_levels_of_a_full_set_of_dummies_converge) {
+  for (int trial = 0; trial < trial_count(200, 10); trial++) {
+    describe_case("trial %d", trial);
+    int64_t levels = random_integer(3, 20), rank;
+    skf_matrix a = zero_matrix(ROWS, levels + 2, SKF_FLOAT64),
+               b = random_matrix(ROWS, 1, SKF_FLOAT64);
+    for (int64_t i = 0; i < ROWS; i++) {
+      skf_set(a, i, 0, 1);
+      skf_set(a, i, 1 + skf_min((int64_t)-log2(1 - random_uniform()), levels - 1) * 23 % levels, 1);
+      skf_set(a, i, levels + 1, random_normal(SKF_FLOAT64));
+    }
+    request asked = {a, b, .statistics = trial % 2};
+    take_route(ROUTE_PILOT, &asked);
+    answer got = solve_request(asked);
+    CHECK_STATUS(got.status, SKF_RANK_DEFICIENT);
+    CHECK_AT_MOST(relative_error(got.x, gelsd_solution(a, b, 1e-10, &rank)), 1e-11);
+    CHECK(got.report.rank == rank && got.report.minimum_norm);
+    free_matrices();
+  }
+}
+
 static answer solve_coarsely(skf_matrix a, skf_matrix b) {
   skf_engine *engine = backend == TEST_CPU ? &context->cpu : &context->cuda;
   engine->traits.coarse_columns = 1;

@@ -51,6 +51,16 @@ skf_status skf_set_identity(skf_engine *engine, double value, skf_matrix m) {
   return SKF_OK;
 }
 
+skf_status skf_read_diagonal(skf_context *ctx, skf_matrix m, double *diagonal) {
+  skf_mark mark = skf_scratch_mark(ctx);
+  skf_matrix entries = skf_row_range(m, 0, 1);
+  entries.ld++;
+  SKF_TRY(skf_on_host(ctx, entries, &entries));
+  for (int64_t j = 0; j < m.cols; j++) diagonal[j] = creal(skf_get(entries, 0, j));
+  skf_scratch_rewind(ctx, mark);
+  return SKF_OK;
+}
+
 static skf_status reciprocals(skf_context *ctx, const double *values, int64_t count, double **out) {
   *out = NULL;
   if (!values) return SKF_OK;

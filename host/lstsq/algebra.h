@@ -37,6 +37,9 @@ skf_status skf_set_zero(skf_engine *engine, skf_matrix m);
 skf_status skf_set_diagonal(skf_engine *engine, const double *diagonal, skf_matrix m);
 skf_status skf_set_identity(skf_engine *engine, double value, skf_matrix m);
 
+/* The real parts of a square work matrix's diagonal. */
+skf_status skf_read_diagonal(skf_context *ctx, skf_matrix m, double *diagonal);
+
 /* to = diag(left)^-1 from diag(right)^-1. Either may be NULL. */
 skf_status skf_divide(skf_engine *engine, const double *left, skf_matrix from, const double *right,
                       skf_matrix to);

@@ -21,7 +21,7 @@ static skf_status screen_condition(skf_source *source, skf_matrix sample, bool *
                           &factor));
   SKF_TRY(skf_open_gram(&factor, &gram));
   skf_matrix none = skf_col_range(gram.c, 0, 0);
-  SKF_TRY(skf_gram_pass(&rows.source, &factor, &gram,
+  SKF_TRY(skf_gram_pass(&rows.source, &gram,
                         (skf_pass){.kind = SKF_PASS_GRAM, .x = none, .gradient = none}));
   SKF_TRY(skf_factor_gram(&gram, &factor));
   *promising = gram.norm * gram.inverse_norm <= sampling_factor * largest_condition;
@@ -89,7 +89,7 @@ static skf_status refine(skf_source *source, const double *scale, skf_solution *
                    .gradient = step.gradient,
                    .squares = step.squares,
                    .used_rows = &solution->used_rows};
-  SKF_TRY(skf_gram_pass(source, factor, &gram, pass));
+  SKF_TRY(skf_gram_pass(source, &gram, pass));
   solution->reads++;
   if (!sums_in_range(gram.squares, source->unknowns) || !sums_in_range(step.squares, probe + 1))
     return SKF_OK;

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "lstsq/algebra.h"
+#include "lstsq/deflate.h"
 #include "lstsq/passes.h"
 
 skf_status skf_open_gram(const skf_factor *factor, skf_gram *gram) {
@@ -16,19 +17,11 @@ skf_status skf_open_gram(const skf_factor *factor, skf_gram *gram) {
   return skf_scratch_doubles(ctx, factor->r.cols, &gram->lengths);
 }
 
-skf_status skf_gram_pass(skf_source *source, const skf_factor *factor, skf_gram *gram,
-                         skf_pass pass) {
-  skf_context *ctx = factor->engine->ctx;
+skf_status skf_gram_pass(skf_source *source, skf_gram *gram, skf_pass pass) {
   pass.gram = gram->h;
   if (gram->preconditioned) pass.preconditioner = gram->p;
   SKF_TRY(skf_run_pass(source, pass));
-  skf_mark mark = skf_scratch_mark(ctx);
-  skf_matrix diagonal = skf_row_range(gram->h, 0, 1);
-  diagonal.ld++;
-  SKF_TRY(skf_on_host(ctx, diagonal, &diagonal));
-  for (int64_t j = 0; j < diagonal.cols; j++) gram->squares[j] = creal(skf_get(diagonal, 0, j));
-  skf_scratch_rewind(ctx, mark);
-  return SKF_OK;
+  return skf_read_diagonal(source->engine->ctx, gram->h, gram->squares);
 }
 
 /* Sets inverse_norm to infinity if the shifted matrix is not positive definite. */
@@ -106,7 +99,9 @@ double skf_gram_noise(const skf_gram *gram) {
 
 skf_status skf_precondition(skf_gram *gram, const skf_factor *factor) {
   gram->preconditioned = true;
-  return SKF_RUN(factor->engine, rescale, NULL, factor->r, factor->lengths, NULL, gram->p);
+  SKF_TRY(SKF_RUN(factor->engine, copy, factor->r, gram->p));
+  SKF_TRY(skf_deflate(factor->engine->ctx, gram->p));
+  return SKF_RUN(factor->engine, rescale, NULL, gram->p, factor->lengths, NULL, gram->p);
 }
 
 skf_status skf_cholesky_qr(skf_source *source, const double *scale, double limit,
@@ -119,7 +114,7 @@ skf_status skf_cholesky_qr(skf_source *source, const double *scale, double limit
   skf_pass pass = {.kind = SKF_PASS_GRAM, .scale = scale, .x = none, .gradient = none};
   *usable = true;
   for (int passes = 1;; passes++) {
-    SKF_TRY(skf_gram_pass(source, factor, &gram, pass));
+    SKF_TRY(skf_gram_pass(source, &gram, pass));
     ++*reads;
     for (int64_t j = 0; j < source->unknowns; j++) {
       if (passes == 1) factor->dead[j] = gram.squares[j] == 0;

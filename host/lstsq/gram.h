@@ -22,8 +22,7 @@ typedef struct {
 skf_status skf_open_gram(const skf_factor *factor, skf_gram *gram);
 
 /* Runs a pass that fills `h` and `squares`; the caller gives the rest of `pass`. */
-skf_status skf_gram_pass(skf_source *source, const skf_factor *factor, skf_gram *gram,
-                         skf_pass pass);
+skf_status skf_gram_pass(skf_source *source, skf_gram *gram, skf_pass pass);
 
 /* Sets the factor's r and lengths, given finite squares and its dead columns. Cholesky is shifted
  * only if h is singular to working precision. */

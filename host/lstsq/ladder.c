@@ -78,8 +78,7 @@ static void examine_sums(ladder *self, bool *too_large, bool *too_small) {
 static skf_status factor_by_pass(ladder *self) {
   skf_solution *solution = self->solution;
   for (;;) {
-    SKF_TRY(skf_gram_pass(self->source, &solution->factor, &self->gram,
-                          next_pass(self, SKF_PASS_GRAM)));
+    SKF_TRY(skf_gram_pass(self->source, &self->gram, next_pass(self, SKF_PASS_GRAM)));
     bool too_large, too_small;
     examine_sums(self, &too_large, &too_small);
     if ((too_large || too_small) && !solution->columns.surveyed) {

@@ -24,17 +24,25 @@ static bool must_merge(const skf_source *source) {
          (source->crosses_bus && source->unknowns + source->targets <= merged_width);
 }
 
+static skf_status merge(skf_source *source, bool householder, skf_solution *solution) {
+  SKF_TRY(skf_merge_rows(source, householder, solution));
+  return skf_solve_merged(source->dtype, solution);
+}
+
 static skf_status run_route(skf_source *source, const skf_problem *problem,
                             skf_solution *solution) {
   bool householder = skf_prefers_householder(source, problem->method);
-  if (householder || must_merge(source)) {
-    SKF_TRY(skf_merge_rows(source, householder, solution));
-    return skf_solve_merged(source->dtype, solution);
-  }
+  if (householder || must_merge(source)) return merge(source, householder, solution);
   bool statistics = problem->triangle.data || (problem->standard_errors.data && !problem->ridge);
   if (!statistics) SKF_TRY(skf_try_coarse_route(source, problem->seed, solution));
   if (solution->converged) return SKF_OK;
-  return skf_climb_ladder(source, problem->seed, statistics, solution);
+  skf_context *ctx = source->engine->ctx;
+  skf_mark mark = skf_scratch_mark(ctx);
+  SKF_TRY(skf_climb_ladder(source, problem->seed, statistics, solution));
+  if (solution->converged || ctx->reducer.combine) return SKF_OK;
+  /* The ladder can stall on singular values that fade through the rank rule with no gap. */
+  skf_scratch_rewind(ctx, mark);
+  return merge(source, true, solution);
 }
 
 skf_status skf_solve_source(skf_source *data, const skf_problem *problem, skf_matrix x,

@@ -20,7 +20,7 @@ typedef struct {
   skf_matrix slack;      /* the last block of z */
   skf_matrix misfit;     /* b less the fit of x and the intercept */
   skf_matrix residual;   /* the part of S^H z - b that some z removes */
-  double *lengths, *sizes, *misfits, *remaining; /* of x; |S| |z| + |b|; of the last two */
+  double *lengths, *sizes, *remaining; /* |x|, |S| |z| + |b|, and |residual| */
 } solver;
 
 static skf_status open_solver(skf_engine *engine, const skf_problem *problem, solver *self) {
@@ -35,9 +35,9 @@ static skf_status open_solver(skf_engine *engine, const skf_problem *problem, so
     SKF_TRY(skf_work_matrix(&ctx->cpu, i < 2 ? 1 : b.rows, b.cols, b.dtype, zeros[i]));
     SKF_TRY(skf_set_zero(&ctx->cpu, *zeros[i]));
   }
-  double **arrays[] = {&self->sweep.squares, &self->lengths, &self->sizes, &self->misfits,
-                       &self->remaining};
-  for (int i = 0; i < 5; i++) SKF_TRY(skf_scratch_doubles(ctx, b.cols, arrays[i]));
+  double **arrays[] = {&self->sweep.squares, &self->lengths, &self->sizes, &self->remaining};
+  for (size_t i = 0; i < sizeof arrays / sizeof arrays[0]; i++)
+    SKF_TRY(skf_scratch_doubles(ctx, b.cols, arrays[i]));
   return SKF_OK;
 }
 
@@ -50,13 +50,9 @@ static skf_status update_residual(solver *self) {
   SKF_TRY(SKF_RUN(cpu, multiply, -1, system->lead, false, self->intercept, 1, misfit));
   SKF_TRY(SKF_RUN(cpu, rescale, system->slack, self->slack, NULL, NULL, residual));
   SKF_TRY(SKF_RUN(cpu, add, -1, misfit, residual));
-  SKF_TRY(SKF_RUN(cpu, column_norms, residual, self->misfits));
-  if (system->factor.nullity) {
-    SKF_TRY(SKF_RUN(cpu, rescale, system->units, residual, NULL, NULL, residual));
-    SKF_TRY(skf_shorten(&system->unreachable, residual));
-    SKF_TRY(skf_divide(cpu, system->units, residual, NULL, residual));
-    SKF_TRY(skf_subtract_null_part(&system->factor, residual, residual));
-  }
+
+  if (system->factor.nullity) SKF_TRY(SKF_RUN(cpu, add, 1, system->conflict, residual));
+  SKF_TRY(skf_subtract_null_part(&system->factor, residual, residual));
   SKF_TRY(SKF_RUN(cpu, column_norms, residual, self->remaining));
 
   SKF_TRY(SKF_RUN(cpu, column_norms, system->b, self->sizes));
@@ -155,7 +151,7 @@ static skf_status refine(solver *self, bool *converged) {
 static double estimate_error(const solver *self, int64_t target) {
   skf_dtype dtype = self->problem->rows.a.dtype;
   skf_fit_lengths fit = {.y = self->lengths[target],
-                         .residual = self->misfits[target],
+                         .residual = self->system.fragility[target],
                          .size = self->sizes[target],
                          .slip = self->remaining[target] +
                                  4 * skf_epsilon(dtype) * self->sizes[target]};
@@ -270,8 +266,10 @@ skf_status skf_compare_wide(skf_context *ctx, const skf_problem *problem, skf_ma
   const skf_factor *factor = &self.system.factor;
   for (int64_t j = 0; j < x.cols; j++) {
     skf_raise(&comparison->difference, skf_relative(sqrt(input.squares[j]), self.lengths[j]));
-    /* Where rows conflict, a small change in A moves the part of b that can be fitted. */
-    double conflict = factor->nullity ? factor->norm * factor->inverse_norm * self.misfits[j] : 0;
+    /* Where b is not fitted exactly, a small change in A moves the best fit by more. */
+    double unfitted =
+        problem->ridge > 0 ? skf_column_length(self.misfit, j) : self.system.fragility[j];
+    double conflict = factor->norm * factor->inverse_norm * unfitted;
     skf_raise(&comparison->backward_error,
               skf_relative(self.remaining[j], self.sizes[j] + conflict));
   }

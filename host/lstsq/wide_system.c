@@ -1,8 +1,11 @@
 #include "lstsq/wide_system.h"
 
+#include <float.h>
+
 #include "lstsq/algebra.h"
 #include "lstsq/gram.h"
 #include "lstsq/merge.h"
+#include "lstsq/null_space.h"
 
 /* Brings B and the weights to the host, and checks them. */
 static skf_status read_targets(skf_context *ctx, const skf_problem *problem,
@@ -123,17 +126,39 @@ static skf_status scale_targets(skf_context *ctx, skf_matrix b, skf_wide_system 
   return SKF_OK;
 }
 
-static skf_status find_unreachable(skf_context *ctx, skf_dtype dtype, skf_wide_system *system) {
+/* Dependent rows may disagree. What they leave is shortest in the user's weighted units. */
+static skf_status find_conflict(skf_context *ctx, skf_dtype dtype, skf_wide_system *system) {
   int64_t m = system->b.rows;
   int *exponents;
-  SKF_TRY(skf_scratch_doubles(ctx, m, &system->units));
+  double *units;
+  SKF_TRY(skf_scratch_doubles(ctx, m, &units));
   SKF_TRY(skf_scratch(ctx, SKF_HOST, m * sizeof(int), (void **)&exponents));
   for (int64_t i = 0; i < m; i++) {
-    system->units[i] = system->factor.dead[i] ? 1 : system->roots[i] * mantissa(system, i);
+    units[i] = system->factor.dead[i] ? 1 : system->roots[i] * mantissa(system, i);
     exponents[i] = exponent(system, i);
   }
-  skf_centre_units(m, exponents, system->units);
-  return skf_open_null_space(&system->factor, system->units, dtype, &system->unreachable);
+  skf_centre_units(m, exponents, units);
+  skf_null_space space;
+  skf_matrix reached;
+  SKF_TRY(skf_open_null_space(&system->factor, units, dtype, &space));
+  SKF_TRY(skf_scratch_like(ctx, SKF_HOST, system->b, &reached));
+  SKF_TRY(SKF_RUN(&ctx->cpu, rescale, units, system->b, NULL, NULL, reached));
+  SKF_TRY(skf_shorten(&space, reached));
+  SKF_TRY(skf_divide(&ctx->cpu, units, reached, NULL, reached));
+  SKF_TRY(skf_clone(ctx, SKF_HOST, system->b, &system->conflict));
+  SKF_TRY(SKF_RUN(&ctx->cpu, add, -1, reached, system->conflict));
+
+  double lightest = INFINITY;
+  for (int64_t j = 0; j < space.basis.cols; j++)
+    for (int64_t i = 0; i < m; i++)
+      if (skf_get(space.basis, i, j) != 0) lightest = fmin(lightest, units[i]);
+  for (int64_t j = 0; j < reached.cols; j++)
+    for (int64_t i = 0; i < m; i++) {
+      double entry = cabs(skf_get(system->conflict, i, j));
+      if (entry > 4 * DBL_EPSILON * cabs(skf_get(system->b, i, j)))
+        system->fragility[j] = hypot(system->fragility[j], entry * pow(units[i] / lightest, 2));
+    }
+  return SKF_OK;
 }
 
 static skf_status find_whitener(skf_wide_system *system) {
@@ -174,7 +199,8 @@ skf_status skf_open_wide_system(skf_engine *engine, const skf_problem *problem,
   SKF_TRY(skf_reveal_rank(&system->factor, skf_rank_tolerance(b.dtype)));
   SKF_TRY(find_whitener(system));
   SKF_TRY(scale_targets(ctx, b, system));
-  return system->factor.nullity ? find_unreachable(ctx, b.dtype, system) : SKF_OK;
+  SKF_TRY(skf_scratch_doubles(ctx, b.cols, &system->fragility));
+  return system->factor.nullity ? find_conflict(ctx, b.dtype, system) : SKF_OK;
 }
 
 double skf_wide_residual_norm(const skf_wide_system *system, skf_matrix residual, int64_t target) {

@@ -9,26 +9,26 @@
 #ifndef SKF_LSTSQ_WIDE_SYSTEM_H
 #define SKF_LSTSQ_WIDE_SYSTEM_H
 
-#include "lstsq/null_space.h"
 #include "lstsq/solution.h"
 #include "lstsq/solve.h"
 
 /* All of it lies on the host. Arrays have one value for each row of A unless they say otherwise. */
 typedef struct {
-  skf_matrix_source transposed; /* the rows of A^T */
-  skf_columns columns;          /* of A^T */
-  skf_factor factor;            /* of S, with its rank revealed */
-  skf_matrix whitener;          /* W: the factor's pseudo-inverse */
-  skf_null_space unreachable; /* weighted residuals that no x removes, if the factor has nullity */
-  double *norms;              /* in the units of the scaled A^T */
-  double *roots;              /* of the weights */
-  double *units;              /* roots times norms in the user's units, times a constant */
-  double lead_entry;          /* 0 for no intercept */
+  skf_matrix_source transposed;   /* the rows of A^T */
+  skf_columns columns;            /* of A^T */
+  skf_factor factor;              /* of S, with its rank revealed */
+  skf_matrix whitener;            /* W: the factor's pseudo-inverse */
+  double *norms;                  /* in the units of the scaled A^T */
+  double *roots;                  /* of the weights */
+  double lead_entry;              /* 0 for no intercept */
   skf_matrix lead, whitened_lead; /* that row of S, as a column; and that row of S W */
   double *slack;                  /* the diagonal of S's last block; 1 for a dead column */
   double *factors;                /* turn the scaled A^T into S's first block */
   skf_matrix given, b;            /* B as the user gave it, and as it is used */
-  int *exponents;                 /* column j of b is 2^-exponents[j] times the user's */
+  skf_matrix conflict; /* the part of b that the best z leaves, if the factor has nullity */
+  double *
+      fragility; /* for each target: the conflict moves by this times the error in the null space */
+  int *exponents; /* column j of b is 2^-exponents[j] times the user's */
   /* S (W w) is cheap, but leaves a residual of the square of eps times the condition number. Where
    * that is above eps, (S W) w is formed instead. */
   bool whitens_rows;

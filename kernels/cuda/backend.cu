@@ -1,4 +1,5 @@
 /* The module's table. */
+#include "cuda/batched/batched.h"
 #include "cuda/operations.h"
 #include "cuda/pass/pass.h"
 #include "cuda/transfer.h"
@@ -19,6 +20,9 @@ constexpr skf_backend make_table() {
   table.release = skf::release;
   table.reachable = skf::reachable;
   table.copy = skf::copy;
+  table.batch_width = skf::batch_width;
+  table.solve_batch = skf::solve_batch;
+  table.gather = skf::gather;
   return table;
 }
 

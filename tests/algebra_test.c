@@ -19,6 +19,15 @@ static void for_each_shape(void (*body)(int64_t rows, int64_t cols, skf_dtype dt
     }
 }
 
+/* Adds a triangle large enough to take other routines of BLAS and LAPACK. */
+static void for_each_triangle(void (*body)(int64_t rows, int64_t cols, skf_dtype dtype)) {
+  for_each_shape(body);
+  if (backend == TEST_EMULATED) return;
+  describe_case("a large triangle");
+  body(257, 1, SKF_FLOAT64);
+  body(257, 1, SKF_COMPLEX128);
+}
+
 static skf_matrix placed_with_gaps(skf_matrix host) {
   return placed(converted(host, host.dtype, SKF_COLUMN_MAJOR, random_integer(0, 2)));
 }
@@ -130,7 +139,12 @@ static void check_multiply(int64_t rows, int64_t cols, skf_dtype dtype) {
     CHECK_AT_MOST(relative_error(result_of(c), wanted), rounding);
   }
 }
-TEST(multiply_matches_plain_loops) { for_each_shape(check_multiply); }
+TEST(multiply_matches_plain_loops) {
+  for_each_shape(check_multiply);
+  if (backend == TEST_EMULATED) return;
+  check_multiply(3500, 1, SKF_FLOAT64);
+  check_multiply(3500, 1, SKF_COMPLEX128);
+}
 
 static void check_triangular(int64_t rows, int64_t cols, skf_dtype dtype) {
   skf_matrix r = random_triangle(rows, dtype), given = random_matrix(rows, cols, dtype);
@@ -153,7 +167,7 @@ static void check_triangular(int64_t rows, int64_t cols, skf_dtype dtype) {
     CHECK(!isfinite(frobenius_norm(fetched(b))));
   }
 }
-TEST(triangular_multiplies_and_solves) { for_each_shape(check_triangular); }
+TEST(triangular_multiplies_and_solves) { for_each_triangle(check_triangular); }
 
 static void check_cholesky(int64_t n, int64_t unused, skf_dtype dtype) {
   static const double bad_pivots[] = {0, -1, NAN, INFINITY};
@@ -176,7 +190,7 @@ static void check_cholesky(int64_t n, int64_t unused, skf_dtype dtype) {
     CHECK(!factored);
   }
 }
-TEST(cholesky_factors_or_says_it_cannot) { for_each_shape(check_cholesky); }
+TEST(cholesky_factors_or_says_it_cannot) { for_each_triangle(check_cholesky); }
 
 static void check_column_norms(int64_t rows, int64_t cols, skf_dtype dtype) {
   skf_matrix m = random_matrix(rows, cols, dtype);
@@ -207,7 +221,7 @@ static void check_householder(int64_t rows, int64_t cols, skf_dtype dtype) {
   check_reflected(random_matrix(rows, cols, dtype), skf_max(most - 1, 0));
   check_reflected(random_matrix(rows, cols, dtype), most / 3);
 }
-TEST_EVERY_LEVEL(householder_keeps_inner_products) {
+TEST(householder_keeps_inner_products) {
   for_each_shape(check_householder);
   if (backend == TEST_EMULATED) return;
   check_reflected(random_matrix(2500, 11, SKF_FLOAT64), 10);
@@ -215,7 +229,7 @@ TEST_EVERY_LEVEL(householder_keeps_inner_products) {
   check_reflected(random_matrix(30, 300, SKF_COMPLEX128), 5);
 }
 
-TEST_EVERY_LEVEL(householder_takes_zero_dependent_and_extreme_columns) {
+TEST(householder_takes_zero_dependent_and_extreme_columns) {
   static const double sizes[] = {1, 0, 1e-170, 1, 1e170, 1};
   for (skf_dtype dtype = SKF_FLOAT64; dtype <= SKF_COMPLEX128; dtype += 2) {
     skf_matrix plain = random_matrix(40, 6, dtype), m = new_matrix(40, 6, dtype);

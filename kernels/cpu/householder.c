@@ -4,18 +4,21 @@
 
 #include "cpu/state.h"
 
-enum { PANEL = 32 };
+/* Narrow panels keep a matrix that fits the cache in BLAS's single-threaded routines for small
+ * products. Anything larger, or with many columns to update, gains from wide ones. */
+static int64_t panel_width(skf_matrix m, int64_t columns) {
+  int64_t entries = m.rows * m.cols, width = entries < 500000 ? 32 : 64;
+  bool small = entries <= (skf_is_complex(m.dtype) ? 16000 : 110000) && m.cols < 256;
+  return skf_min(small && m.cols <= 2 * columns ? 4 : width, columns);
+}
 
-skf_status skf_cpu_householder(skf_device_state *state, skf_matrix m, int64_t columns) {
-  if (!columns) return SKF_OK;
-  SKF_TRY(skf_cpu_fits_blas(state, m));
-  skf_mark mark = skf_cpu_mark(state);
-  int64_t panel = skf_min(PANEL, columns), rest = m.cols - columns, parts = skf_parts(m.dtype);
+static skf_status reflect_in_panels(skf_device_state *state, skf_matrix m, int64_t columns) {
+  int64_t panel = panel_width(m, columns), rest = m.cols - columns;
   skf_matrix t, work;
   SKF_TRY(skf_cpu_matrix(state, panel, columns, m.dtype, &t));
   SKF_TRY(skf_cpu_matrix(state, panel, m.cols, m.dtype, &work));
   void *others = skf_cpu_column(m, columns);
-  if (parts == 2) {
+  if (skf_is_complex(m.dtype)) {
     LAPACKE_zgeqrt_work(LAPACK_COL_MAJOR, m.rows, columns, panel, m.data, m.ld, t.data, t.ld,
                         work.data);
     LAPACKE_zgemqrt_work(LAPACK_COL_MAJOR, 'L', 'C', m.rows, rest, columns, panel, m.data, m.ld,
@@ -26,9 +29,36 @@ skf_status skf_cpu_householder(skf_device_state *state, skf_matrix m, int64_t co
     LAPACKE_dgemqrt_work(LAPACK_COL_MAJOR, 'L', 'T', m.rows, rest, columns, panel, m.data, m.ld,
                          t.data, t.ld, others, m.ld, work.data);
   }
-  for (int64_t col = 0; col < columns; col++)
-    memset(skf_cpu_column(m, col) + (col + 1) * parts, 0,
-           (columns - col - 1) * parts * sizeof(double));
+  return SKF_OK;
+}
+
+/* Makes every column triangular, one at a time. */
+static skf_status reflect_singly(skf_device_state *state, skf_matrix m) {
+  skf_matrix room;
+  SKF_TRY(skf_cpu_matrix(state, m.cols, 2, m.dtype, &room));
+  void *work = skf_cpu_column(room, 1);
+  if (skf_is_complex(m.dtype))
+    LAPACKE_zgeqr2_work(LAPACK_COL_MAJOR, m.rows, m.cols, m.data, m.ld, room.data, work);
+  else
+    LAPACKE_dgeqr2_work(LAPACK_COL_MAJOR, m.rows, m.cols, m.data, m.ld, room.data, work);
+  return SKF_OK;
+}
+
+/* Clears column `col` from below the diagonal to before row `end`. */
+static void clear_below(skf_matrix m, int64_t col, int64_t end) {
+  if (col + 1 < end)
+    memset(skf_address(m, col + 1, col), 0, (end - col - 1) * skf_entry_bytes(m.dtype));
+}
+
+skf_status skf_cpu_householder(skf_device_state *state, skf_matrix m, int64_t columns) {
+  enum { TINY_ENTRIES = 4000 }; /* above which the unblocked routine starts threads */
+  if (!columns) return SKF_OK;
+  SKF_TRY(skf_cpu_fits_blas(state, m));
+  skf_mark mark = skf_cpu_mark(state);
+  bool tiny = m.rows * m.cols <= TINY_ENTRIES && m.cols <= columns + 2;
+  SKF_TRY(tiny ? reflect_singly(state, m) : reflect_in_panels(state, m, columns));
+  for (int64_t col = 0; col < (tiny ? m.cols : columns); col++)
+    clear_below(m, col, col < columns ? columns : m.rows);
   skf_cpu_rewind(state, mark);
   return SKF_OK;
 }

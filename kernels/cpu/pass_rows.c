@@ -67,7 +67,7 @@ static skf_status add_by_chunks(skf_device_state *state, block_job *job, int64_t
   enum { CHUNKS_WANTED = 64, ROOM_FOR_SETS = 4 << 20 };
   const skf_tiling *tiling = &job->tiling;
   skf_cpu_pass *pass = tiling->pass;
-  int64_t fewest = skf_max(SKF_THREAD_WORK / tiling->tile_work, 2);
+  int64_t fewest = skf_max(SKF_THREAD_WORK / tiling->tile_work, tiling->count < 16 ? 1 : 2);
   job->chunk_tiles = skf_min(skf_max(tiling->count / CHUNKS_WANTED, fewest), SKF_TILES_IN_A_SUM);
   int64_t chunks = skf_ceil_div(tiling->count, job->chunk_tiles);
   int64_t budget = pass->request.budget, set_bytes = pass->sum_count * (int64_t)sizeof(double);

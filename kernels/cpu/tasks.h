@@ -7,7 +7,7 @@
 #include "common/view.h"
 
 /* For fewer multiply-adds than this, waking a thread costs more than it saves. */
-enum { SKF_THREAD_WORK = 400000 };
+enum { SKF_THREAD_WORK = 600000 };
 
 static inline int64_t skf_threads_for(int64_t work) {
   return skf_max(skf_min(work / SKF_THREAD_WORK, omp_get_max_threads()), 1);

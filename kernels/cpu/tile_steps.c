@@ -8,9 +8,11 @@ enum {
 };
 
 /* Tall tiles spread the cost of adding up vectors' lanes, and short ones stay in the cache. */
-static int64_t best_tile_rows(const skf_cpu_pass *pass) {
-  if (pass->request.kind == SKF_PASS_COARSE || pass->x.rows + pass->x.cols <= 10) return 1024;
-  return pass->gram_columns && pass->x.cols <= PANEL ? 512 : 256;
+static int64_t best_tile_rows(const skf_cpu_pass *pass, int64_t block_rows) {
+  int64_t rows = pass->gram_columns && pass->x.cols <= PANEL ? 512 : 256;
+  if (pass->request.kind == SKF_PASS_COARSE || pass->x.rows + pass->x.cols <= 10) rows = 1024;
+  /* A short block with much work should still give each of a few threads a tile. */
+  return pass->x.rows >= 64 && block_rows < 4 * rows ? 256 : rows;
 }
 
 static int64_t whole_lines(int64_t bytes) { return skf_round_up(bytes, SKF_LINE); }
@@ -21,7 +23,8 @@ skf_tiling skf_plan_tiles(skf_cpu_pass *pass, const skf_rows *block) {
   /* The weights, M, and Q or the single-precision copy. */
   int64_t columns = 1 + n + (solving || pass->request.kind == SKF_PASS_COARSE ? n : 0);
   int64_t affordable = pass->request.budget / 4 / ((columns + panel) * number);
-  int64_t rows = skf_max(skf_min(best_tile_rows(pass), affordable) / SKF_STRIP, 1) * SKF_STRIP;
+  int64_t rows =
+      skf_max(skf_min(best_tile_rows(pass, block->a.rows), affordable) / SKF_STRIP, 1) * SKF_STRIP;
   rows = skf_min(rows, skf_round_up(block->a.rows, SKF_STRIP));
   int64_t ld = rows + SKEW, triangles = (pass->gram_columns > 0) + solving;
   return (skf_tiling){

@@ -134,7 +134,8 @@ skf_matrix array_view(const array *a) {
 static excerpt list_text(const int64_t *values, int count, char open, char close) {
   excerpt made = {{open}};
   char *at = made.text + 1;
-  for (int i = 0; i < count; i++) at += snprintf(at, 22, "%s%" PRId64, i ? ", " : "", values[i]);
+  for (int i = 0; i < count && i < MOST_DIMENSIONS; i++)
+    at += snprintf(at, 22, "%s%" PRId64, i ? ", " : "", values[i]);
   *at = close;
   return made;
 }

@@ -59,7 +59,7 @@ static int64_t commonest(const int64_t *values, int count, int *times) {
 /* Such as 1.234,5, which is refused later, but shows where the fields part. */
 static bool is_digits_and_marks(span field) {
   for (const char *at = field.start; at < field.end; at++)
-    if (!is_digit(*at) && !memchr("+-.,", *at, 4)) return false;
+    if (!is_digit(*at) && !is_one_of(*at, "+-.,")) return false;
   return span_length(field) <= NUMBER_CHARS;
 }
 

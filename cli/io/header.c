@@ -12,8 +12,6 @@ typedef struct {
   excerpt word;
 } row_kind;
 
-static bool is_letter(char c) { return (c | ' ') >= 'a' && (c | ' ') <= 'z'; }
-
 /* x1 and 2nd_floor are names; 1.5x, O.5, 12kg, "about 3", n/a and ? are values gone wrong. */
 static bool is_name(span word) {
   if (*word.start == '#' || span_is(word, "n/a") || span_is(word, "none")) return false;
@@ -24,11 +22,15 @@ static bool is_name(span word) {
     unsigned char byte = *at;
     letters += is_letter(*at) || (byte >= 0xc3 && byte != 0xe2 && byte != 0xef);
     digits += is_digit(*at);
-    if (is_digit(*at) && at > word.start) apart |= memchr(" .,", at[-1], 3) != NULL;
+    if (is_digit(*at) && at > word.start) apart |= is_one_of(at[-1], " .,");
   }
   if (!digits) return letters > 0;
   if (apart) return false;
   return is_digit(*word.start) ? letters > 3 : letters > 0;
+}
+
+static bool has_table_width(const table_top *top, const row_kind *row) {
+  return row->fields >= top->dialect.filled && row->filled <= top->dialect.fields;
 }
 
 static row_kind classify(const table_top *top, const record *r) {
@@ -37,7 +39,8 @@ static row_kind classify(const table_top *top, const record *r) {
     row.words = row.names = 1;
     row.word = excerpt_of(r->source);
   }
-  bool aligned_with_data = r->count >= top->dialect.filled && r->filled <= top->dialect.fields;
+  bool aligned_with_data = has_table_width(top, &row);
+  int64_t lettered = 0;
   for (int64_t i = 0; i < r->filled; i++) {
     span field = record_field(r, i);
     row.values += span_length(field) > 0;
@@ -46,15 +49,14 @@ static row_kind classify(const table_top *top, const record *r) {
     row.numbers += kind == CELL_NUMBER;
     if (kind != CELL_TEXT) continue;
     row.names += is_name(field);
+    lettered += is_letter(*field.start);
     if (row.words++) continue;
     row.word_column = i;
     row.word = excerpt_of(field);
   }
+  /* One "Var 1" could be a slip, but not a row of them. */
+  if (lettered > 1 && lettered == row.words) row.names = lettered;
   return row;
-}
-
-static bool has_table_width(const table_top *top, const row_kind *row) {
-  return row->fields >= top->dialect.filled && row->filled <= top->dialect.fields;
 }
 
 static bool could_be_header(const table_top *top, const row_kind *row) {
@@ -118,11 +120,13 @@ static span names_in_comment(const table_top *top, const char *data, record *r) 
 /* pandas names the columns of a bare array 0, 1, 2 and so on. */
 static bool counts_columns(const table_top *top, span rest, record *r) {
   if (!take_sample_row(&rest, top->dialect.delimiter, r) || r->filled < 2) return false;
-  for (int64_t i = 0; i < r->filled; i++) {
+  bool labelled = !span_length(record_field(r, 0));
+  for (int64_t i = labelled; i < r->filled; i++) {
     char index[24];
-    snprintf(index, sizeof index, "%" PRId64, i);
+    snprintf(index, sizeof index, "%" PRId64, i - labelled);
     if (!span_is(record_field(r, i), index)) return false;
   }
+  if (labelled) return true;
   if (!take_sample_row(&rest, top->dialect.delimiter, r)) return false;
   for (int64_t i = 0; i < r->filled; i++) {
     span field = record_field(r, i);

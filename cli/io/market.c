@@ -99,10 +99,10 @@ static const char *skip_blanks(const char *at) {
 }
 
 static bool refuse_line(const banner *m, span rest, failure *why) {
-  static const char *const values[] = {"", "one number", "a real and an imaginary part"};
+  const char *value = m->parts == 2 ? "a real and an imaginary part" : "one number";
   const char *indices = m->parts ? "a row, a column and " : "a row and a column";
   return REFUSE(why, ": \"%s\" should be %s%s", excerpt_of(trimmed(take_line(&rest))).text,
-                m->sparse ? indices : "", values[m->parts]);
+                m->sparse ? indices : "", m->parts ? value : "");
 }
 
 static bool is_index(double index, int64_t size) {

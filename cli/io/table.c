@@ -48,7 +48,7 @@ static bool peek_sample(input *in, span *sample, failure *why) {
 /* Excel takes the delimiter from a first line such as "sep=;". */
 static void take_separator_line(input *in, span *sample, dialect *d) {
   span rest = *sample, line = take_line(&rest);
-  if (span_length(line) != 5 || !span_starts(line, "sep=") || !strchr(",;|\t ", line.end[-1]))
+  if (span_length(line) != 5 || !span_starts(line, "sep=") || !is_one_of(line.end[-1], ",;|\t "))
     return;
   if (!d->delimiter) d->delimiter = line.end[-1];
   input_skip_lines(in, rest.start);

@@ -84,7 +84,7 @@ static const char *advice_on_text(const table *t, const column *c, span field) {
   bool digits = false, letters = false;
   for (const char *at = field.start; at < field.end; at++) {
     digits |= is_digit(*at);
-    letters |= (*at | ' ') >= 'a' && (*at | ' ') <= 'z';
+    letters |= is_letter(*at);
   }
   if (!c->numeric && (letters || !digits)) return t->text_advice;
   if (!c->numeric && t->drop_missing)

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <string.h>
 
 /* Not terminated, and may hold any byte. */
 typedef struct {
@@ -14,6 +15,8 @@ typedef struct {
 static inline bool is_blank(char c) { return c == ' ' || c == '\t'; }
 static inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
 static inline bool is_line_end(char c) { return c == '\n' || c == '\r'; }
+static inline bool is_letter(char c) { return (c | ' ') >= 'a' && (c | ' ') <= 'z'; }
+static inline bool is_one_of(char c, const char *set) { return c && strchr(set, c); }
 static inline size_t span_length(span s) { return (size_t)(s.end - s.start); }
 static inline const char *plural(int64_t count) { return count == 1 ? "" : "s"; }
 

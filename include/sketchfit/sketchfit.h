@@ -4,7 +4,9 @@
 
 #include <sketchfit/batched.h>
 #include <sketchfit/context.h>
+#include <sketchfit/design.h>
 #include <sketchfit/lstsq.h>
+#include <sketchfit/plan.h>
 #include <sketchfit/types.h>
 
 #endif

@@ -1,0 +1,45 @@
+/* Designs and draws inside an open call. All that these functions return lies in scratch. */
+#ifndef SKF_DRAW_DRAW_H
+#define SKF_DRAW_DRAW_H
+
+#include <sketchfit/design.h>
+
+#include "core/context.h"
+
+/* Checks and sums a real vector in any memory, for use as the `distribution` of any number of
+ * groups. Errors call it `name`. It waits for the engine once. */
+skf_status skf_prepare_scores(skf_engine *engine, const char *name, skf_matrix scores,
+                              const skf_distribution **distribution);
+
+/* A checked design, ready to be drawn on one engine. */
+typedef struct {
+  skf_engine *engine;
+  int64_t count;                              /* of groups */
+  const skf_group *groups;                    /* with the defaults filled in */
+  int64_t end_row;                            /* one past the last row that can be drawn */
+  int64_t most_rows;                          /* in one replicate: as skf_sample_capacity */
+  bool ragged;                                /* whether replicates differ in length */
+  struct skf_draw_group *prepared, *resident; /* in the host's memory and the engine's */
+} skf_sampler;
+
+/* Validates a caller's design, prepares any scores, and finds the Bernoulli constants. */
+skf_status skf_prepare_design(skf_engine *engine, const skf_design *design, skf_sampler *sampler);
+
+/* Draws replicates first to first + count - 1, into the engine's memory, with weights in the
+ * precision of `dtype`. Unless the design is ragged it only queues work, one launch for each group,
+ * and lists->starts is NULL. */
+skf_status skf_draw_lists(const skf_sampler *sampler, uint64_t seed, int64_t first, int64_t count,
+                          skf_dtype dtype, skf_row_lists *lists);
+
+/* The same into given arrays, which lie in the engine's memory. If `rows` is NULL, it and `weights`
+ * are taken from scratch, and so is `starts` if it is needed and NULL. */
+skf_status skf_draw_sample(const skf_sampler *sampler, uint64_t seed, int64_t first, int64_t count,
+                           skf_sample sample, skf_row_lists *lists);
+
+/* skf_split_fixed and skf_split_levels. */
+skf_status skf_fixed_groups(skf_context *ctx, const skf_group *whole, int64_t fixed,
+                            skf_group groups[2]);
+skf_status skf_level_groups(skf_context *ctx, const skf_group *whole, int64_t levels,
+                            const int64_t *sizes, const int64_t *counts, skf_group *groups);
+
+#endif

@@ -1,0 +1,17 @@
+/* The planner inside an open call. */
+#ifndef SKF_JOBS_PLAN_H
+#define SKF_JOBS_PLAN_H
+
+#include <sketchfit/plan.h>
+
+#include "core/context.h"
+
+/* skf_plan_counts, for structs of this library's sizes. It validates their values. */
+skf_status skf_count_samples(skf_context *ctx, const skf_model *model,
+                             const skf_plan_options *options, skf_plan *plan);
+
+/* From a draw's Gram matrix in an orthonormal basis: a square work matrix in any memory, such as
+ * a pass over the drawn rows gives when its preconditioner is the whole matrix's R. */
+skf_status skf_gram_distortion(skf_context *ctx, skf_matrix gram, skf_distortion *result);
+
+#endif

@@ -220,7 +220,7 @@ TEST_EVERY_LEVEL(bad_entries_show_even_in_rows_of_no_weight) {
     double bad = bad_values[random_integer(0, round % 3 == 2 ? 3 : 2)];
     bool imaginary = skf_is_complex(victim.dtype) && random_integer(0, 1);
     skf_set(block.host.weights, row, 0, (double)random_integer(0, 1));
-    skf_set(victim, row, random_integer(0, victim.cols - 1), imaginary ? CMPLX(1, bad) : bad);
+    skf_set(victim, row, random_integer(0, victim.cols - 1), imaginary ? __builtin_complex(1.0, bad) : bad);
     place_block(&block);
     pass_result got = run_pass(&pass);
     CHECK(shows_bad_data(&got));

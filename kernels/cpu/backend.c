@@ -12,11 +12,11 @@ static skf_status choose_leaves(const skf_services *services, const skf_leaves *
   static const char *const levels[] = {"avx512", "avx2", "portable"};
   const char *limit = getenv("SKETCHFIT_SIMD");
   int level = 0;
+  *leaves = &skf_portable_leaves;
   while (limit && *limit && strcmp(limit, levels[level]) != 0)
     if (++level == 3)
       return services->fail(services->ctx, SKF_INVALID_ARGUMENT,
                             "SKETCHFIT_SIMD is \"%s\"; it may be portable, avx2 or avx512", limit);
-  *leaves = &skf_portable_leaves;
 #ifdef SKF_X86_LEAVES
   if (level <= 1 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
     *leaves = &skf_avx2_leaves;

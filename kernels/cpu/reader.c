@@ -32,7 +32,8 @@ int64_t skf_read_weights(skf_reader *reader, double *room) {
   int64_t used = reader->count, rows = skf_reader_rows(reader);
   reader->roots = NULL;
   if (reader->block->weights.data) {
-    skf_tile column = {room, rows, 1, rows};
+    skf_tile column = {.rows = rows, .cols = 1, .ld = rows};
+    column.data = room;
     read_view(reader, reader->block->weights, NULL, column);
     used = reader->leaves->take_roots(column);
     reader->roots = room;

@@ -41,7 +41,7 @@ static wide_matrix products(wide_matrix a, wide_matrix b) {
         real += left[part] * right[part] + left[part + 1] * right[part + 1];
         imaginary += left[part] * right[part + 1] - left[part + 1] * right[part];
       }
-      *at(c, i, j) = CMPLXL(real, imaginary);
+      *at(c, i, j) = __builtin_complex(real, imaginary);
     }
   return c;
 }

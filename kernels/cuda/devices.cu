@@ -114,6 +114,7 @@ void close_device(skf_device_state *state) {
   cudaGetDevice(&callers);
   switch_device(callers, state->index);
   if (state->unfinished) cudaEventSynchronize(state->last_work);
+  close_uploader(state);
   if (state->solver_params) cusolverDnDestroyParams(state->solver_params);
   if (state->solver) cusolverDnDestroy(state->solver);
   if (state->blas) cublasDestroy(state->blas);
@@ -134,7 +135,8 @@ skf_status enter(skf_device_state *state, void *stream) {
 }
 
 skf_status leave(skf_device_state *state, bool wait) {
-  skf_status status = quit_stream(state, wait);
+  skf_status uploaded = settle_uploads(state), status = quit_stream(state, wait);
+  if (uploaded != SKF_OK) status = uploaded;
   SKF_CUDA_TRY(switch_device(state->index, state->callers_device));
   return status;
 }

@@ -7,6 +7,11 @@
 
 namespace skf {
 
+/* A column of a work matrix, as real numbers. */
+__device__ __forceinline__ double *real_column(const skf_matrix &m, int64_t col) {
+  return static_cast<double *>(m.data) + skf_parts(m.dtype) * m.ld * col;
+}
+
 /* Real number `at` of an array in either precision. */
 __device__ __forceinline__ double widened(const void *data, bool single, int64_t at) {
   return single ? static_cast<const float *>(data)[at] : static_cast<const double *>(data)[at];

@@ -20,6 +20,18 @@ skf_status resident_blocks(skf_device_state *state, void (*kernel)(Parameters...
   return SKF_OK;
 }
 
+/* The bare launch, which leaves the state alone, and so suits other threads. */
+template <class... Parameters, class... Arguments>
+cudaError_t launch_on(cudaStream_t stream, void (*kernel)(Parameters...), dim3 grid, dim3 block,
+                      size_t shared_bytes, const Arguments &...arguments) {
+  cudaLaunchConfig_t config = {};
+  config.gridDim = grid;
+  config.blockDim = block;
+  config.dynamicSmemBytes = shared_bytes;
+  config.stream = stream;
+  return cudaLaunchKernelEx(&config, kernel, arguments...);
+}
+
 /* Queues a kernel on the state's stream, with any amount of dynamic shared memory up to
  * state->shared_limit. An empty grid does nothing. */
 template <class... Parameters, class... Arguments>
@@ -29,13 +41,9 @@ skf_status launch(skf_device_state *state, void (*kernel)(Parameters...), dim3 g
   int blocks = 0;
   if (shared_bytes)
     SKF_TRY(resident_blocks(state, kernel, block.x * block.y * block.z, shared_bytes, &blocks));
-  cudaLaunchConfig_t config = {};
-  config.gridDim = grid;
-  config.blockDim = block;
-  config.dynamicSmemBytes = shared_bytes;
-  config.stream = state->stream;
-  SKF_CUDA_TRY(cudaLaunchKernelEx(&config, kernel, arguments...));
-  return SKF_OK;
+  return check(state->services,
+               launch_on(state->stream, kernel, grid, block, shared_bytes, arguments...),
+               "launching a kernel");
 }
 
 /* A grid for a loop that strides over `items`, `per_block` at a time: enough to fill the GPU. */

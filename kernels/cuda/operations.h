@@ -22,6 +22,8 @@ bool reachable(skf_device_state *state, const void *data, skf_memory memory);
 skf_status upload_start(skf_device_state *state, const skf_matrix *from, const skf_matrix *to,
                         int count, void *staging, size_t staging_bytes);
 skf_status upload_finish(skf_device_state *state);
+/* Waits until no upload uses host memory. */
+skf_status settle_uploads(skf_device_state *state);
 /* Ends the uploader's threads, and frees it. */
 void close_uploader(skf_device_state *state);
 
@@ -35,6 +37,8 @@ skf_status inspect(skf_device_state *state, const skf_rows *rows, double *maxima
 skf_status rescale(skf_device_state *state, const double *left, skf_matrix from,
                    const double *right, const double *diagonal, skf_matrix to);
 skf_status add(skf_device_state *state, double alpha, skf_matrix from, skf_matrix to);
+/* m = beta m. With beta 0, m is not read. */
+skf_status scale_by(skf_device_state *state, double beta, skf_matrix m);
 skf_status column_norms(skf_device_state *state, skf_matrix m, double *norms);
 
 /* products.cu */

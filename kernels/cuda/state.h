@@ -60,7 +60,8 @@ struct skf_device_state {
 #define SKF_CUDA_TRY(...) SKF_TRY(skf::check(state->services, (__VA_ARGS__), #__VA_ARGS__))
 
 /* Records a message and gives the status. Needs `state` in scope. */
-#define SKF_CUDA_FAIL(...) state->services->fail(state->services->ctx, __VA_ARGS__)
+#define SKF_CUDA_FAIL(status, ...)                                                                 \
+  (state->services->fail(state->services->ctx, status, __VA_ARGS__), status)
 
 namespace skf {
 

@@ -29,24 +29,37 @@ inline skf_matrix dense_like(skf_matrix model, void *data, skf_memory memory) {
   return model;
 }
 
-/* Calls visit(from part, to part) over two views of one form, in parts of at most `most_bytes`
- * that hold whole runs, or lie within one. The parts are column-major. */
-template <class Visit>
-skf_status for_each_part(skf_matrix from, skf_matrix to, int64_t most_bytes, Visit visit) {
-  from = as_stored(from);
-  to = as_stored(to);
-  if (is_empty(from)) return SKF_OK;
-  int64_t entries = most_bytes / skf_entry_bytes(from.dtype);
-  int64_t down = skf_min(from.rows, entries), across = entries / down;
-  for (int64_t col = 0; col < from.cols; col += across)
-    for (int64_t row = 0; row < from.rows; row += down) {
-      int64_t rows = skf_min(down, from.rows - row), cols = skf_min(across, from.cols - col);
-      skf_status status =
-          visit(skf_part(from, row, col, rows, cols), skf_part(to, row, col, rows, cols));
-      if (status != SKF_OK) return status;
-    }
-  return SKF_OK;
-}
+struct Piece {
+  skf_matrix from, to;
+};
+
+/* Two views of one form, not empty, cut into column-major pieces of at most `most_bytes`. A piece
+ * holds whole runs, or lies within one. */
+class Pieces {
+public:
+  Pieces() = default;
+  Pieces(skf_matrix from, skf_matrix to, int64_t most_bytes)
+      : whole{as_stored(from), as_stored(to)} {
+    int64_t entries = most_bytes / skf_entry_bytes(from.dtype);
+    height = skf_ceil_div(whole.from.rows, skf_ceil_div(whole.from.rows, entries));
+    width = entries / height;
+    down = skf_ceil_div(whole.from.rows, height);
+    across = skf_ceil_div(whole.from.cols, width);
+  }
+
+  int64_t count() const { return down * across; }
+
+  Piece operator[](int64_t index) const {
+    int64_t row = index % down * height, col = index / down * width;
+    int64_t rows = skf_min(height, whole.from.rows - row);
+    int64_t cols = skf_min(width, whole.from.cols - col);
+    return {skf_part(whole.from, row, col, rows, cols), skf_part(whole.to, row, col, rows, cols)};
+  }
+
+private:
+  Piece whole = {};
+  int64_t height = 0, width = 0, down = 0, across = 0;
+};
 
 /* Between two views of one form that the host can reach. */
 inline void copy_on_host(skf_matrix from, skf_matrix to) {

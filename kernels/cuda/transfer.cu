@@ -21,29 +21,20 @@ skf_status take(skf_device_state *state, Mailbox *box, skf_matrix model, skf_mat
 }
 
 template <class Word>
-skf_status queue_runs(skf_device_state *state, skf_matrix from, skf_matrix to) {
+cudaError_t start_runs(const skf_device_state *state, cudaStream_t stream, skf_matrix from,
+                       skf_matrix to) {
   int64_t parts = skf_parts(from.dtype), length = parts * from.rows;
-  return launch(state, copy_runs<Word>, striding_grid(state, length * from.cols, COPY_THREADS),
-                COPY_THREADS, 0, static_cast<const Word *>(from.data), parts * from.ld,
-                static_cast<Word *>(to.data), parts * to.ld, length, from.cols);
+  return launch_on(stream, copy_runs<Word>, striding_grid(state, length * from.cols, COPY_THREADS),
+                   COPY_THREADS, 0, static_cast<const Word *>(from.data), parts * from.ld,
+                   static_cast<Word *>(to.data), parts * to.ld, length, from.cols);
 }
 
-/* Views with gaps must be within a kernel's reach. Unlike the copy engine, a kernel takes any
- * pitch, and is not slowed by short runs. */
 skf_status queue_copy(skf_device_state *state, skf_matrix from, skf_matrix to) {
-  if (!is_dense(from) || !is_dense(to))
-    return skf_is_single(from.dtype) ? queue_runs<uint32_t>(state, from, to)
-                                     : queue_runs<uint64_t>(state, from, to);
-  SKF_CUDA_TRY(
-      cudaMemcpyAsync(to.data, from.data, dense_bytes(from), cudaMemcpyDefault, state->stream));
-  return SKF_OK;
+  return check(state->services, start_copy(state, state->stream, from, to), "a copy");
 }
 
 /* The inbox is a ring: before it starts over, the GPU must have read all of it. */
 skf_status send(skf_device_state *state, skf_matrix from, skf_matrix to) {
-  if (state->capturing)
-    return SKF_CUDA_FAIL(SKF_INVALID_ARGUMENT,
-                         "this call reads host memory, so it cannot be captured into a graph");
   if (!has_room(state->inbox, from)) {
     SKF_CUDA_TRY(cudaStreamSynchronize(state->stream));
     state->inbox.used = 0;
@@ -75,6 +66,20 @@ skf_status download(skf_device_state *state, skf_matrix from, skf_matrix to) {
 
 } // namespace
 
+cudaError_t start_copy(const skf_device_state *state, cudaStream_t stream, skf_matrix from,
+                       skf_matrix to) {
+  if (is_dense(from) && is_dense(to))
+    return cudaMemcpyAsync(to.data, from.data, dense_bytes(from), cudaMemcpyDefault, stream);
+  return skf_is_single(from.dtype) ? start_runs<uint32_t>(state, stream, from, to)
+                                   : start_runs<uint64_t>(state, stream, from, to);
+}
+
+skf_status refuse_capture(skf_device_state *state) {
+  if (!state->capturing) return SKF_OK;
+  return SKF_CUDA_FAIL(SKF_INVALID_ARGUMENT,
+                       "this call uses host memory, so it cannot be captured into a graph");
+}
+
 skf_status copy(skf_device_state *state, skf_matrix from, skf_matrix to) {
   from = as_stored(from);
   to = as_stored(to);
@@ -85,14 +90,16 @@ skf_status copy(skf_device_state *state, skf_matrix from, skf_matrix to) {
     copy_on_host(from, to);
     return SKF_OK;
   }
+  SKF_TRY(refuse_capture(state));
   if (dense_bytes(from) > LARGEST_LETTER && is_dense(from) && is_dense(to)) {
     SKF_TRY(queue_copy(state, from, to));
     SKF_CUDA_TRY(cudaStreamSynchronize(state->stream));
     return SKF_OK;
   }
-  return for_each_part(from, to, LARGEST_LETTER, [=](skf_matrix source, skf_matrix target) {
-    return to_device ? send(state, source, target) : download(state, source, target);
-  });
+  Pieces pieces(from, to, LARGEST_LETTER);
+  for (int64_t i = 0; i < pieces.count(); i++)
+    SKF_TRY((to_device ? send : download)(state, pieces[i].from, pieces[i].to));
+  return SKF_OK;
 }
 
 skf_status on_device(skf_device_state *state, skf_matrix from, skf_matrix *view) {
@@ -113,6 +120,7 @@ skf_status on_device(skf_device_state *state, const double *values, int64_t coun
 skf_status Outputs::add(skf_matrix to, skf_matrix *view) {
   *view = to;
   if (!to.data || to.memory == SKF_DEVICE) return SKF_OK;
+  SKF_TRY(refuse_capture(state));
   if (pending_count == MOST)
     return SKF_CUDA_FAIL(SKF_DEVICE_ERROR, "an operation has more than %d outputs", MOST);
   if ((int64_t)state->outbox.used + dense_bytes(to) <= LARGEST_LETTER)

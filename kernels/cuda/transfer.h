@@ -9,6 +9,14 @@ namespace skf {
 /* The table's `copy`. It waits for the GPU only if `to` is on the host, or `from` is large. */
 skf_status copy(skf_device_state *state, skf_matrix from, skf_matrix to);
 
+/* Queues a copy between column-major views, from any thread. Those with gaps must be within reach
+ * of a kernel, which unlike the copy engine takes any pitch, and is not slowed by short runs. */
+cudaError_t start_copy(const skf_device_state *state, cudaStream_t stream, skf_matrix from,
+                       skf_matrix to);
+
+/* Fails during a capture: a graph would replay the GPU's half of a transfer without the host's. */
+skf_status refuse_capture(skf_device_state *state);
+
 /* `from` itself if it is on the device or absent, and otherwise a scratch copy with no gaps. */
 skf_status on_device(skf_device_state *state, skf_matrix from, skf_matrix *view);
 

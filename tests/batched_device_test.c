@@ -36,9 +36,10 @@ static member_problem conditioned_member(int64_t m, int64_t n, int64_t k, double
 }
 
 /* Rows and columns of A and B together, on both sides of each change of kernel. */
-static const int boundaries[][2] = {{24, 6},  {25, 7},  {128, 10}, {129, 10}, {32, 11}, {33, 11},
-                                    {32, 20}, {32, 21}, {40, 16},  {40, 17},  {50, 24}, {50, 25},
-                                    {50, 40}, {50, 41}, {75, 72},  {75, 73},  {85, 80}, {85, 81}};
+static const int boundaries[][2] = {{24, 5},  {24, 6},  {25, 7},  {128, 9}, {129, 9},
+                                    {30, 10}, {32, 11}, {33, 11}, {32, 20}, {32, 21},
+                                    {40, 16}, {40, 17}, {50, 24}, {50, 25}, {50, 40},
+                                    {50, 41}, {75, 72}, {75, 73}, {85, 80}, {85, 81}};
 enum { BOUNDARIES = sizeof boundaries / sizeof boundaries[0] };
 
 TEST(members_of_every_class_share_a_batch) {
@@ -56,7 +57,7 @@ TEST(members_of_every_class_share_a_batch) {
 
 /* A Gram matrix takes no step of refinement, then one, then two, and then gives way. */
 TEST(accuracy_holds_on_both_sides_of_each_limit_on_the_condition) {
-  const double conditions[] = {1, 3, 4.5, 6, 12, 50, 9e3, 1.2e4, 1.8e5, 2.5e5, 3e7, 1e11};
+  const double conditions[] = {1, 3, 4.3, 5, 12, 50, 9e3, 1.2e4, 1.8e5, 2.5e5, 3e7, 1e11};
   const int shapes[][2] = {{140, 3}, {48, 12}, {150, 21}};
   enum { MEMBERS = sizeof conditions / sizeof conditions[0] };
   for (skf_dtype dtype = SKF_FLOAT64; dtype <= SKF_FLOAT32; dtype++)
@@ -75,21 +76,28 @@ TEST(accuracy_holds_on_both_sides_of_each_limit_on_the_condition) {
 }
 
 /* Sums of equal terms are biased, and a Gram matrix magnifies that. */
-TEST(long_members_of_repeated_values_are_accurate) {
-  int64_t m = backend == TEST_EMULATED ? 2000 : SKF_BATCH_MOST_ROWS;
-  member_problem members[3];
-  for (int p = 0; p < 3; p++) {
-    members[p] = random_member(m, 4, 1, SKF_FLOAT64, false);
-    for (int64_t i = 0; i < m; i++) {
-      for (int j = 0; j < 4; j++)
-        skf_set(members[p].a, i, j, j == 3 ? 0.1 + p / 3.0 : (0.3 + p / 7.0) * (i % (4 + p) == j));
-      skf_set(members[p].b, i, 0, 0.7 + 0.1 * (double)(i % 3));
+TEST(members_of_repeated_values_are_accurate) {
+  const int shapes[][3] = {
+      {128, 12, 30}, {1000, 4, 30}, {4096, 2, 12}, {SKF_BATCH_MOST_ROWS, 2, 6}};
+  for (int shape = 0; shape < 4; shape++) {
+    int64_t m = shapes[shape][0], n = shapes[shape][1], count = shapes[shape][2];
+    member_problem *members = new_array(count, sizeof *members);
+    for (int64_t p = 0; p < count; p++) {
+      members[p] = (member_problem){.a = new_matrix(m, n, SKF_FLOAT64)};
+      for (int64_t j = 0; j < n; j++) {
+        double value = 0.1 + random_uniform();
+        for (int64_t i = 0; i < m; i++)
+          skf_set(members[p].a, i, j, j == 0 || i % (n + p % 4) == j ? value : 0);
+      }
+      members[p].b = matrix_product(members[p].a, false, random_matrix(n, 1, SKF_FLOAT64));
     }
+    describe_case("%d x %d", (int)m, (int)n);
+    check_all((batch_request){.members = members, .count = count, .plain = true});
+    free_matrices();
   }
-  check_all((batch_request){.members = members, .count = 3, .plain = true});
 }
 
-/* Tall members reach the rank rule by a route of their own. */
+/* Zeros are answered on the spot, and the rest reach the rank rule from every fast route. */
 TEST(background_and_dependent_members_of_every_height) {
   enum { MEMBERS = 8 };
   const int shapes[][2] = {{20, 4}, {40, 12}, {130, 12}, {70, 42}};
@@ -199,7 +207,8 @@ static queued_batch new_queued_batch(int64_t count, int64_t m, int64_t n) {
 
 static void queue(const queued_batch *batch) {
   skf_batched_options options = {.size = sizeof options, .statuses = batch->statuses.data};
-  CHECK_OK(skf_lstsq_batched(context, batch->count, &batch->a, &batch->b, &options, &batch->x, NULL));
+  CHECK_OK(
+      skf_lstsq_batched(context, batch->count, &batch->a, &batch->b, &options, &batch->x, NULL));
 }
 
 static void check_queued(const queued_batch *batch) {

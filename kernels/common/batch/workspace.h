@@ -22,8 +22,16 @@
 #define SKF_PRAGMA(text)
 #endif
 
+/* A GPU's lane has a turn or two, so unrolling would only slow the build. */
+#ifdef __CUDACC__
+#define SKF_ROLLED _Pragma("unroll 1")
+#else
+#define SKF_ROLLED
+#endif
+
 /* This lane's share of first <= index < end. */
 #define SKF_FOR_LANE(work, index, first, end)                                                      \
+  SKF_ROLLED                                                                                       \
   for (int index = (first) + (work)->team.lane; (index) < (end); (index) += (work)->team.lanes)
 
 enum { SKF_CAREFUL_CHUNK = 32 }; /* rows read at a time */

@@ -75,10 +75,12 @@ private:
     kept = member.index >= 0 && work.used_rows >= 0 && condition * noise < 1;
 
     /* A Gram matrix squares the condition number. Sums in double leave room for that with single
-     * data. Otherwise refinement repairs X, but not R and the standard errors. */
+     * data. Otherwise refinement repairs X, but not R and the standard errors. Long sums of
+     * repeated values are less exact, so long members need it sooner, or always. */
     if constexpr (FROM_GRAM && !SINGLE_DATA) {
-      refinements = condition <= 5 ? 0 : condition <= 1e4 ? 1 : 2;
-      kept &= condition <= (member.r.data || member.standard_errors.data ? 5 : 2e5);
+      Real unrefined = work.rows <= 1024 ? 4.5 : work.rows <= 4096 ? 2 : 0;
+      refinements = condition <= unrefined ? 0 : condition <= 1e4 ? 1 : 2;
+      kept &= condition <= (member.r.data || member.standard_errors.data ? unrefined : 2e5);
     }
   }
 
@@ -86,8 +88,8 @@ private:
    * that looks singular goes there directly, and any other first tries Householder. */
   __device__ int next_route() const {
     bool hopeless = SINGLE_DATA || (!(condition < 1e7) && work.rows >= 8 * r.n);
-    if (FROM_GRAM && !hopeless) return householder_route(work.rows, work.width);
-    return last_route(work.rows, r.n, member.targets, T::DTYPE);
+    if (FROM_GRAM && !hopeless) return householder_route(work.rows, r.n, work.width - r.n);
+    return last_route(r.n, work.width - r.n, T::DTYPE);
   }
 
   __device__ __forceinline__ void solve(int target, const Real (&errors)[OWN]) {

@@ -17,7 +17,7 @@ __global__ void choose_routes(const __grid_constant__ skf_batch_job job, bool gr
     int status = skf_find_member(&job, index, &member), route = CAREFUL;
     if (status == SKF_OK && member.unknowns && member.targets && member.rows >= member.unknowns &&
         is_readable(member, job.a.dtype))
-      route = first_route(member.rows, member.unknowns + member.targets, gram_allowed);
+      route = first_route(member.rows, member.unknowns, member.targets, gram_allowed);
     job.statuses[index] = status == SKF_MEMBER_LARGE ? status : waiting_for(route);
   }
 }
@@ -62,9 +62,9 @@ private:
     for (int64_t unknowns = job.a.views ? 1 : job.a.cols; unknowns <= n; unknowns++)
       for (int64_t step : {(int64_t)SHORT_ROWS, (int64_t)NARROW_ROWS, rows}) {
         int64_t m = skf_job_uniform(&job) ? rows : skf_min(step, rows);
-        routes |= 1U << first_route(m, unknowns + k, gram_allowed);
-        routes |= 1U << householder_route(m, unknowns + k);
-        routes |= 1U << last_route(m, unknowns, k, job.a.dtype);
+        routes |= 1U << first_route(m, unknowns, k, gram_allowed);
+        routes |= 1U << householder_route(m, unknowns, k);
+        routes |= 1U << last_route(unknowns, k, job.a.dtype);
       }
   }
 

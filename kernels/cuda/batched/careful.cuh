@@ -57,7 +57,7 @@ __device__ __forceinline__ bool fold_any_width(skf_careful &careful, const skf_b
   return fold_for<WideFold<Data>>(careful, job, memory);
 }
 
-__global__ void __launch_bounds__(WARP, 8)
+__global__ void __launch_bounds__(WARP, 12)
     solve_deficient(const __grid_constant__ skf_batch_job job, int route, int span, int) {
   __shared__ LargestMemory memory;
   for_waiting_members<1>(job, route, span, [&](int64_t index) {

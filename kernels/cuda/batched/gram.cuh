@@ -14,7 +14,7 @@ using GramTeam = Team < Data,
 
 /* Repeated values bias a long sum, so registers take only this many rows before they are added to
  * the triangle. */
-constexpr int RUN_ROWS = 128;
+constexpr int RUN_ROWS = 64;
 
 /* Adds to the triangle the TILES x 16 rows of [A B]^T [A B] from column `first` on. */
 template <class T, int TILES, int SLOTS>
@@ -105,7 +105,8 @@ __global__ void __launch_bounds__(WARP, T::SLOTS <= 3   ? 16
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
     /* Reached only by a build for older GPUs that runs on a newer one. */
     if (team.lane() == 0)
-      job.statuses[index] = waiting_for(householder_route(work.rows, work.width));
+      job.statuses[index] =
+          waiting_for(householder_route(work.rows, work.unknowns, (int)job.b.cols));
 #else
     double *triangle = dynamic_shared<double>();
     work.clear(team, triangle, work.member.ridge);

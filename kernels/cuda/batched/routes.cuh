@@ -28,34 +28,35 @@ SKF_FUNCTION int waiting_for(int route) { return SKF_MEMBER_FLAGGED - route; }
 SKF_FUNCTION constexpr int gram_width(int size) { return 8 + (8 << size); }
 SKF_FUNCTION constexpr int householder_width(int size) { return size ? 5 << size : 6; }
 
-/* The first two Householder classes give a member few lanes, so they take only short members. */
+/* The first two Householder classes give a member 4 and 8 lanes, so they take only short members,
+ * with a lane for each unknown. */
 constexpr int NARROW_CLASSES = 2, NARROW_ROWS = 128;
 /* Up to this many rows a Gram matrix saves nothing. */
 constexpr int SHORT_ROWS = 32;
 /* Refinement reads a member once for each right-hand side. */
 constexpr int GRAM_TARGETS = 4;
 
-SKF_FUNCTION int householder_route(int64_t rows, int64_t width) {
-  int size = rows > NARROW_ROWS ? NARROW_CLASSES : 0;
-  while (width > householder_width(size)) size++;
+SKF_FUNCTION int householder_route(int rows, int n, int k) {
+  int size = rows > NARROW_ROWS || n > 8 ? NARROW_CLASSES : n > 4;
+  while (n + k > householder_width(size)) size++;
   return HOUSEHOLDER + size;
 }
 
 /* By the member's own size, so that its bits do not depend on its neighbours. */
-SKF_FUNCTION int first_route(int64_t rows, int64_t width, bool gram_allowed) {
-  int plain = householder_route(rows, width);
+SKF_FUNCTION int first_route(int rows, int n, int k, bool gram_allowed) {
+  int plain = householder_route(rows, n, k);
   if (!gram_allowed || rows <= SHORT_ROWS || plain < HOUSEHOLDER + NARROW_CLASSES) return plain;
   for (int size = 0; size < GRAM_CLASSES; size++)
-    if (width <= gram_width(size)) return GRAM + size;
+    if (n + k <= gram_width(size)) return GRAM + size;
   return plain;
 }
 
-/* The careful route reads slowly, so real members that are not short are factored for it, if their
- * triangle fits its spare memory. */
+/* The careful route reads slowly, so real members are factored for it, if their triangle fits its
+ * spare memory. */
 constexpr int DEFICIENT_WIDTH = 80;
-SKF_FUNCTION int last_route(int64_t rows, int64_t n, int64_t k, skf_dtype dtype) {
+SKF_FUNCTION int last_route(int n, int k, skf_dtype dtype) {
   bool fits = n + k <= DEFICIENT_WIDTH && (n + k) * (n + k + 1) / 2 <= skf_careful_spare(n, k);
-  return fits && !skf_is_complex(dtype) && rows > 2 * SHORT_ROWS && rows >= n ? DEFICIENT : CAREFUL;
+  return fits && !skf_is_complex(dtype) ? DEFICIENT : CAREFUL;
 }
 
 /* Calls solve(index) for the members that wait for `route`, in blocks of one warp that each look at

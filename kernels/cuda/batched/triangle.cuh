@@ -14,7 +14,8 @@ template <class T> class Triangle {
   using Real = typename T::Real;
 
 public:
-  static constexpr int OWN = (T::WIDTH - 2) / T::LANES + 1;
+  /* Teams of up to 8 lanes are given no more unknowns than that. */
+  static constexpr int OWN = T::LANES <= 8 ? 1 : (T::WIDTH - 2) / T::LANES + 1;
   using Vector = Number[OWN];
 
   T team;

@@ -7,7 +7,7 @@
 #include "devices/entries.h"
 #include "methods.h"
 
-enum { FEW_RUNS = 5, MOST_RUNS = 2001 };
+enum { FEW_RUNS = 5, OVERTIME = 3, MOST_RUNS = 2001 };
 
 static unsigned kind_of(const bench_machine *machine, const bench_spec *spec) {
   if (spec->data == BENCH_PINNED) return BENCH_FROM_PINNED;
@@ -61,7 +61,7 @@ static const char *time_method(const bench_method *method, bench_problem *proble
   int runs = 0;
   while (!reason && runs < MOST_RUNS) {
     reason = run_once(method, problem, &times[runs++]);
-    if (omp_get_wtime() - start >= (runs < FEW_RUNS ? FEW_RUNS * budget : budget)) break;
+    if (omp_get_wtime() - start >= (runs < FEW_RUNS ? OVERTIME * budget : budget)) break;
   }
   if (reason) return reason;
   qsort(times, runs, sizeof *times, compare_times);

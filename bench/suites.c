@@ -89,9 +89,15 @@ static void add_pair(const bench_planner *planner, bench_spec first, const char 
   aim(bench_add_case(planner, second), target)->without_peers = true;
 }
 
-static void overview(const bench_planner *planner) {
+/* Gives tall problems on the CPU only the bytes of a batch, to keep the run short. */
+static bench_planner shortened(const bench_planner *planner) {
   bench_planner brief = *planner;
-  if (!brief.bytes && !brief.is_gpu) brief.bytes = usual_bytes(planner, true);
+  if (!brief.is_gpu) brief.bytes = usual_bytes(planner, true);
+  return brief;
+}
+
+static void overview(const bench_planner *planner) {
+  bench_planner brief = shortened(planner);
   bench_add_case(&brief, tall(16, 2));
   bench_add_case(&brief, tall(64, 2));
   bench_add_case(&brief, tall(32, 1e6));
@@ -153,8 +159,9 @@ static void host_data(const bench_planner *planner) {
 
 static void ragged(const bench_planner *planner) {
   static const int widths[] = {7, 50, 100, 300};
+  bench_planner brief = shortened(planner);
   for (int i = 0; i < COUNT(widths); i++) {
-    bench_spec round = sized(planner, tall((widths[i] + 15) / 16 * 16, 2));
+    bench_spec round = sized(&brief, tall((widths[i] + 15) / 16 * 16, 2));
     round.rows += round.rows % 2;
     for (round.layout = SKF_COLUMN_MAJOR; round.layout <= SKF_ROW_MAJOR; round.layout++) {
       bench_spec odd = round;
@@ -166,8 +173,9 @@ static void ragged(const bench_planner *planner) {
 }
 
 static void single_precision(const bench_planner *planner) {
+  bench_planner brief = shortened(planner);
   for (int cols = 16; cols <= 256; cols *= 4) {
-    bench_spec wide = sized(planner, tall(cols, 2));
+    bench_spec wide = sized(&brief, tall(cols, 2));
     for (wide.layout = SKF_COLUMN_MAJOR; wide.layout <= SKF_ROW_MAJOR; wide.layout++) {
       bench_spec narrow = wide;
       narrow.dtype = SKF_FLOAT32;
@@ -184,11 +192,13 @@ static const struct {
                {20, 3, 0, 0},   {100, 11, 0, 0},  {300, 45, 0, 0}};
 
 static void batches(const bench_planner *planner) {
+  bench_target beat_dx = faster(1, "cusolverdx");
+  beat_dx.name = "cuSolverDx gels"; /* it may not be built */
   for (int i = 0; i < COUNT(members); i++) {
     bench_case *item = bench_add_case(planner, batch(members[i].rows, members[i].cols));
     if (planner->is_gpu) {
       if (members[i].gpu_reads) aim(item, within(members[i].gpu_reads, "read"));
-      aim(aim(item, faster(5, "qr")), faster(1, "cusolverdx"));
+      aim(aim(item, faster(5, "qr")), beat_dx);
     } else if (members[i].cpu_speedup) {
       aim(item, faster(members[i].cpu_speedup, "qr"));
     }

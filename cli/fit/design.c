@@ -66,7 +66,8 @@ bool build_design(const model *m, const buffer *rows, design *d, failure *why) {
 }
 
 typedef struct {
-  long double weight, shift, total, explained;
+  long double weight, total, explained;
+  long double shift; /* of the residuals; without an x, of the target */
 } sums;
 
 /* With y and the fit f measured from `centre`, the total less the residual sum of squares is the
@@ -78,11 +79,14 @@ static sums sum_rows(const design *d, const double *x, long double centre, int64
     long double weight = d->weights.data ? *row_of(d->weights, i) : 1;
     long double target = *row_of(d->b, i) - centre;
     s.weight += weight;
-    s.shift += weight * target;
-    if (!x) continue;
+    if (!x) {
+      s.shift += weight * target;
+      continue;
+    }
     const double *row = row_of(d->a, i), *slopes = x + d->intercept;
     long double fit = (d->intercept ? x[0] : 0) - centre;
     for (int64_t j = 0; j < d->a.cols; j++) fit += (long double)slopes[j] * row[j];
+    s.shift += weight * (target - fit);
     s.total += weight * target * target;
     s.explained += weight * fit * (2 * target - fit);
   }
@@ -115,5 +119,7 @@ static long double weighted_mean(const design *d) {
 
 double r_squared(const design *d, const double *x) {
   sums s = sum_all_rows(d, x, d->centred ? weighted_mean(d) : 0);
+  /* The exact intercept leaves residuals of mean zero; a large one, rounded, does not. */
+  if (d->centred) s.explained += s.shift * s.shift / s.weight;
   return s.total > 0 ? fmin(fmax((double)(s.explained / s.total), 0), 1) : NAN;
 }

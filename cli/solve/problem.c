@@ -90,9 +90,9 @@ static bool promote(problem *p, failure *why) {
   return !w->data || array_convert(w, real, why);
 }
 
-static bool check_weights(const array *w, failure *why) {
-  for (int64_t i = 0, size = array_size(w); i < size; i++) {
-    double weight = w->element.bytes == 4 ? ((float *)w->data)[i] : ((double *)w->data)[i];
+bool check_weights(const array *w, failure *why) {
+  for (int64_t i = 0, size = w->data ? array_size(w) : 0; i < size; i++) {
+    double weight = creal(array_entry(w, i));
     if (weight < 0)
       return REFUSE(why, "%s: weight %s is negative (%g); indices start at 0", w->name,
                     index_text(w, i).text, weight);
@@ -109,8 +109,7 @@ bool load_problem(const settings *s, problem *p, failure *why) {
   for (int i = 0; i < count; i++) TRY(read_array(paths[i], &s->table, arrays[i], why));
   TRY(check_commas(p, s, why));
   TRY(p->a.dimensions == 3 ? match_batch(p, why) : match_matrix(p, why));
-  TRY(promote(p, why));
-  return !p->weights.data || check_weights(&p->weights, why);
+  return promote(p, why);
 }
 
 void problem_free(problem *p) {

@@ -22,8 +22,10 @@ typedef struct {
 bool load_problem(const settings *s, problem *p, failure *why);
 void problem_free(problem *p);
 
-/* Refuses the first entry that is NaN or infinite, naming its file and place. */
+/* Each refuses the first entry at fault, naming its file and place. The solver finds such faults
+ * for nothing, so these are mostly called to explain one. */
 bool check_finite(const array *a, failure *why);
+bool check_weights(const array *w, failure *why);
 
 /* Puts a column of ones before the columns of A, in a copy. */
 bool add_column_of_ones(problem *p, failure *why);

@@ -24,6 +24,7 @@ static bool create_outputs(const settings *s, const problem *p, solution *found,
 
 /* The library knows the place, but not the file. */
 static bool explain_status(skf_context *ctx, const problem *p, skf_status status, failure *why) {
+  TRY(check_weights(&p->weights, why));
   if (status == SKF_NON_FINITE)
     TRY(check_finite(&p->b, why) && check_finite(&p->weights, why) && check_finite(&p->a, why));
   return accept_status(ctx, status, why);
@@ -121,6 +122,7 @@ static bool solve_by_member(skf_context *ctx, const settings *s, problem *p, sol
   skf_batched_report report = {.size = sizeof report};
   found->status = skf_lstsq_batched(ctx, p->members, &a, &b, &options, &x, &report);
   if (!report.complete) return explain_status(ctx, p, found->status, why);
+  if (report.failed) TRY(check_weights(&p->weights, why));
   found->deficient = report.deficient;
   found->failed = report.failed;
   found->facts = json_of_batch(p, &report, s->check);
@@ -130,19 +132,17 @@ static bool solve_by_member(skf_context *ctx, const settings *s, problem *p, sol
 
 /* One solve serves a shared design with shared weights, and has more to report. But the batch
  * solver is made for very many members, and lets one with NaN fail alone. */
-static bool suits_one_solve(const settings *s, const problem *p) {
-  if (p->form != SHARED_DESIGN) return p->form == SINGLE_PROBLEM;
-  if (p->member_weights) return false;
-  if (s->intercept && s->ridge > 0) return true;
-  failure ignored;
-  return (p->members <= MOST_SOLVED_TOGETHER || s->method == SKF_METHOD_QR) &&
-         check_finite(&p->b, &ignored);
-}
-
 bool find_solution(skf_context *ctx, const settings *s, problem *p, solution *found, failure *why) {
   TRY(create_outputs(s, p, found, why));
-  return suits_one_solve(s, p) ? solve_together(ctx, s, p, found, why)
-                               : solve_by_member(ctx, s, p, found, why);
+  if (p->form == BATCH || p->member_weights) return solve_by_member(ctx, s, p, found, why);
+  if (p->form == SINGLE_PROBLEM || (s->intercept && s->ridge > 0))
+    return solve_together(ctx, s, p, found, why);
+  if (p->members <= MOST_SOLVED_TOGETHER || s->method == SKF_METHOD_QR) {
+    bool solved = solve_together(ctx, s, p, found, why);
+    if (found->status != SKF_NON_FINITE) return solved;
+    array_free(&found->error_estimates);
+  }
+  return solve_by_member(ctx, s, p, found, why);
 }
 
 void solution_free(solution *found) {

@@ -82,6 +82,8 @@ def test_bad_batches():
     refused(*given, "--weights", save("w", w.T), saying="weights must be")
     refused(*given, "--weights", save("w", w * [[1], [1], [-1]]), saying="[2, 0] is negative")
     refused(*given, "--intercept", "--ridge", 1, saying="column of ones")
+    shared = "solve", save("shared", a[0] * [1, np.inf]), save("sides", b.T)
+    refused(*shared, saying="shared.npy: entry [0, 1] is infinite")
     solve(a * np.nan, b, "-o", "x.npy", status=1)
     assert not os.path.exists("x.npy")
 

@@ -110,3 +110,11 @@ def test_inputs_stay_as_they_were():
         assert_close(found["x"], [38 / 35, -13 / 35, 8 / 7])
         assert_close(found["residual_norm"] ** 2, 4 / 35, 1e-10)
     assert before == [Path(file).read_bytes() for file in files]
+
+
+def test_a_failed_solve_keeps_the_old_file():
+    Path("x.csv").write_text("old")
+    done = run(
+        "solve", save("a", [1e-300, 1e-300]), save("b", [1e300] * 2), "-o", "x.csv", status=1
+    )
+    assert "no file was written" in done.stderr and Path("x.csv").read_text() == "old"

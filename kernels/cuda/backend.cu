@@ -23,6 +23,9 @@ constexpr skf_backend make_table() {
   table.upload_finish = skf::upload_finish;
   table.pack = skf::pack;
   table.inspect = skf::inspect;
+  table.pass_begin = skf_cuda_pass_begin;
+  table.pass_rows = skf_cuda_pass_rows;
+  table.pass_end = skf_cuda_pass_end;
   table.copy = skf::copy;
   table.rescale = skf::rescale;
   table.add = skf::add;

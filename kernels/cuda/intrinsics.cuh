@@ -80,6 +80,11 @@ __device__ __forceinline__ void copy_async(void *to, const void *from, int valid
 #endif
 }
 
+/* Asks for the bytes around an address in global memory to be brought to L2. */
+__device__ __forceinline__ void prefetch_l2(const void *from) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(from)));
+}
+
 /* Closes a group of this thread's copies. */
 __device__ __forceinline__ void commit_copies() {
 #if __CUDA_ARCH__ >= 800

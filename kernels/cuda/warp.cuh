@@ -9,6 +9,11 @@ namespace skf {
 constexpr int WARP = 32;
 constexpr unsigned ALL_LANES = ~0U;
 
+/* Within a one-dimensional block. The shuffle shows the compiler that all lanes agree on it. */
+__device__ __forceinline__ int warp_index() {
+  return __shfl_sync(ALL_LANES, (int)threadIdx.x / WARP, 0);
+}
+
 /* The sum over each group of WIDTH neighbouring lanes, with the same bits in all of them. */
 template <int WIDTH = WARP, class Number> __device__ __forceinline__ Number warp_sum(Number value) {
   if constexpr (is_complex<Number>) {

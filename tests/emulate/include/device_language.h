@@ -139,6 +139,8 @@ inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline int __ffs(int bits) { return __builtin_ffs(bits); }
 inline double rsqrt(double value) { return 1 / sqrt(value); }
 inline float rsqrtf(float value) { return 1 / sqrtf(value); }
+inline int __float_as_int(float value) { return emulate::bits_as<int>(value); }
+inline float __int_as_float(int bits) { return emulate::bits_as<float>(bits); }
 inline long long __double_as_longlong(double value) { return emulate::bits_as<long long>(value); }
 inline double __longlong_as_double(long long bits) { return emulate::bits_as<double>(bits); }
 

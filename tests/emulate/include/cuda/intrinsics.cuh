@@ -50,6 +50,9 @@ template <int BYTES> void copy_async(void *to, const void *from, int valid = BYT
   emulate::start_copy(to, from, BYTES, valid);
 }
 
+/* The read lets the sanitizers check the address. */
+inline void prefetch_l2(const void *from) { (void)*static_cast<const volatile char *>(from); }
+
 inline void commit_copies() { emulate::commit_copies(); }
 template <int PENDING> void wait_copies() { emulate::wait_copies(PENDING); }
 

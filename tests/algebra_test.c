@@ -249,3 +249,14 @@ TEST(householder_takes_zero_dependent_and_extreme_columns) {
     CHECK_AT_MOST(relative_error(gram_of(r), gram_of(plain)), rounding);
   }
 }
+
+TEST(the_cpu_refuses_what_32_bit_blas_cannot_describe) {
+  skf_matrix small = random_matrix(1, 1, SKF_FLOAT64), vast = small;
+  vast.ld = INT64_C(1) << 31;
+  skf_engine *cpu = &context->cpu;
+  bool factored;
+  CHECK_STATUS(SKF_RUN(cpu, multiply, 1, small, false, vast, 0, small), SKF_INVALID_ARGUMENT);
+  CHECK_STATUS(SKF_RUN(cpu, triangular, SKF_TRIANGLE_SOLVE, 1, small, vast), SKF_INVALID_ARGUMENT);
+  CHECK_STATUS(SKF_RUN(cpu, cholesky, vast, &factored), SKF_INVALID_ARGUMENT);
+  CHECK_STATUS(SKF_RUN(cpu, householder, vast, 1), SKF_INVALID_ARGUMENT);
+}

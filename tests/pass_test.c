@@ -2,6 +2,8 @@
 #include <float.h>
 #include <math.h>
 #include <omp.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "support/harness.h"
 #include "support/passes.h"
@@ -220,7 +222,8 @@ TEST_EVERY_LEVEL(bad_entries_show_even_in_rows_of_no_weight) {
     double bad = bad_values[random_integer(0, round % 3 == 2 ? 3 : 2)];
     bool imaginary = skf_is_complex(victim.dtype) && random_integer(0, 1);
     skf_set(block.host.weights, row, 0, (double)random_integer(0, 1));
-    skf_set(victim, row, random_integer(0, victim.cols - 1), imaginary ? __builtin_complex(1.0, bad) : bad);
+    skf_set(victim, row, random_integer(0, victim.cols - 1),
+            imaginary ? __builtin_complex(1.0, bad) : bad);
     place_block(&block);
     pass_result got = run_pass(&pass);
     CHECK(shows_bad_data(&got));
@@ -235,13 +238,13 @@ static void check_repeated_values(variant which, block_form form, int repeats) {
   blocks[0] = random_block(form);
   for (int64_t row = 0; row < form.rows; row++) {
     for (int64_t col = 0; col < form.columns; col++) skf_set(blocks->host.a, row, col, 0.1);
-    skf_set(blocks->host.b, row, 0, 0.7);
+    for (int64_t col = 0; col < form.targets; col++) skf_set(blocks->host.b, row, col, 0.7);
   }
   place_block(blocks);
   for (int i = 1; i < repeats; i++) blocks[i] = blocks[0];
   pass_case pass = pass_of(which, blocks, repeats);
   pass.scale = NULL;
-  pass.x = zero_matrix(form.columns, 1, SKF_FLOAT64);
+  pass.x = zero_matrix(form.columns, form.targets, SKF_FLOAT64);
   pass_result got = run_pass(&pass);
   double rows = (double)form.rows * repeats, allowed = 256 * DBL_EPSILON;
   double a = creal(skf_get(blocks->host.a, 0, 0)), b = creal(skf_get(blocks->host.b, 0, 0));
@@ -264,6 +267,7 @@ TEST_EVERY_LEVEL(long_sums_of_repeated_values_do_not_drift) {
     form.rows = 1001;
     form.columns = 70;
     check_repeated_values(which, form, 40);
+    check_repeated_values(which, (block_form){.rows = 600, .columns = 1, .targets = 2049}, 23);
   }
 }
 
@@ -295,4 +299,15 @@ TEST_EVERY_LEVEL(bits_repeat_whatever_the_thread_count) {
     free_matrices();
   }
   omp_set_num_threads(threads);
+}
+
+TEST(the_environment_can_lower_the_instruction_set) {
+  skf_device_info info = {.size = sizeof info};
+  setenv("SKETCHFIT_SIMD", "portable", 1);
+  CHECK_OK(skf_describe_device(context, SKF_DEVICE_CPU, 0, &info));
+  CHECK(strcmp(info.name, "portable") == 0);
+  setenv("SKETCHFIT_SIMD", "sse9", 1);
+  CHECK_STATUS(skf_describe_device(context, SKF_DEVICE_CPU, 0, &info), SKF_INVALID_ARGUMENT);
+  CHECK(strstr(skf_message(context), "SKETCHFIT_SIMD") != NULL);
+  unsetenv("SKETCHFIT_SIMD");
 }

@@ -130,7 +130,8 @@ static void spoil(const skf_rows *host, int64_t row, int64_t col) {
     return;
   }
   double bad = bad_values[random_integer(0, 2)];
-  double complex entry = skf_is_complex(host->a.dtype) && row % 2 ? __builtin_complex(1.0, bad) : bad;
+  double complex entry =
+      skf_is_complex(host->a.dtype) && row % 2 ? __builtin_complex(1.0, bad) : bad;
   if (col < skf_unknowns(host))
     skf_set(host->a, row, col - (host->lead != SKF_LEAD_NONE), entry);
   else

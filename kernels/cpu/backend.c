@@ -48,6 +48,8 @@ static skf_status open_device(const skf_services *services, int index, skf_devic
   *state = calloc(1, sizeof **state);
   if (!*state) return services->fail(services->ctx, SKF_OUT_OF_MEMORY, "out of host memory");
   (*state)->services = services;
+  /* A coarse pass and three gradient passes draw level with a Gram pass at about 500 columns. It
+   * takes more to pay for the attempts that fail. */
   *traits = (skf_traits){.algebra_columns = 0, .coarse_columns = 768};
   return choose_leaves(services, &(*state)->leaves);
 }

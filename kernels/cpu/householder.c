@@ -8,8 +8,10 @@
  * products. Anything larger, or with many columns to update, gains from wide ones. */
 static int64_t panel_width(skf_matrix m, int64_t columns) {
   int64_t entries = m.rows * m.cols, width = entries < 500000 ? 32 : 64;
-  bool small = entries <= (skf_is_complex(m.dtype) ? 16000 : 110000) && m.cols < 256;
-  return skf_min(small && m.cols <= 2 * columns ? 4 : width, columns);
+  bool is_complex = skf_is_complex(m.dtype);
+  if (entries <= (is_complex ? 16000 : 135000) && m.cols <= skf_min(2 * columns, 255))
+    width = is_complex || m.cols >= 128 ? 4 : 8;
+  return skf_min(width, columns);
 }
 
 static skf_status reflect_in_panels(skf_device_state *state, skf_matrix m, int64_t columns) {

@@ -11,6 +11,7 @@
 
 #include "common/batch.h"
 #include "common/rows.h"
+#include "common/sketch.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -185,6 +186,20 @@ typedef struct {
    * end's memory: skf_gather_entry for each row, and each column up to and including the weights'.
    */
   skf_status (*gather)(skf_device_state *state, const skf_member *member, const skf_rows *to);
+
+  /* ---- Sketches: see common/sketch.h. Blocks are not empty, and `to` is a work matrix. */
+  /* to = S [M T], or with `add` to += S [M T], where S has entries +-1 / sqrt(bands). NaN, infinity
+   * and negative weights reach `to` as non-finite values. */
+  skf_status (*sparse_sketch)(skf_device_state *state, skf_sparse_sign sketch, const skf_rows *rows,
+                              const double *scale, bool add, skf_matrix to);
+  /* Adds sqrt(w) times each picked row of [M T] that the block has to its own row of `to`. */
+  skf_status (*add_picks)(skf_device_state *state, skf_picks picks, const skf_rows *rows,
+                          const double *scale, skf_matrix to);
+  /* Fills `to` by skf_write_normals. Column j is for row first_row + j of the data. */
+  skf_status (*draw_normals)(skf_device_state *state, uint64_t seed, int64_t first_row,
+                             skf_matrix to);
+  /* Rounds a work matrix to a view of any layout and precision in the back end's memory. */
+  skf_status (*unpack)(skf_device_state *state, skf_matrix from, skf_matrix to);
 } skf_backend;
 
 const skf_backend *skf_cpu_backend(void);

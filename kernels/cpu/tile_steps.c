@@ -1,9 +1,9 @@
 #include "cpu/tile_steps.h"
 
 enum {
-  PANEL = 24,          /* columns of T */
-  SOLVE_BLOCK = 120,   /* the side of a square of P that is applied at once */
-  LISTED_LINES = 8192, /* the most that are prefetched, which the second-level cache must hold */
+  PANEL = 24,                      /* columns of T */
+  SOLVE_BLOCK = 120,               /* the side of a square of P that is applied at once */
+  LISTED_LINES = 8192,             /* which the second-level cache must hold beside the tiles */
   SKEW = SKF_LINE / sizeof(double) /* in a tile's `ld`, spreads its columns over the cache's sets */
 };
 
@@ -27,6 +27,7 @@ skf_tiling skf_plan_tiles(skf_cpu_pass *pass, const skf_rows *block) {
       skf_max(skf_min(best_tile_rows(pass, block->a.rows), affordable) / SKF_STRIP, 1) * SKF_STRIP;
   rows = skf_min(rows, skf_round_up(block->a.rows, SKF_STRIP));
   int64_t ld = rows + SKEW, triangles = (pass->gram_columns > 0) + solving;
+  int64_t listed_lines = skf_min(LISTED_LINES, pass->request.budget / 8 / number);
   return (skf_tiling){
       .pass = pass,
       .block = block,
@@ -34,10 +35,11 @@ skf_tiling skf_plan_tiles(skf_cpu_pass *pass, const skf_rows *block) {
       .ld = ld,
       .count = skf_ceil_div(block->a.rows, rows),
       .panels = skf_max(skf_ceil_div(k, PANEL), 1),
+      .listed_lines = listed_lines,
       .tile_work = rows * (triangles * n * n / 2 + 2 * n * k + SKF_WORK_TO_LOAD * (n + k + 1)),
       .panel_work = rows * panel * (2 * n + SKF_WORK_TO_LOAD),
       .tiles_bytes = whole_lines(sizeof(skf_row_tiles)) + columns * ld * number,
-      .workspace_bytes = panel * ld * number + whole_lines((LISTED_LINES + 1) * sizeof(char *))};
+      .workspace_bytes = panel * ld * number + whole_lines((listed_lines + 1) * sizeof(char *))};
 }
 
 skf_workspace skf_open_workspace(const skf_tiling *tiling, void *room) {
@@ -61,7 +63,7 @@ void skf_expect(const skf_tiling *tiling, int64_t tile, int64_t panel, bool unkn
   int64_t start = tiling->pass->x.rows + panel * PANEL, parts = tiling->pass->parts;
   int64_t first = unknowns ? 0 : start;
   int64_t count = skf_list_lines(&reader, first / parts, (start + PANEL - first) / parts,
-                                 own->ahead.lines, LISTED_LINES);
+                                 own->ahead.lines, tiling->listed_lines);
   own->ahead.next = 0;
   own->ahead.end = count << SKF_LINE_FRACTION_BITS;
   own->ahead.pace = (own->ahead.end + own->ahead.end / 8) / work + 1; /* better early than late */

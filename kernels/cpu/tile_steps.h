@@ -13,6 +13,7 @@ typedef struct {
   const skf_rows *block;
   int64_t rows, ld, count; /* of the tiles */
   int64_t panels;          /* at least one, which may be empty */
+  int64_t listed_lines;    /* the most that are prefetched at a time */
   int64_t tile_work, panel_work;
   int64_t tiles_bytes, workspace_bytes; /* of the two structs below, with the numbers they hold */
 } skf_tiling;

@@ -168,6 +168,15 @@ TEST(one_factor_serves_members_of_every_kind) {
     }
 }
 
+/* The widest design that is factored once does not fit every GPU's shared memory. */
+TEST(a_shared_design_may_have_many_columns) {
+  for (int64_t n = 39; n <= 41; n++) {
+    member_problem members[2] = {random_member(50, n, 1, SKF_COMPLEX128, false)};
+    members[1] = (member_problem){.a = members[0].a, .b = random_matrix(50, 1, SKF_COMPLEX128)};
+    check_all((batch_request){.members = members, .count = 2, .shared_a = true});
+  }
+}
+
 /* NULL unless the GPU is emulated. */
 static const emulator_hooks *find_hooks(void) {
   if (backend != TEST_EMULATED) {

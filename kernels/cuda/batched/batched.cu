@@ -8,7 +8,7 @@
 namespace skf {
 namespace {
 
-/* Covers the static shared memory beside the careful route's workspace. */
+/* Covers the static shared memory of the kernels that may need all of the dynamic. */
 constexpr int64_t STATIC_BYTES = 3 << 10;
 
 __global__ void choose_routes(const __grid_constant__ skf_batch_job job, bool gram_allowed) {
@@ -91,6 +91,7 @@ private:
         rows < job.a.rows || rows < n)
       return SKF_OK;
     size_t bytes = Solver::shared_bytes((int)n);
+    if (bytes + STATIC_BYTES > state->shared_limit) return SKF_OK;
     int blocks = 0;
     SKF_TRY(resident_blocks(state, solve_with_shared_design<Data>, WARP, bytes, &blocks));
     skf_batch_job design = job;

@@ -3,7 +3,11 @@
 #ifndef SKF_CPU_LEAVES_H
 #define SKF_CPU_LEAVES_H
 
-#include "common/view.h"
+#include "common/batch.h"
+
+struct skf_bundle;
+struct skf_bundle_site;
+struct skf_design;
 
 enum {
   SKF_LINE = 64,  /* bytes in a cache line, and the alignment of a tile's columns */
@@ -67,6 +71,13 @@ typedef struct {
   void (*squares)(skf_tile tile, double *sums);
   /* total += terms, keeping what rounding loses in `lost`, and clears the terms. */
   void (*absorb)(double *terms, double *total, double *lost, int64_t count);
+
+  /* Batches: see batched/bundle.h. `next`, which may be empty, is prefetched. */
+  int lanes;
+  void (*solve_bundle)(const struct skf_bundle_site *site, const struct skf_bundle *bundle,
+                       const struct skf_bundle *next);
+  void (*factor_design)(const struct skf_bundle_site *site, const skf_member *member,
+                        struct skf_design *design);
 } skf_leaves;
 
 extern const skf_leaves skf_portable_leaves, skf_avx2_leaves, skf_avx512_leaves;

@@ -5,8 +5,9 @@
 #include "common/batch/workspace.h"
 
 /* Squared column norms for which Householder's arithmetic in double needs no rescaling. */
+#define SKF_LARGEST_SQUARE 0x1p800
 SKF_INLINE bool skf_square_in_range(double square) {
-  return square >= 0x1p-800 && square <= 0x1p800;
+  return square >= 1 / SKF_LARGEST_SQUARE && square <= SKF_LARGEST_SQUARE;
 }
 
 /* A pivot column with a smaller squared norm is negligible beside any column that is in range. */
@@ -131,9 +132,10 @@ SKF_TEAM_INLINE bool careful_find_exponents(const skf_careful *work) {
 SKF_TEAM_INLINE void careful_reflect(const skf_careful *work, int pivot, skf_panel below,
                                      int length) {
   double *diagonal = skf_careful_at(work, work->triangle, pivot, pivot);
-  double *vector = skf_careful_at(work, below, 0, pivot);
+  double *reflector = skf_careful_at(work, below, 0, pivot);
   skf_number alpha = careful_get(work, diagonal), unturn = skf_number_of(1, 0);
-  double head = careful_square(work, alpha), square = head + careful_squares(work, vector, length);
+  double head = careful_square(work, alpha), tail = careful_squares(work, reflector, length);
+  double square = head + tail;
   double norm = sqrt(square), size = 0;
   if (head > SKF_NEGLIGIBLE_SQUARE * 0x1p-40) {
     size = work->parts == 1 ? fabs(alpha.real) : sqrt(head);
@@ -141,16 +143,18 @@ SKF_TEAM_INLINE void careful_reflect(const skf_careful *work, int pivot, skf_pan
                               : careful_scaled(careful_conjugate(alpha), 1 / size);
   }
   if (!(square < SKF_NEGLIGIBLE_SQUARE)) {
-    double over_norm = 1 / norm, over_sum = 1 / (norm + size);
+    double over_norm = 1 / norm, over_sum = 1 / (norm + size), excess = tail * over_sum;
     SKF_FOR_LANE (work, j, pivot + 1, work->n + work->k) {
       double *top = skf_careful_at(work, work->triangle, pivot, j);
       double *column = skf_careful_at(work, below, 0, j);
       skf_number before = careful_product(work, unturn, careful_get(work, top));
-      skf_number dot = careful_dot(work, vector, column, length);
-      skf_number after = careful_scaled(careful_sum(careful_scaled(before, size), dot), over_norm);
+      skf_number dot = careful_dot(work, reflector, column, length);
+      /* As a change to the entry, so that rounding does not build up over many chunks. */
+      skf_number change = careful_sum(dot, careful_scaled(before, -excess));
+      skf_number after = careful_sum(before, careful_scaled(change, over_norm));
       careful_put(work, top, after);
-      careful_subtract(work, careful_scaled(careful_sum(before, after), over_sum), vector, column,
-                       length);
+      careful_subtract(work, careful_scaled(careful_sum(before, after), over_sum), reflector,
+                       column, length);
     }
   }
   SKF_TEAM_SYNC();

@@ -1,34 +1,185 @@
-/* Shares out the members of a batch among the threads. */
-#include <omp.h>
+/* Sorts the members of a batch into bundles, and shares those among the threads. */
 
-#include "common/batch_careful.h"
+#include "cpu/batched/bundle.h"
 #include "cpu/state.h"
+#include "cpu/tasks.h"
+
+/* A task takes a window of consecutive members, and sorts them if their sizes differ. */
+enum { LARGEST_WINDOW = 8192, DIGITS = 1024 };
+
+static const skf_team alone = {0, 1};
+
+typedef struct {
+  uint16_t place;     /* in the window */
+  uint16_t digits[2]; /* of the key that members are sorted by, the less significant first */
+} ticket;
+
+typedef struct {
+  const skf_leaves *leaves;
+  skf_bundle_site site; /* of thread 0; the others' follow at `pitch` bytes */
+  ticket *tickets;      /* two windows of them */
+  int64_t pitch, window;
+} batch_plan;
 
 int64_t skf_cpu_batch_width(skf_device_state *state, skf_dtype dtype) {
   (void)state;
   (void)dtype;
-  return 136;
+  return SKF_CPU_BATCH_WIDTH;
+}
+
+void skf_cpu_finish_carefully(skf_careful *work) { skf_careful_finish(work); }
+
+void skf_cpu_solve_carefully(const skf_bundle_site *site, const skf_member *member) {
+  skf_careful_solve(alone, site->job, member, site->careful);
+}
+
+/* Folding across is a little faster in a full bundle, but a large member alone would pay for it. */
+static bool folds_along(int64_t rows, int64_t cols) {
+  return rows >= 256 || (rows >= 96 && cols >= 24);
+}
+
+static skf_route route_of(const skf_member *member) {
+  int64_t m = member->rows, n = member->unknowns;
+  if (m >= n) return folds_along(m, n) ? SKF_ROUTE_ALONG : SKF_ROUTE_ACROSS;
+  if (!m || member->indices || member->weights.data || member->list_weights || member->ridge > 0 ||
+      member->r.data)
+    return SKF_ROUTE_CAREFUL;
+  return folds_along(n, m) ? SKF_ROUTE_WIDE_ALONG : SKF_ROUTE_WIDE_ACROSS;
+}
+
+/* Members of one kind may share a bundle. */
+static int kind_of(const skf_member *member, skf_route route) {
+  return (int)(route * SKF_CPU_BATCH_WIDTH + skf_min(member->rows, member->unknowns));
+}
+
+/* A stable counting sort by one digit. */
+static void sort_tickets(const ticket *from, int64_t count, int digit, ticket *to) {
+  uint16_t starts[DIGITS + 1] = {0};
+  for (int64_t i = 0; i < count; i++) starts[from[i].digits[digit] + 1]++;
+  for (int value = 1; value < DIGITS; value++) starts[value] += starts[value - 1];
+  for (int64_t i = 0; i < count; i++) to[starts[from[i].digits[digit]]++] = from[i];
+}
+
+/* Orders a window by kind, and those that are folded across by length, so that few lanes idle. */
+static void sort_window(const skf_batch_job *job, int64_t first, int64_t count, ticket *tickets) {
+  for (int64_t place = 0; place < count; place++) {
+    skf_member member;
+    tickets[place] = (ticket){.place = (uint16_t)place};
+    if (skf_find_member(job, first + place, &member) != SKF_OK) continue;
+    skf_route route = route_of(&member);
+    if (route == SKF_ROUTE_ACROSS || route == SKF_ROUTE_WIDE_ACROSS)
+      tickets[place].digits[0] = (uint16_t)skf_max(member.rows, member.unknowns);
+    tickets[place].digits[1] = (uint16_t)kind_of(&member, route);
+  }
+  sort_tickets(tickets, count, 0, tickets + count);
+  sort_tickets(tickets + count, count, 1, tickets);
+}
+
+/* The members of a window that are still to be bundled. */
+typedef struct {
+  int64_t first, taken, count;
+  const ticket *tickets; /* NULL: in their own order */
+} queue;
+
+/* Takes members while they suit the bundle, dealing with those that no bundle takes. */
+static void fill_bundle(const skf_bundle_site *site, int lanes, queue *waiting,
+                        skf_bundle *bundle) {
+  const skf_batch_job *job = site->job;
+  int kind = 0;
+  bundle->count = 0;
+  for (; waiting->taken < waiting->count && bundle->count < lanes; waiting->taken++) {
+    skf_member *member = &bundle->members[bundle->count];
+    int64_t place = waiting->tickets ? waiting->tickets[waiting->taken].place : waiting->taken;
+    int status = skf_find_member(job, waiting->first + place, member);
+    skf_route route = route_of(member);
+    if (status == SKF_MEMBER_LARGE) {
+      job->statuses[member->index] = status;
+    } else if (status != SKF_OK) {
+      skf_fail_member(alone, job, member, status);
+    } else if (route == SKF_ROUTE_CAREFUL) {
+      skf_cpu_solve_carefully(site, member);
+    } else {
+      if (bundle->count && kind_of(member, route) != kind) return;
+      kind = kind_of(member, route);
+      bundle->route = route;
+      bundle->count++;
+    }
+  }
+}
+
+static void solve_window(void *shared, int64_t index, int thread) {
+  const batch_plan *plan = shared;
+  skf_bundle_site site = plan->site;
+  site.vectors = (char *)site.vectors + thread * plan->pitch;
+  site.careful = (char *)site.careful + thread * plan->pitch;
+  queue waiting = {.first = index * plan->window};
+  waiting.count = skf_min(plan->window, site.job->count - waiting.first);
+  if (!skf_job_uniform(site.job) && waiting.count > 1) {
+    ticket *tickets = (ticket *)((char *)plan->tickets + thread * plan->pitch);
+    sort_window(site.job, waiting.first, waiting.count, tickets);
+    waiting.tickets = tickets;
+  }
+  skf_bundle bundles[2];
+  fill_bundle(&site, plan->leaves->lanes, &waiting, &bundles[0]);
+  for (int turn = 0; bundles[turn].count; turn = 1 - turn) {
+    fill_bundle(&site, plan->leaves->lanes, &waiting, &bundles[1 - turn]);
+    plan->leaves->solve_bundle(&site, &bundles[turn], &bundles[1 - turn]);
+  }
+}
+
+/* Factors a design that all members share, if it is one that bundles take. */
+static skf_status share_design(skf_device_state *state, int64_t vector_bytes, batch_plan *plan,
+                               skf_design *design) {
+  skf_batch_job job = *plan->site.job;
+  skf_member member;
+  if (!skf_job_shares_factor(&job) || job.a.rows < job.a.cols) return SKF_OK;
+  /* A stands in for B, whose first member may be faulty; its part of the factor is dropped. */
+  job.b = (skf_batch){.data = job.a.data, .cols = job.b.cols, .dtype = job.a.dtype};
+  job.x = job.standard_errors = job.r = (skf_batch){0};
+  if (skf_find_member(&job, 0, &member) != SKF_OK) return SKF_OK;
+  int64_t n = member.unknowns, lanes = plan->leaves->lanes;
+  int64_t height = skf_chunk_height(n + member.targets, job.a.dtype, (int)lanes);
+  SKF_TRY(
+      skf_cpu_scratch(state, member.rows * n * skf_parts(job.a.dtype) * 8, &design->reflectors));
+  SKF_TRY(skf_cpu_scratch(state, skf_ceil_div(member.rows, height * lanes) * n * 3 * 8,
+                          &design->coefficients));
+  SKF_TRY(skf_cpu_scratch(state, vector_bytes, &design->triangle));
+  plan->leaves->factor_design(&plan->site, &member, design);
+  plan->site.design = design;
+  return SKF_OK;
+}
+
+/* Several windows for each thread, in whole bundles unless that would leave threads idle. */
+static int64_t window_for(const skf_batch_job *job, int64_t threads, int lanes) {
+  int64_t share = skf_ceil_div(job->count, threads);
+  if (share < lanes) return share;
+  int64_t windows = threads == 1 ? 1 : skf_job_uniform(job) ? 16 : 4;
+  return skf_min(skf_round_up(skf_ceil_div(share, windows), lanes), LARGEST_WINDOW);
 }
 
 skf_status skf_cpu_solve_batch(skf_device_state *state, const skf_batch_job *job) {
+  const int64_t most_bytes = 160 << 20, overhead = 2000; /* of a member, in multiply-adds */
+  if (!job->count) return SKF_OK;
   skf_mark mark = skf_cpu_mark(state);
-  int64_t bytes = skf_careful_bytes(skf_min(job->a.cols, job->most_width),
-                                    skf_min(job->b.cols, job->most_width), job->a.dtype);
-  int threads = omp_get_max_threads();
-  char *workspaces;
-  SKF_TRY(skf_cpu_scratch(state, threads * bytes, &workspaces));
-#pragma omp parallel for num_threads(threads) schedule(dynamic, 16)
-  for (int64_t index = 0; index < job->count; index++) {
-    skf_team alone = {0, 1};
-    skf_member member;
-    int status = skf_find_member(job, index, &member);
-    if (status == SKF_OK)
-      skf_careful_solve(alone, job, &member, workspaces + omp_get_thread_num() * bytes);
-    else if (status == SKF_MEMBER_LARGE)
-      job->statuses[index] = status;
-    else
-      skf_fail_member(alone, job, &member, status);
-  }
+  skf_dtype dtype = job->a.dtype;
+  int lanes = state->leaves->lanes;
+  int64_t k = skf_min(job->b.cols, job->most_width), n = skf_min(job->a.cols, job->most_width - k);
+  int64_t vector_bytes = skf_bundle_bytes(n, n + k, dtype, lanes);
+  int64_t careful_bytes = skf_careful_bytes(n, k, dtype);
+  int64_t ticket_bytes =
+      skf_job_uniform(job) ? 0 : 2 * skf_min(job->count, LARGEST_WINDOW) * (int64_t)sizeof(ticket);
+  batch_plan plan = {.leaves = state->leaves, .site = {.job = job}};
+  plan.pitch = skf_round_up(vector_bytes + careful_bytes + ticket_bytes, 256);
+  int64_t work = skf_min(skf_job_rows(job), job->most_rows) * (n + k) * (n + 8) + overhead;
+  int64_t threads = skf_threads_for(skf_min(job->count, 1 << 20) * work);
+  threads = skf_min(skf_min(threads, job->count), skf_max(most_bytes / plan.pitch, 1));
+  plan.window = window_for(job, threads, lanes);
+  SKF_TRY(skf_cpu_scratch(state, threads * plan.pitch, &plan.site.vectors));
+  plan.site.careful = (char *)plan.site.vectors + vector_bytes;
+  plan.tickets = (ticket *)((char *)plan.site.careful + careful_bytes);
+  skf_design design;
+  SKF_TRY(share_design(state, vector_bytes, &plan, &design));
+  skf_run_tasks(solve_window, &plan, skf_ceil_div(job->count, plan.window), threads);
   skf_cpu_rewind(state, mark);
   return SKF_OK;
 }

@@ -3,6 +3,8 @@
 #include "cpu/leaves/products.inc"
 #include "cpu/leaves/substitute.inc"
 
+#include "cpu/batched/bundle.inc"
+
 const skf_leaves LEAVES = {.name = LEAVES_NAME,
                            .load = load,
                            .take_roots = take_roots,
@@ -13,4 +15,7 @@ const skf_leaves LEAVES = {.name = LEAVES_NAME,
                            .products = products,
                            .single_products = single_products,
                            .squares = squares,
-                           .absorb = absorb};
+                           .absorb = absorb,
+                           .lanes = LANES,
+                           .solve_bundle = solve_bundle,
+                           .factor_design = factor_design};

@@ -1,0 +1,45 @@
+/* Solves bundles with the instruction set that includes this file, after its other leaves. Each
+ * part builds on those before it. */
+/* clang-format off */
+#include "cpu/batched/lanes.inc"
+#include "cpu/batched/read.inc"
+#include "cpu/batched/forecast.inc"
+#include "cpu/batched/fold.inc"
+#include "cpu/batched/design.inc"
+#include "cpu/batched/triangle.inc"
+#include "cpu/batched/answer.inc"
+#include "cpu/batched/wide.inc"
+/* clang-format on */
+
+static void fold_bundle(lanes_work *work, bool along, const skf_bundle *next) {
+  start_triangles(work);
+  if (!along) fold_rows(work, ACROSS, next->members, next->count, NULL);
+  for (int lane = 0; along && lane < work->count; lane++) {
+    bool last = lane + 1 == work->count;
+    fold_rows(work, lane, last ? next->members : work->members[lane + 1], last ? next->count : 1,
+              NULL);
+  }
+}
+
+SEPARATE void solve_wide_bundle(const skf_bundle_site *site, const skf_bundle *bundle,
+                                const skf_bundle *next) {
+  lanes_work work;
+  skf_member transposes[LANES] = {transpose_of(bundle->members)};
+  for (int lane = 1; lane < bundle->count; lane++)
+    transposes[lane] = transpose_of(&bundle->members[lane]);
+  open_lanes(site, transposes, bundle->count, &work);
+  fold_bundle(&work, bundle->route == SKF_ROUTE_WIDE_ALONG, next);
+  WITH_CONSTANT_PARTS(&work, answer_wide(site, &work, bundle->members, parts));
+}
+
+static void solve_bundle(const skf_bundle_site *site, const skf_bundle *bundle,
+                         const skf_bundle *next) {
+  if (bundle->route >= SKF_ROUTE_WIDE_ACROSS) return solve_wide_bundle(site, bundle, next);
+  lanes_work work;
+  open_lanes(site, bundle->members, bundle->count, &work);
+  if (site->design)
+    apply_design(&work, site->design, next);
+  else
+    fold_bundle(&work, bundle->route == SKF_ROUTE_ALONG, next);
+  WITH_CONSTANT_PARTS(&work, answer_bundle(site, &work, parts));
+}

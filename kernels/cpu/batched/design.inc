@@ -1,0 +1,79 @@
+/* A design that all members share is factored once, and its reflections replayed on each B. */
+
+/* Factors the design that `member` shares with all the others. */
+static void factor_design(const skf_bundle_site *site, const skf_member *member,
+                          skf_design *design) {
+  lanes_work work;
+  skf_bundle_site own = *site;
+  own.vectors = design->triangle;
+  open_lanes(&own, member, 1, &work);
+  start_triangles(&work);
+  fold_rows(&work, 0, NULL, 0, design);
+  design->used_rows = work.used_rows[0];
+  for (vector *entry = work.triangle; entry < work.squares; entry++) *entry = splat((*entry)[0]);
+  for (int i = 0; i < work.n; i++)
+    for (int j = work.n * work.parts; j < work.width * work.parts; j++)
+      triangle_row(&work, i, work.parts)[j] = (vector){0};
+  for (int j = 0; j < work.width; j++) work.squares[j] = (vector){0};
+}
+
+INLINE number splat_number(const double *entries, int64_t index, int parts) {
+  return (number){splat(entries[index * parts]), splat(entries[index * parts + parts - 1])};
+}
+
+/* Applies one chunk's recorded reflections to `length` rows of column `target` of [A B]. */
+INLINE void replay(lanes_work *work, const double *reflectors, const double *steps, int length,
+                   int target, int parts) {
+  enum { CHAINS = 4 };
+  vector *column = work->chunk;
+  for (int pivot = 0; pivot < work->n; pivot++, steps += 3, reflectors += length * parts) {
+    number sums[CHAINS] = {0};
+    const char *coming = take_lines(work, length / CHAINS);
+    int i = 0;
+    for (; i + CHAINS <= length; i += CHAINS) {
+      __builtin_prefetch(coming + i / CHAINS * SKF_LINE, 0, 2);
+      UNROLLED for (int c = 0; c < CHAINS; c++) sums[c] =
+          plus_times(sums[c], conjugate_of(splat_number(reflectors, i + c, parts)),
+                     number_at(column, i + c, parts), parts);
+    }
+    for (; i < length; i++)
+      sums[0] = plus_times(sums[0], conjugate_of(splat_number(reflectors, i, parts)),
+                           number_at(column, i, parts), parts);
+    number dot = sum_of(sum_of(sums[0], sums[1]), sum_of(sums[2], sums[3]));
+    vector *row = triangle_row(work, pivot, parts);
+    number top = number_at(row, target, parts);
+    number factor =
+        reflect_top((reflection){splat(steps[0]), splat(steps[1]), splat(steps[2])}, dot, &top);
+    set_number(row, target, top, parts);
+    for (i = 0; i < length; i++)
+      set_number(column, i,
+                 minus_times(number_at(column, i, parts), factor,
+                             splat_number(reflectors, i, parts), parts),
+                 parts);
+  }
+  work->squares[target] += squares_of(column, length * parts);
+}
+
+/* In place of folding: reads only B, one right-hand side at a time. */
+static void apply_design(lanes_work *work, const skf_design *design, const skf_bundle *next) {
+  int n = work->n;
+  int64_t rows = work->members[0]->rows, step = chunk_rows(work, 0);
+  const vector *shared = design->triangle;
+  for (vector *entry = work->triangle; entry < work->lengths; entry++) *entry = *shared++;
+  for (int lane = 0; lane < LANES; lane++) work->used_rows[lane] = design->used_rows;
+  expect_members(work, next->members, next->count, 0, step);
+  for (int target = n; target < work->width; target++) {
+    for (int64_t first = 0; first < rows; first += step) {
+      int length = (int)skf_min(rows - first, step);
+      for (int done = 0; done < length; done += work->height) {
+        int height = (int)skf_min(length - done, work->height);
+        const vector *roots = read_roots(work, ACROSS, first + done, height);
+        read_operand(work, (reading){OPERAND_B, ACROSS, first + done, height, 1, roots,
+                                     work->chunk + done * work->parts, target - n});
+      }
+      const double *reflectors = design->reflectors + first * n * work->parts;
+      const double *steps = design->coefficients + first / step * n * 3;
+      WITH_CONSTANT_PARTS(work, replay(work, reflectors, steps, length, target, parts));
+    }
+  }
+}

@@ -39,18 +39,19 @@ bool take_sample_row(span *sample, char delimiter, record *r) {
 /* The rows as one delimiter splits them. */
 typedef struct {
   int64_t fields, filled;
-  int64_t digits; /* that lie in numbers: the right delimiter accounts for the most */
-  bool consistent, all_numbers;
+  /* That lie in numbers, in the later rows, where no title is. The right delimiter finds most. */
+  int64_t digits;
+  int rows, wordless_rows; /* among those with `fields` fields */
 } survey;
 
-static int64_t commonest(const int64_t *values, int count, int *times) {
+/* A tie goes to the later value, since odd rows come first. */
+static int64_t commonest(const int64_t *values, const bool *votes, int count) {
   int64_t best = 0;
-  *times = 0;
-  for (int i = 0; i < count; i++) {
+  for (int i = 0, most = 1; i < count; i++) {
     int equal = 0;
-    for (int j = 0; j < count; j++) equal += values[j] == values[i];
-    if (equal <= *times) continue;
-    *times = equal;
+    for (int j = 0; j < count; j++) equal += votes[j] && values[j] == values[i];
+    if (!votes[i] || equal < most) continue;
+    most = equal;
     best = values[i];
   }
   return best;
@@ -60,7 +61,7 @@ static int64_t commonest(const int64_t *values, int count, int *times) {
 static bool is_digits_and_marks(span field) {
   for (const char *at = field.start; at < field.end; at++)
     if (!is_digit(*at) && !is_one_of(*at, "+-.,")) return false;
-  return span_length(field) <= NUMBER_CHARS;
+  return span_length(field) <= NUMBER_CHARS && is_digit(field.end[-1]);
 }
 
 /* Returns how many fields are text. */
@@ -76,39 +77,42 @@ static int64_t survey_row(const record *r, int64_t *digits) {
   return words;
 }
 
-/* Titles and headers have no say, unless no row has a number. */
+/* Rows with no number, such as titles, have no say in the width, unless they are all there is. */
 static survey survey_rows(span sample, char delimiter, record *r) {
-  survey s = {0};
-  int64_t fields[SAMPLE_ROWS], filled[SAMPLE_ROWS];
-  int rows = 0, kept = 0, wordless = 0, times;
+  int64_t fields[SAMPLE_ROWS], filled[SAMPLE_ROWS], digits[SAMPLE_ROWS] = {0};
+  bool votes[SAMPLE_ROWS], wordless[SAMPLE_ROWS], any_digits = false;
+  int rows = 0;
   for (; rows < SAMPLE_ROWS && take_sample_row(&sample, delimiter, r); rows++) {
-    int64_t before = s.digits;
-    wordless += !survey_row(r, &s.digits) && r->filled;
-    if (s.digits && s.digits == before) continue;
-    if (s.digits && !before) kept = 0;
-    fields[kept] = r->count;
-    filled[kept++] = r->filled;
+    wordless[rows] = !survey_row(r, &digits[rows]);
+    any_digits |= digits[rows] > 0;
+    fields[rows] = r->count;
+    filled[rows] = r->filled;
   }
-  s.filled = commonest(filled, kept, &times);
-  s.fields = commonest(fields, kept, &times);
-  s.consistent = s.fields > 1;
-  s.all_numbers = 2 * wordless > kept;
+  for (int i = 0; i < rows; i++) votes[i] = digits[i] || !any_digits;
+  survey s = {.fields = commonest(fields, votes, rows), .filled = commonest(filled, votes, rows)};
+  for (int i = 0; i < rows; i++) {
+    if (i >= rows / 2) s.digits += digits[i];
+    if (fields[i] != s.fields) continue;
+    s.rows++;
+    s.wordless_rows += wordless[i];
+  }
   return s;
 }
 
 static void detect_delimiter(span sample, dialect *d, record *r) {
   /* One column is read as if tabs could part it from others. Blanks occur in text, and commas in
    * numbers, so those lose a tie. */
-  survey single = survey_rows(sample, '\t', r), best = single;
+  survey best = survey_rows(sample, '\t', r);
   d->delimiter = '\t';
   for (const char *candidate = ";|, "; *candidate; candidate++) {
     bool blanks = *candidate == ' ';
     if (!memchr(sample.start, *candidate, span_length(sample))) continue;
     survey s = survey_rows(sample, *candidate, r);
     bool better = s.digits > best.digits;
-    if (!best.consistent && *candidate != d->decimal_mark) better |= s.digits == best.digits;
-    if (blanks && best.consistent && best.digits) better &= s.all_numbers;
-    if (!s.consistent || !better) continue;
+    if (best.fields < 2 && *candidate != d->decimal_mark) better |= s.digits == best.digits;
+    if (blanks && best.fields > 1 && best.digits)
+      better &= 2 * s.wordless_rows >= s.rows || s.rows > best.rows;
+    if (s.fields < 2 || !better) continue;
     best = s;
     d->delimiter = *candidate;
   }

@@ -144,6 +144,19 @@ def test_names_in_a_comment():
     assert report("fit", "t.txt", "--target", "y")["coefficients"]["x"] == pytest.approx(2)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x  note  y\n0,5  one  2,0\n1,5  two  4,0\n",
+        "note,x,y\n12345 Main Street,0.5,2\n23456 High Street,1.5,4\n",
+        "Sales of 2024\n\nnote\tx\ty\n\t0.5\t2\n\t1.5\t4\n",
+    ],
+)
+def test_text_does_not_mislead_about_the_delimiter(text):
+    found = report("fit", write("t.csv", text), "--target", "y", "--columns", "x")
+    assert found["coefficients"] == pytest.approx({"(intercept)": 1, "x": 2})
+
+
 def test_labels_are_not_comments_or_quotes():
     write("t.csv", 'item,x,y\n#1,0,1\n12" pipe,1,3\n# of nails,2,5\n8" pipe,3,7\n')
     assert report("fit", "t.csv", "--target", "y", "--columns", "x")["rows_used"] == 4

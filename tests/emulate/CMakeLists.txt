@@ -27,3 +27,22 @@ set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX)
 add_library(sketchfit-emulated MODULE ${kernels})
 target_link_libraries(sketchfit-emulated PRIVATE sketchfit_emulator)
 target_link_options(sketchfit-emulated PRIVATE LINKER:--no-undefined)
+
+add_executable(sketchfit-emulator-faults faults/faults.cpp)
+target_link_libraries(sketchfit-emulator-faults PRIVATE sketchfit_emulator)
+add_test(NAME emulated.faults COMMAND sketchfit-emulator-faults)
+set_tests_properties(emulated.faults PROPERTIES LABELS "emulated;kernels")
+
+# The suites that reach every kernel run again: backwards, and on the oldest GPU with more SMs.
+function(add_emulated_run suite variant labels)
+  add_test(NAME emulated.${suite}.${variant} COMMAND sketchfit-tests emulated ${suite})
+  set_tests_properties(emulated.${suite}.${variant} PROPERTIES LABELS "${labels}"
+                       ENVIRONMENT "${ARGN}")
+endfunction()
+foreach(suite algebra rows device upload pass batched_device)
+  add_emulated_run(${suite} reversed "emulated;kernels" SKETCHFIT_EMULATE_REVERSED=1)
+endforeach()
+foreach(suite pass batched_device)
+  add_emulated_run(${suite} sm75 emulated SKETCHFIT_EMULATE_CAPABILITY=75
+                   SKETCHFIT_EMULATE_PROCESSORS=3)
+endforeach()

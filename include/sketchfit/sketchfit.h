@@ -7,6 +7,7 @@
 #include <sketchfit/design.h>
 #include <sketchfit/lstsq.h>
 #include <sketchfit/plan.h>
+#include <sketchfit/scores.h>
 #include <sketchfit/sketch.h>
 #include <sketchfit/types.h>
 

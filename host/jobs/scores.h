@@ -1,0 +1,31 @@
+/* Scores inside an open call. */
+#ifndef SKF_JOBS_SCORES_H
+#define SKF_JOBS_SCORES_H
+
+#include <sketchfit/scores.h>
+
+#include "core/context.h"
+
+/* The fields mean what they do in skf_scores_options, and zero means default. */
+typedef struct {
+  skf_rows rows; /* the whole of A, B and the weights, each in any memory; b may have no columns */
+  skf_score_kind kind;
+  uint64_t seed;
+  int64_t block_rows, sketch_rows;
+  bool stacked;
+} skf_score_request;
+
+/* The fields mean what they do in skf_scores_report. */
+typedef struct {
+  int64_t rank, residuals;
+  double condition;
+  skf_score_kind kind;
+  int reads;
+} skf_score_outcome;
+
+/* Fills `scores`, a column of float64 with no gaps in the engine's memory, perhaps by work that is
+ * only queued. It validates all but the views, names any bad entry, and rewinds its scratch. */
+skf_status skf_find_scores(skf_engine *engine, const skf_score_request *request, skf_matrix scores,
+                           skf_score_outcome *outcome);
+
+#endif

@@ -33,16 +33,30 @@ __device__ __forceinline__ void mma_8x8x4(double &d0, double &d1, double a, doub
 #endif
 }
 
-/* The same for A of 16 x 4: a_low and d[0], d[1] are in row g; a_high and d[2], d[3] in g + 8. */
+/* Inlining these shuffles at every use would make the build for sm_75 ten times slower. */
+struct TileSums {
+  double d[4];
+};
+inline __device__ __noinline__ TileSums tile_by_shuffles(TileSums sums, double a_low, double a_high,
+                                                         double b) {
+  mma_by_shuffles(sums.d[0], sums.d[1], a_low, b);
+  mma_by_shuffles(sums.d[2], sums.d[3], a_high, b);
+  return sums;
+}
+
+/* mma_8x8x4 for A of 16 x 4: a_low, d[0] and d[1] are in row g, and the rest in row g + 8. */
 __device__ __forceinline__ void mma_16x8x4(double (&d)[4], double a_low, double a_high, double b) {
 #if __CUDA_ARCH__ >= 900
   asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5}, {%6}, "
       "{%0,%1,%2,%3};"
       : "+d"(d[0]), "+d"(d[1]), "+d"(d[2]), "+d"(d[3])
       : "d"(a_low), "d"(a_high), "d"(b));
-#else
+#elif __CUDA_ARCH__ >= 800
   mma_8x8x4(d[0], d[1], a_low, b);
   mma_8x8x4(d[2], d[3], a_high, b);
+#else
+  TileSums sums = tile_by_shuffles({{d[0], d[1], d[2], d[3]}}, a_low, a_high, b);
+  for (int e = 0; e < 4; e++) d[e] = sums.d[e];
 #endif
 }
 

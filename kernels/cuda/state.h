@@ -37,7 +37,8 @@ struct skf_device_state {
   int fp64_ratio;      /* fp32 rate over fp64 rate: 2 on an H100, 32 or 64 on consumer cards */
   size_t shared_limit; /* bytes for one block, static and dynamic together */
 
-  void *pass; /* the pass's own, from pass_begin to pass_end */
+  void *pass;    /* the pass's own, from pass_begin to pass_end */
+  int pass_code; /* the capability that its kernels were compiled for; 0 until the first pass */
 
   /* The rest is private to the files beside this one. */
   int callers_device;

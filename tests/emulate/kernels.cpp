@@ -112,7 +112,7 @@ using namespace emulate;
 
 /* Static shared memory is not counted here; nvcc checks it. */
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, const void *) {
-  *attributes = {0};
+  *attributes = {0, emulate::settings().capability};
   return cudaSuccess;
 }
 

@@ -14,7 +14,7 @@ namespace {
 template <int BYTES>
 __device__ __forceinline__ void copy_lines(const Columns &a, int64_t row, int rows, int column,
                                            int columns, const TileShape &shape, double *to) {
-  constexpr int TAKEN = BYTES == 16 ? 2 : 1;
+  constexpr int TAKEN = BYTES == 16 ? 2 : 1, BATCH = 4;
   const bool by_rows = shape.by_rows;
   const int most_lines = by_rows ? shape.rows : shape.columns();
   const int most_copies = (by_rows ? shape.columns() : shape.rows) / TAKEN;
@@ -25,7 +25,8 @@ __device__ __forceinline__ void copy_lines(const Columns &a, int64_t row, int ro
   const int from_entry = by_rows || BYTES == 16 ? BYTES / TAKEN : BYTES << a.split;
 
   int thread = fresh_thread(), line = thread >> shift, entry = (thread - (line << shift)) * TAKEN;
-  int lines = (by_rows ? rows : columns) - line, entries = (by_rows ? columns : rows) - entry;
+  int lines = min(by_rows ? rows : columns, most_lines) - line,
+      entries = (by_rows ? columns : rows) - entry;
   if (shape.warps() % 2 && line >= line_stride) entries = 0;
   const char *from = by_rows ? a.data + (row + line) * a.row_step + column * from_entry
                              : a.address(row, column + line);
@@ -36,9 +37,13 @@ __device__ __forceinline__ void copy_lines(const Columns &a, int64_t row, int ro
     if (along >= entries) break;
     const char *source = from + along * from_entry;
 #pragma unroll
-    for (int down = 0; down < most_lines; down += line_stride) {
-      if (down < lines) copy_async<BYTES>(moved(to, down * to_line) + along, source);
-      source += from_stride;
+    for (int batch = 0; batch < most_lines; batch += BATCH * line_stride) {
+      if (most_lines > 2 * BATCH * line_stride && batch >= lines) break;
+#pragma unroll
+      for (int i = 0; i < BATCH; i++, source += from_stride) {
+        int down = batch + i * line_stride;
+        if (down < lines) copy_async<BYTES>(moved(to, down * to_line) + along, source);
+      }
     }
   }
 }

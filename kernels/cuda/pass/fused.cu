@@ -27,6 +27,8 @@ template <bool BY_ROWS> Kernel fixed_kernel(bool solve, int groups) {
   case 2: return solve ? sum_tiles<true, 2, BY_ROWS> : sum_tiles<false, 2, BY_ROWS>;
   case 3: return solve ? nullptr : sum_tiles<false, 3, BY_ROWS>;
   case 4: return solve ? nullptr : sum_tiles<false, 4, BY_ROWS>;
+  case 8: return sum_tiles<false, 8, BY_ROWS>;
+  case 16: return sum_tiles<false, 16, BY_ROWS>;
   default: return nullptr;
   }
 }
@@ -51,20 +53,21 @@ bool try_shape(Plan *plan, TileShape shape, bool shared_record, size_t room) {
 bool choose_tiles(const skf_device_state *state, int groups, Plan *plan) {
   const Problem &problem = plan->job.problem;
   bool by_rows = problem.a.by_rows, solve = problem.triangle;
-  size_t half = (state->shared_limit - BLOCK_RESERVE) / 2;
+  size_t half_room = (state->shared_limit - BLOCK_RESERVE) / 2;
   plan->kernel = by_rows ? fixed_kernel<true>(solve, groups) : fixed_kernel<false>(solve, groups);
-  if (plan->kernel && state->capability >= 90 &&
-      try_shape(plan, tile_shape(by_rows, fixed_rows(groups), groups), true, half))
+  if (plan->kernel && state->pass_code >= 90 &&
+      try_shape(plan, tile_shape(by_rows, fixed_rows(groups), groups), groups <= NARROW_GROUPS,
+                groups <= USUAL_WARPS ? half_room : state->shared_limit))
     return true;
 
   plan->kernel = solve ? sum_tiles<true> : sum_tiles<false>;
-  bool two_blocks = groups <= USUAL_WARPS && !solve && half > 64 << 10;
+  bool two_blocks = groups <= USUAL_WARPS && !solve && half_room > 64 << 10;
   int64_t share = skf_ceil_div(problem.rows * plan->parts, state->processors * (1 + two_blocks));
   int least = solve ? 16 : 8;
   for (auto rows = (int)skf_min(skf_round_up(share, 32), MOST_TILE_ROWS); rows >= least;
        rows -= rows > 16 ? 16 : 8)
     if (try_shape(plan, tile_shape(by_rows, rows, groups), groups <= NARROW_GROUPS && !solve,
-                  two_blocks ? half : state->shared_limit))
+                  two_blocks ? half_room : state->shared_limit))
       return true;
   return try_shape(plan, tile_shape(by_rows, least, groups, 0), false, state->shared_limit);
 }

@@ -15,8 +15,8 @@ constexpr int STAGES = 3, MOST_WARPS = 16;
 constexpr int PANEL_GROUPS = 8, PANEL = PANEL_GROUPS * GROUP;
 constexpr int MOST_WHOLE_GROUPS = 9, MOST_SOLVED_GROUPS = 4; /* for a warp's registers */
 
-/* Rows of the tiles whose shape is fixed. Two blocks of these fill an sm_90's shared memory. */
-__host__ __device__ constexpr int fixed_rows(int groups) { return 192 / groups; }
+/* Rows of the tiles whose shape is fixed, which nearly fill the shared memory of an sm_90. */
+__host__ __device__ constexpr int fixed_rows(int groups) { return groups <= 4 ? 192 / groups : 32; }
 
 /* How blocks share out the Gram matrix. */
 enum class Sharing {
@@ -121,17 +121,17 @@ __device__ __forceinline__ void prepare_tile(const Problem &problem, const Tile 
   }
 }
 
-/* With few columns, the work of finding addresses would outlast the read. So unless FIXED_GROUPS is
- * 0, the job's shape is the fixed one of that many groups and of this layout. */
+/* Finding addresses at run time takes about as many instructions as all the rest. So unless
+ * FIXED_GROUPS is 0, the job's shape is the fixed one of that many groups and of this layout. */
 template <bool SOLVE, int FIXED_GROUPS = 0, bool BY_ROWS = false>
 __global__ void __launch_bounds__(WARP *(SOLVE && !FIXED_GROUPS ? USUAL_WARPS : MOST_WARPS), 1)
     sum_tiles(const __grid_constant__ FusedJob job) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 900
-  if constexpr (FIXED_GROUPS > 0) return;
+  if (FIXED_GROUPS) __trap(); /* never chosen, so not worth compiling */
 #endif
   constexpr bool FIXED = FIXED_GROUPS > 0;
-  constexpr int GROUPS = FIXED ? FIXED_GROUPS : SOLVE ? MOST_SOLVED_GROUPS : MOST_WHOLE_GROUPS;
-  constexpr bool SPLIT = !FIXED && !SOLVE;
+  constexpr int GROUPS = FIXED ? FIXED_GROUPS : SOLVE ? MOST_SOLVED_GROUPS : MOST_WARPS;
+  constexpr bool SPLIT = !SOLVE && GROUPS == MOST_WARPS;
   const TileShape shape = FIXED ? tile_shape(BY_ROWS, fixed_rows(GROUPS), GROUPS) : job.shape;
   const Sharing sharing = SPLIT || job.sharing == Sharing::NO_GRAM ? job.sharing : Sharing::WHOLE;
   const Problem &problem = job.problem;
@@ -159,7 +159,7 @@ __global__ void __launch_bounds__(WARP *(SOLVE && !FIXED_GROUPS ? USUAL_WARPS : 
   };
 
   fill_shared(job, panels, shape.columns(), shared);
-  StripSums<GROUPS / 2 + 1, SPLIT> sums;
+  StripSums<(SPLIT ? MOST_WHOLE_GROUPS : GROUPS) / 2 + 1, SPLIT> sums;
   /* Teams reach the record in different steps. Blocks do too, to spread the traffic. */
   int countdown = job.period - (int)(blockIdx.y + team) % job.period;
   for (int step = -2; step < tiles + shape.teams; step++) {
@@ -175,12 +175,12 @@ __global__ void __launch_bounds__(WARP *(SOLVE && !FIXED_GROUPS ? USUAL_WARPS : 
                                        sides_at(step + 1));
     bool due = step == tiles + team || (step == -2 && team == 0);
     if (step >= 0 && step < tiles) {
-      sums.add(tile_at(step), strip, sides_at(step), team);
+      sums.add(tile_at(step), SPLIT ? fresh(strip) : strip, sides_at(step), team);
       due = --countdown == 0;
     }
     if (!due) continue;
     if (step >= 0) countdown = job.period;
-    const Strip done = {fresh(strip.left), fresh(strip.right), strip.length, strip.cycle};
+    const Strip done = fresh(strip);
     const int kept = fresh(job.record);
     sums.move_gram(kept ? shared + kept : gram_record(), done, panels, step >= 0);
     sums.move_sides(kept ? shared + kept + job.gram_doubles : side_record(), done.left, groups,

@@ -59,8 +59,7 @@ skf_status solve_then_sum(skf_device_state *state, const Problem &problem, Desti
   ScratchScope scope(state);
   int64_t width = (int64_t)problem.unknowns + problem.sides;
   int64_t chunk = skf_max(to.budget / 4 * 3 / (width * (int64_t)sizeof(double)) / 16 * 16, 16);
-  if (chunk > solve_wave(state)) chunk -= chunk % solve_wave(state);
-  chunk = skf_min(chunk, skf_round_up(problem.rows, 16));
+  chunk = skf_min(even_solve_rows(state, chunk), skf_round_up(problem.rows, 16));
   to.budget /= 4;
   skf_matrix solved;
   SKF_TRY(scratch_matrix(state, chunk, width, SKF_FLOAT64, &solved));
@@ -86,6 +85,11 @@ skf_status begin_pass(skf_device_state *state, PassState *self) {
   int64_t parts = skf_parts(pass.x.dtype);
   if (skf_max(pass.unknowns, pass.x.cols) * parts > INT32_MAX / 16)
     return SKF_CUDA_FAIL(SKF_INVALID_ARGUMENT, "too many columns or right-hand sides for a GPU");
+  if (!state->pass_code) {
+    cudaFuncAttributes attributes;
+    SKF_CUDA_TRY(cudaFuncGetAttributes(&attributes, (const void *)prepare_inputs));
+    state->pass_code = attributes.ptxVersion;
+  }
   problem.unknowns = (int)(pass.unknowns * parts);
   problem.padded = (int)skf_round_up(problem.groups() * GROUP, BAND);
   problem.sides = (int)(pass.x.cols * parts);

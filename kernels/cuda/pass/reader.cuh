@@ -49,7 +49,7 @@ private:
 #pragma unroll
       for (int j = 0; j < COUNT; j++, offset += across) {
         bool exists = (unsigned)(column + j * stride) < (unsigned)source.count;
-        raw[j][i] = exists ? __ldg((const Real *)(source.data + offset)) : 0;
+        raw[j][i] = exists ? *(const Real *)(source.data + offset) : 0;
       }
     }
   }

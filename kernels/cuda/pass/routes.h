@@ -34,8 +34,8 @@ skf_status sum_wide_gradient(skf_device_state *state, const Problem &problem, De
                              HalfCopy copy = {});
 /* Writes [Q E] by columns. `ld` is a multiple of 16. */
 skf_status solve_rows(skf_device_state *state, const Problem &problem, double *solved, int64_t ld);
-/* How many rows solve_rows takes to give each SM one full block. */
-int64_t solve_wave(const skf_device_state *state);
+/* The most rows, up to `rows`, that solve_rows shares evenly among the SMs; or `rows`, if few. */
+int64_t even_solve_rows(const skf_device_state *state, int64_t rows);
 
 /* ---- coarse.cu. The Gram matrix in half precision, with the gradient and squares as above. */
 skf_status sum_coarsely(skf_device_state *state, const Problem &problem, Destination to);

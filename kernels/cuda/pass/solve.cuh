@@ -23,42 +23,45 @@ struct RowPair {
   }
 };
 
-/* Takes an earlier band of Q, times its square of P, from y. */
-__device__ __forceinline__ void eliminate(Block (&y)[BAND_BLOCKS], RowPair out, int band,
+/* Takes an earlier band of Q, times its square of P, from y. With `more`, the next band follows. */
+__device__ __forceinline__ void eliminate(Block (&y)[BAND_BLOCKS], RowPair q, int band, bool more,
                                           const double2 *square) {
   const Lane lane;
-  int column = band * BAND + lane.t;
-  double2 low = out.read(column), high = out.read(column + 4);
+  q.data += (band * BAND + lane.t) * q.ld;
+  double2 low = q.read(0), high = q.read(4);
   square += lane.index;
-#pragma unroll 2
+#pragma unroll 1
   for (int i = 0; i < BAND_BLOCKS; i++, square += BAND_BLOCKS * WARP) {
     Operand left = {{low.x, low.y}, {high.x, high.y}};
-    if (i + 1 < BAND_BLOCKS) column += 8;
-    low = out.read(column);
-    high = out.read(column + 4);
+    for (int e = 0; more && e < 2; e++) prefetch_l2(q.data + (BAND + 4 * e) * q.ld);
+    if (i + 1 < BAND_BLOCKS) {
+      q.data += 8 * q.ld;
+      low = q.read(0);
+      high = q.read(4);
+    }
 #pragma unroll
     for (int j = 0; j < BAND_BLOCKS; j++) add_product(y[j], left, square[j * WARP]);
   }
 }
 
-/* Adds a band of M to y, and its share of M X, for MOST_SIDES right-hand sides, to `fitted`. */
+/* Reads a band of M into y, and finds its share of M X. */
 template <class Real>
-__device__ __forceinline__ void add_band(const Problem &problem, int64_t row, int band,
-                                         Block (&y)[BAND_BLOCKS], Block &fitted) {
-  constexpr int AT_ONCE = 2;
-  const RowReader<Real, 2> reader(problem, row);
+__device__ __forceinline__ void read_band(const Problem &problem, int64_t row, int band,
+                                          Block (&y)[BAND_BLOCKS], Block &fitted) {
+  const Lane lane;
+  int column = band * BAND + lane.t;
+  double m[2 * BAND_BLOCKS][2];
+  RowReader<Real, 2>(problem, row).read_unknowns(column, 4, m);
+  for (int j = 0; j < BAND_BLOCKS; j++)
+    for (int e = 0; e < 4; e++) y[j][e] = m[2 * j + e % 2][e / 2];
+  if (!problem.sides) return;
+  const double *x = problem.x + (min(lane.g, problem.sides - 1) * problem.padded + column);
 #pragma unroll
-  for (int first = 0; first < BAND_BLOCKS; first += AT_ONCE) {
-    const Lane lane;
-    int column = band * BAND + 8 * first + lane.t;
-    const double *x = problem.x + (lane.g < problem.sides ? lane.g * problem.padded + column : 0);
-    double m[2 * AT_ONCE][2];
-    reader.read_unknowns(column, 4, m);
-#pragma unroll
-    for (int j = 0; j < 2 * AT_ONCE; j++) {
-      if (problem.sides) mma_16x8x4(fitted, m[j][0], m[j][1], x[4 * j]);
-      for (int i = 0; i < 2; i++) y[first + j / 2][2 * i + j % 2] += m[j][i];
-    }
+  for (int j = 0; j < BAND_BLOCKS; j++) {
+    if (j == BAND_BLOCKS / 2) __syncwarp(); /* There are no registers for all of x at once. */
+    Operand operand;
+    as_operand(y[j], operand);
+    add_product(fitted, operand, {x[8 * j], x[8 * j + 4]});
   }
 }
 
@@ -86,7 +89,19 @@ __device__ __forceinline__ void update_residuals(const Problem &problem, int64_t
   }
 }
 
-/* The outputs have rows up to the next multiple of 16. Without P, only E is written. */
+/* The outputs of these kernels have rows up to the next multiple of 16. This one writes only E. */
+template <class Real>
+__global__ void __launch_bounds__(WARP *SOLVE_WARPS, 2)
+    write_residuals(const __grid_constant__ Problem problem, double *residuals, int64_t ld) {
+  for (int64_t first = grid_thread() / WARP * 16; first < problem.rows; first += grid_threads() / 2)
+    for (int band = 0; band < problem.padded / BAND; band++) {
+      int64_t row = first + 2 * Lane().g;
+      Block m[BAND_BLOCKS], fitted = {};
+      read_band<Real>(problem, row, band, m, fitted);
+      update_residuals<Real>(problem, row, band, fitted, {residuals + row, ld});
+    }
+}
+
 template <class Real>
 __global__ void __launch_bounds__(WARP *SOLVE_WARPS, 2)
     solve_bands(const __grid_constant__ Problem problem, double *solved, double *residuals,
@@ -94,7 +109,7 @@ __global__ void __launch_bounds__(WARP *SOLVE_WARPS, 2)
   const int bands = problem.padded / BAND, rows = (int)blockDim.x / 2, warp = warp_index();
   auto square_at = [&](int index) { return dynamic_shared<double2>() + index % 2 * SQUARE_LENGTH; };
   auto fetch_square = [&](int index) {
-    if (!problem.triangle || index == triangular_index(0, bands)) return;
+    if (index == triangular_index(0, bands)) return;
     const double2 *square = problem.triangle + (int64_t)index * SQUARE_LENGTH;
     for (int i = fresh_thread(); i < SQUARE_LENGTH; i += (int)blockDim.x)
       copy_async<16>(square_at(index) + i, square + i);
@@ -113,19 +128,18 @@ __global__ void __launch_bounds__(WARP *SOLVE_WARPS, 2)
       return square_at(index++);
     };
     fetch_square(0);
-    prefetch_band(problem, first, 0);
     for (int band = 0; band < bands; band++) {
-      Block y[BAND_BLOCKS] = {}, fitted = {};
-      for (int earlier = 0; problem.triangle && earlier < band; earlier++) {
+      Block y[BAND_BLOCKS], fitted = {};
+      read_band<Real>(problem, own_rows(), band, y, fitted);
+      if (!idle)
+        update_residuals<Real>(problem, own_rows(), band, fitted, {residuals + own_rows(), ld});
+      for (int earlier = 0; earlier < band; earlier++) {
         const double2 *square = next_square();
-        if (!idle) eliminate(y, {solved + own_rows(), ld}, earlier, square);
+        if (!idle) eliminate(y, {solved + own_rows(), ld}, earlier, earlier + 1 < band, square);
       }
       const double2 *square = next_square();
       if (idle) continue;
-      add_band<Real>(problem, own_rows(), band, y, fitted);
       prefetch_band(problem, first, band + 1);
-      update_residuals<Real>(problem, own_rows(), band, fitted, {residuals + own_rows(), ld});
-      if (!problem.triangle) continue;
       const RowPair out = {solved + own_rows(), ld};
       const Lane lane;
       solve_in_registers(y, square + lane.index, BAND / GROUP, [&](int j, const Operand &q) {

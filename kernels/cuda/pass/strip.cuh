@@ -21,6 +21,10 @@ struct Strip {
   }
 };
 
+__device__ __forceinline__ Strip fresh(Strip strip) {
+  return {fresh(strip.left), fresh(strip.right), strip.length, strip.cycle};
+}
+
 /* Each group takes itself and the half of the others that follow it round the circle. That covers
  * every pair once, with strips of nearly one length. */
 __device__ __forceinline__ Strip circular_strip(int group, int groups) {

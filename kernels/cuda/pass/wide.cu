@@ -43,19 +43,21 @@ skf_status sum_wide_gradient(skf_device_state *state, const Problem &problem, De
   return SKF_OK;
 }
 
-int64_t solve_wave(const skf_device_state *state) {
-  return (int64_t)state->processors * SOLVE_WARPS * 16;
+int64_t even_solve_rows(const skf_device_state *state, int64_t rows) {
+  int64_t wave = (int64_t)state->processors * SOLVE_WARPS * 16;
+  if (rows >= 2 * wave) wave *= 2;
+  return rows < wave ? rows : rows - rows % wave;
 }
 
 skf_status solve_rows(skf_device_state *state, const Problem &problem, double *solved, int64_t ld) {
   int64_t warps = skf_min(skf_ceil_div(problem.rows, 16 * state->processors), SOLVE_WARPS);
-  for (int first = 0; first == 0 || first < problem.sides; first += MOST_SIDES) {
-    Problem part = side_range(problem, first);
-    if (first) part.triangle = nullptr;
-    SKF_TRY(launch(state, problem.single() ? solve_bands<float> : solve_bands<double>,
-                   striding_grid(state, problem.rows, 16 * warps), (unsigned)(WARP * warps),
-                   SOLVE_SHARED_BYTES, part, solved, solved + (problem.unknowns + first) * ld, ld));
-  }
+  unsigned blocks = striding_grid(state, problem.rows, 16 * warps), threads = WARP * warps;
+  double *residuals = solved + problem.unknowns * ld;
+  SKF_TRY(launch(state, problem.single() ? solve_bands<float> : solve_bands<double>, blocks,
+                 threads, SOLVE_SHARED_BYTES, side_range(problem, 0), solved, residuals, ld));
+  for (int first = MOST_SIDES; first < problem.sides; first += MOST_SIDES)
+    SKF_TRY(launch(state, problem.single() ? write_residuals<float> : write_residuals<double>,
+                   blocks, threads, 0, side_range(problem, first), residuals + first * ld, ld));
   return SKF_OK;
 }
 

@@ -61,6 +61,7 @@ struct cudaPointerAttributes {
 };
 struct cudaFuncAttributes {
   size_t sharedSizeBytes;
+  int ptxVersion;
 };
 struct cudaLaunchConfig_t {
   dim3 gridDim, blockDim;

@@ -56,9 +56,9 @@ SKF_INLINE void skf_write_normals(const uint32_t words[4], skf_matrix to, int64_
   double radius = sqrt(-2 * log((double)((first >> 11) + 1) * unit));
   double angle = 2 * M_PI * unit * (double)(second >> 11);
   double normals[2] = {radius * cos(angle), radius * sin(angle)};
-  for (int half = 0; half < 2 && 2 * pair + half < to.rows; half++) {
-    double *entry = (double *)skf_address(to, 2 * pair + half, col);
-    entry[0] = normals[half];
+  for (int member = 0; member < 2 && 2 * pair + member < to.rows; member++) {
+    double *entry = (double *)skf_address(to, 2 * pair + member, col);
+    entry[0] = normals[member];
     if (skf_is_complex(to.dtype)) entry[1] = 0;
   }
 }

@@ -17,22 +17,26 @@ typedef struct skf_slab {
 
 static size_t aligned(size_t bytes) { return (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT; }
 
-static void *allocate(skf_context *ctx, skf_memory memory, size_t bytes) {
+void *skf_allocate(skf_context *ctx, skf_memory memory, size_t bytes) {
   const skf_allocator *allocator = &ctx->options.allocator;
   if (allocator->allocate) return allocator->allocate(allocator->user, bytes, memory);
   if (memory == SKF_HOST) return aligned_alloc(ALIGNMENT, bytes);
   return SKF_RUN(&ctx->cuda, allocate, memory, bytes);
 }
 
-static void release(skf_context *ctx, skf_memory memory, skf_slab *slab) {
+void skf_release(skf_context *ctx, skf_memory memory, void *data, size_t bytes) {
   const skf_allocator *allocator = &ctx->options.allocator;
-  if (memory == SKF_HOST) ASAN_UNPOISON_MEMORY_REGION(slab->data, slab->bytes);
   if (allocator->allocate)
-    allocator->release(allocator->user, slab->data, slab->bytes, memory);
+    allocator->release(allocator->user, data, bytes, memory);
   else if (memory == SKF_HOST)
-    free(slab->data);
+    free(data);
   else
-    SKF_RUN(&ctx->cuda, release, memory, slab->data);
+    SKF_RUN(&ctx->cuda, release, memory, data);
+}
+
+static void release(skf_context *ctx, skf_memory memory, skf_slab *slab) {
+  if (memory == SKF_HOST) ASAN_UNPOISON_MEMORY_REGION(slab->data, slab->bytes);
+  skf_release(ctx, memory, slab->data, slab->bytes);
   ctx->arena.held -= slab->bytes;
   free(slab);
 }
@@ -66,7 +70,7 @@ static skf_status append_slab(skf_context *ctx, skf_memory memory, size_t bytes,
                     "the memory limit of %zu bytes is too low: this problem needs at least %zu",
                     (size_t)ctx->options.memory_limit, ctx->arena.held + bytes);
   skf_slab *slab = malloc(sizeof *slab);
-  char *data = slab ? allocate(ctx, memory, bytes) : NULL;
+  char *data = slab ? skf_allocate(ctx, memory, bytes) : NULL;
   if (!data) {
     free(slab);
     return skf_fail(ctx, SKF_OUT_OF_MEMORY, "out of %s memory: could not allocate %zu bytes",

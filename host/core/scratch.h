@@ -22,6 +22,10 @@ skf_status skf_scratch_matrix(skf_context *ctx, skf_memory memory, int64_t rows,
 /* Zeros in host memory. */
 skf_status skf_scratch_doubles(skf_context *ctx, int64_t count, double **values);
 
+/* Memory that outlives calls, from the same allocator: a multiple of 256 bytes, or NULL. */
+void *skf_allocate(skf_context *ctx, skf_memory memory, size_t bytes);
+void skf_release(skf_context *ctx, skf_memory memory, void *data, size_t bytes);
+
 skf_mark skf_scratch_mark(skf_context *ctx);
 void skf_scratch_rewind(skf_context *ctx, skf_mark mark);
 

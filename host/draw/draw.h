@@ -25,16 +25,22 @@ typedef struct {
 /* Validates a caller's design, prepares any scores, and finds the Bernoulli constants. */
 skf_status skf_prepare_design(skf_engine *engine, const skf_design *design, skf_sampler *sampler);
 
+/* The same on the CPU, wherever the design's vectors lie, so that the host can read `prepared`. */
+skf_status skf_prepare_on_host(skf_context *ctx, const skf_design *design, skf_sampler *sampler);
+
+/* Fails unless the vector has an entry for each outcome of each group. */
+skf_status skf_check_per_outcome(const skf_sampler *sampler, const char *name, skf_matrix vector);
+
 /* Draws replicates first to first + count - 1, into the engine's memory, with weights in the
  * precision of `dtype`. Unless the design is ragged it only queues work, one launch for each group,
  * and lists->starts is NULL. */
 skf_status skf_draw_lists(const skf_sampler *sampler, uint64_t seed, int64_t first, int64_t count,
                           skf_dtype dtype, skf_row_lists *lists);
 
-/* The same into given arrays, which lie in the engine's memory. If `rows` is NULL, it and `weights`
- * are taken from scratch, and so is `starts` if it is needed and NULL. */
-skf_status skf_draw_sample(const skf_sampler *sampler, uint64_t seed, int64_t first, int64_t count,
-                           skf_sample sample, skf_row_lists *lists);
+/* The same into given arrays, in the engine's memory or the host's. If `rows` is NULL, it and
+ * `weights` are taken from scratch, and so is `starts` if it is needed and NULL. */
+skf_status skf_draw_into(const skf_sampler *sampler, uint64_t seed, int64_t first, int64_t count,
+                         skf_sample sample, skf_row_lists *lists);
 
 /* skf_split_fixed and skf_split_levels. */
 skf_status skf_fixed_groups(skf_context *ctx, const skf_group *whole, int64_t fixed,

@@ -10,6 +10,11 @@
 skf_status skf_count_samples(skf_context *ctx, const skf_model *model,
                              const skf_plan_options *options, skf_plan *plan);
 
+/* Copies a caller's model and options, and checks the size of its plan. */
+skf_status skf_read_plan_arguments(skf_context *ctx, const skf_model *given_model, skf_model *model,
+                                   const skf_plan_options *given_options, skf_plan_options *options,
+                                   const skf_plan *plan);
+
 /* From a draw's Gram matrix in an orthonormal basis: a square work matrix in any memory, such as
  * a pass over the drawn rows gives when its preconditioner is the whole matrix's R. */
 skf_status skf_gram_distortion(skf_context *ctx, skf_matrix gram, skf_distortion *result);

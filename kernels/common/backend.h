@@ -102,6 +102,13 @@ typedef enum {
   SKF_TRIANGLE_SOLVE_ADJOINT /* b = alpha R^-H b */
 } skf_triangle_action;
 
+/* Defined in common/draw.h. */
+struct skf_values;
+struct skf_score_index;
+struct skf_coins;
+struct skf_chance_sums;
+struct skf_draw_job;
+
 #define SKF_BACKEND_VERSION 1
 
 typedef struct {
@@ -200,6 +207,17 @@ typedef struct {
                              skf_matrix to);
   /* Rounds a work matrix to a view of any layout and precision in the back end's memory. */
   skf_status (*unpack)(skf_device_state *state, skf_matrix from, skf_matrix to);
+
+  /* ---- Draws: see common/draw.h. The structs are in host memory, and their arrays in the back
+   * end's. All back ends give the same bits. */
+  /* Fills the arrays and the summary, in one read of at least one score. Any bits may be given: if
+   * top_exponent reaches SKF_BAD_EXPONENT, the rest means nothing. */
+  skf_status (*index_scores)(skf_device_state *state, struct skf_score_index *index);
+  /* skf_add_chance over all the scores, starting from zeros. */
+  skf_status (*sum_chances)(skf_device_state *state, const struct skf_values *scores,
+                            const struct skf_coins *coins, struct skf_chance_sums *sums);
+  /* On a GPU this is one launch, with no wait. */
+  skf_status (*draw)(skf_device_state *state, const struct skf_draw_job *job);
 } skf_backend;
 
 const skf_backend *skf_cpu_backend(void);

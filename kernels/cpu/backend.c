@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cpu/draw/draw.h"
 #include "cpu/state.h"
 
 /* The widest vectors that the processor has, and that SKETCHFIT_SIMD allows. */
@@ -76,6 +77,9 @@ const skf_backend *skf_cpu_backend(void) {
                                     .cholesky = skf_cpu_cholesky,
                                     .column_norms = skf_cpu_column_norms,
                                     .householder = skf_cpu_householder,
+                                    .index_scores = skf_cpu_index_scores,
+                                    .sum_chances = skf_cpu_sum_chances,
+                                    .draw = skf_cpu_draw,
                                     .batch_width = skf_cpu_batch_width,
                                     .solve_batch = skf_cpu_solve_batch,
                                     .gather = skf_cpu_gather};

@@ -1,5 +1,6 @@
 /* The module's table. */
 #include "cuda/batched/batched.h"
+#include "cuda/draw/draw.h"
 #include "cuda/operations.h"
 #include "cuda/pass/pass.h"
 #include "cuda/transfer.h"
@@ -34,6 +35,9 @@ constexpr skf_backend make_table() {
   table.cholesky = skf::cholesky;
   table.column_norms = skf::column_norms;
   table.householder = skf::householder;
+  table.index_scores = skf::index_scores;
+  table.sum_chances = skf::sum_chances;
+  table.draw = skf::draw;
   table.batch_width = skf::batch_width;
   table.solve_batch = skf::solve_batch;
   table.gather = skf::gather;

@@ -1,0 +1,93 @@
+/* Sums over scores: the search index, and the chances of a Bernoulli group. */
+#include "cpu/draw/draw.h"
+#include "cpu/tasks.h"
+
+enum { SCORE_WORK = 16 }; /* a score takes as long as this many multiply-adds */
+
+/* Gives the number of positive scores. */
+static int64_t index_tile(const skf_score_index *index, int64_t tile) {
+  uint64_t bits[SKF_TILE], largest = 0, total = 0;
+  int64_t positives = 0;
+  for (int64_t leaf = 0; leaf < SKF_TILE_LEAVES; leaf++)
+    skf_read_leaf(&index->scores, tile * SKF_TILE_LEAVES + leaf, bits + leaf * SKF_LEAF);
+  for (int64_t i = 0; i < SKF_TILE; i++) {
+    largest = bits[i] > largest ? bits[i] : largest;
+    positives += bits[i] != 0;
+  }
+  int exponent = skf_score_exponent(largest);
+  uint64_t *ends = index->leaf_ends + tile * SKF_TILE_LEAVES;
+  for (int64_t leaf = 0; leaf < SKF_TILE_LEAVES; leaf++) {
+    for (int i = 0; i < SKF_LEAF; i++) total += skf_quantum(bits[leaf * SKF_LEAF + i], exponent);
+    ends[leaf] = total;
+  }
+  uint8_t *guide = index->leaf_guide + tile * SKF_TILE_LEAVES;
+  for (int bucket = 0; bucket < SKF_TILE_LEAVES; bucket++)
+    guide[bucket] = skf_guide_entry(ends, SKF_TILE_LEAVES, bucket, SKF_LEAF_GUIDE_SHIFT);
+  index->tiles[tile] = (skf_score_tile){total, exponent};
+  return positives;
+}
+
+static uint64_t sum_shares(const skf_score_index *index, int64_t exponent) {
+  uint64_t total = 0;
+  for (int64_t tile = 0; tile < index->tile_count; tile++)
+    index->tile_ends[tile] = total += skf_share(index->tiles[tile], exponent);
+  return total;
+}
+
+typedef struct {
+  const skf_score_index *index;
+  int64_t positives;
+} indexing;
+
+static void index_task(void *argument, int64_t tile, int thread) {
+  (void)thread;
+  indexing *job = argument;
+  __atomic_fetch_add(&job->positives, index_tile(job->index, tile), __ATOMIC_RELAXED);
+}
+
+skf_status skf_cpu_index_scores(skf_device_state *state, skf_score_index *index) {
+  (void)state;
+  int64_t tiles = index->tile_count;
+  indexing job = {index, 0};
+  skf_run_tasks(index_task, &job, tiles, skf_threads_for(index->scores.count * SCORE_WORK));
+  skf_score_summary *summary = &index->summary;
+  *summary = (skf_score_summary){.positives = job.positives};
+  for (int64_t tile = 0; tile < tiles; tile++)
+    summary->top_exponent = skf_max(summary->top_exponent, index->tiles[tile].exponent);
+  summary->rough_total = sum_shares(index, skf_rough_exponent(summary, tiles));
+  summary->shares.exponent = skf_share_exponent(summary, tiles);
+  summary->shares.total = sum_shares(index, summary->shares.exponent);
+  for (uint64_t bucket = 0; bucket <= UINT64_MAX >> index->guide_shift; bucket++)
+    index->tile_guide[bucket] =
+        skf_guide_entry(index->tile_ends, tiles, bucket, index->guide_shift);
+  return SKF_OK;
+}
+
+enum { CHANCE_RUN = 16384 };
+
+typedef struct {
+  skf_values scores;
+  skf_coins coins;
+  skf_chance_sums *sums;
+} summing;
+
+static void chance_task(void *argument, int64_t run, int thread) {
+  (void)thread;
+  const summing *job = argument;
+  skf_chance_sums own = {0};
+  for (int64_t at = run * CHANCE_RUN; at < skf_min((run + 1) * CHANCE_RUN, job->scores.count); at++)
+    skf_add_chance(&own, skf_chance(&job->coins, skf_value(&job->scores, at)));
+  __atomic_fetch_add(&job->sums->certain, own.certain, __ATOMIC_RELAXED);
+  for (int limb = 0; limb < SKF_LIMBS; limb++)
+    __atomic_fetch_add(&job->sums->limbs[limb], own.limbs[limb], __ATOMIC_RELAXED);
+}
+
+skf_status skf_cpu_sum_chances(skf_device_state *state, const skf_values *scores,
+                               const skf_coins *coins, skf_chance_sums *sums) {
+  (void)state;
+  *sums = (skf_chance_sums){0};
+  summing job = {*scores, *coins, sums};
+  skf_run_tasks(chance_task, &job, skf_ceil_div(scores->count, CHANCE_RUN),
+                skf_threads_for(scores->count * SCORE_WORK));
+  return SKF_OK;
+}

@@ -34,6 +34,19 @@ TEST(every_number_of_groups) {
   }
 }
 
+/* These widths have kernels of their own for each layout. The rows make one tile and a bit. */
+TEST(fixed_tiles_in_both_layouts) {
+  static const int64_t widths[] = {16, 32, 48, 64, 128, 256};
+  for (int64_t i = 0; i < COUNT(widths); i++)
+    for (skf_layout layout = SKF_COLUMN_MAJOR; layout <= SKF_ROW_MAJOR; layout++) {
+      int64_t tile_rows = widths[i] <= 64 ? 192 * 16 / widths[i] : 32;
+      block_form form = {.rows = tile_rows + 6, .columns = widths[i], .targets = 1};
+      form.a_layout = layout;
+      check_form(SKF_PASS_GRAM, false, form);
+      if (widths[i] <= 32) check_form(SKF_PASS_GRAM, true, form);
+    }
+}
+
 TEST(both_sides_of_each_route) {
   static const int64_t widths[] = {16, 32, 33, 64, 65, 144, 145, 256, 257};
   for (int64_t i = 0; i < COUNT(widths); i++) {
@@ -111,8 +124,6 @@ TEST(one_block_takes_many_tiles) {
 
 /* One block may add only so much to its record, so long passes take several launches. */
 TEST(one_block_takes_several_launches) {
-  static const int64_t shapes[][2] = {{1100000, 1}, {16500, 257}};
-  if (backend == TEST_EMULATED) return skip_test("too many rows to emulate");
-  for (int64_t i = 0; i < COUNT(shapes); i++)
-    check_budgeted(SKF_PASS_GRADIENT, false, real_form(shapes[i][0], shapes[i][1], 1), 1);
+  check_budgeted(SKF_PASS_GRADIENT, false, real_form(8300, 257, 1), 1);
+  if (backend != TEST_EMULATED) check_budgeted(SKF_PASS_GRAM, false, real_form(1100000, 1, 1), 1);
 }

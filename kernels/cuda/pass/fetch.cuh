@@ -7,10 +7,14 @@
 namespace skf {
 namespace {
 
+/* Only the first warps copy `a`, so that the others keep the tensor cores busy meanwhile. */
+__device__ __forceinline__ int copying_warps(const TileShape &shape) {
+  return shape.warps() > USUAL_WARPS ? 8 : 4;
+}
+
 /* Copies `rows` x `columns` of `a`, from (row, column), to the slots from `to`. Its "lines" are its
  * rows or its columns, whichever are runs in memory. A line goes to a warp, or to a half or a
- * quarter of one. An even number of warps take part, so each lane stays with real or with
- * imaginary parts. */
+ * quarter of one. A lane's lines are an even number apart, so all real or all imaginary. */
 template <int BYTES>
 __device__ __forceinline__ void copy_lines(const Columns &a, int64_t row, int rows, int column,
                                            int columns, const TileShape &shape, double *to) {
@@ -19,15 +23,15 @@ __device__ __forceinline__ void copy_lines(const Columns &a, int64_t row, int ro
   const int most_lines = by_rows ? shape.rows : shape.columns();
   const int most_copies = (by_rows ? shape.columns() : shape.rows) / TAKEN;
   const int shift = most_copies <= 8 ? 3 : most_copies % WARP == 16 ? 4 : 5;
-  const int line_stride = shape.warps() / 2 * 2 * WARP >> shift;
+  const int line_stride = copying_warps(shape) * WARP >> shift;
   const int to_line = by_rows ? shape.row_step : shape.column_step;
   const int64_t from_stride = line_stride * (by_rows ? a.row_step : a.entry_step >> a.split);
   const int from_entry = by_rows || BYTES == 16 ? BYTES / TAKEN : BYTES << a.split;
 
-  int thread = fresh_thread(), line = thread >> shift, entry = (thread - (line << shift)) * TAKEN;
-  int lines = min(by_rows ? rows : columns, most_lines) - line,
-      entries = (by_rows ? columns : rows) - entry;
-  if (shape.warps() % 2 && line >= line_stride) entries = 0;
+  int thread = fresh_thread(), line = thread >> shift;
+  int entry = (thread - (line << shift)) * TAKEN;
+  int lines = min(by_rows ? rows : columns, most_lines) - line;
+  int entries = (by_rows ? columns : rows) - entry;
   const char *from = by_rows ? a.data + (row + line) * a.row_step + column * from_entry
                              : a.address(row, column + line);
   from += entry * from_entry;

@@ -121,6 +121,7 @@ skf_status run_plan(skf_device_state *state, const Plan &plan, Destination to) {
   int64_t most_rows = slabs * (MOST_ADDITIONS / job.shape.teams - 2) * job.period * job.shape.rows;
   for (int64_t first = 0; first < plan.job.problem.rows; first += most_rows) {
     job.problem = row_range(plan.job.problem, first, most_rows);
+    job.tiles = (int)skf_ceil_div(job.problem.rows, job.shape.rows);
     dim3 grid((unsigned)plan.parts, (unsigned)slabs);
     SKF_TRY(launch(state, plan.kernel, grid, threads, plan.shared_bytes(), job));
     SKF_TRY(add_records(state, {job.grams, slabs, job.gram_doubles, to.gram},

@@ -30,7 +30,7 @@ struct FusedJob {
   Problem problem;
   Sharing sharing;
   TileShape shape;
-  int stage_bytes, m_offset;
+  int tiles, stage_bytes, m_offset;
   bool pairs; /* see fetch_columns */
   int period; /* tiles after which registers are moved to the record */
   /* Doubles into shared memory, after the stages. With `record` 0, records are not kept there. */
@@ -91,11 +91,12 @@ __device__ __forceinline__ void fill_shared(const FusedJob &job, const Panels &p
 }
 
 __device__ __forceinline__ void fetch_tile(const FusedJob &job, Sharing sharing,
-                                           const Panels &panels, int64_t top, const Tile &tile) {
+                                           const Panels &panels, int64_t top, const Tile &tile,
+                                           int warp) {
   const Problem &problem = job.problem;
   int rows = (int)skf_min(tile.shape.rows, problem.rows - top);
 #pragma unroll 1
-  for (int i = 0; i < panels.count; i++) {
+  for (int i = 0; warp < copying_warps(tile.shape) && i < panels.count; i++) {
     int first = panels(i * PANEL_GROUPS) * GROUP, lead = first ? 0 : problem.lead;
     int end = sharing == Sharing::PANELS ? min(first + PANEL, problem.unknowns) : problem.unknowns;
     fetch_columns(problem.a, job.pairs, top, rows, first + lead - problem.lead, end - first - lead,
@@ -139,9 +140,7 @@ __global__ void __launch_bounds__(WARP *(SOLVE && !FIXED_GROUPS ? USUAL_WARPS : 
   const int warp = warp_index(), team = warp % shape.teams;
   const Panels panels(SPLIT ? sharing : Sharing::WHOLE);
   const Strip strip = warp_strip(sharing, panels, warp / shape.teams, groups);
-  const int tiles =
-      ((int)skf_ceil_div(problem.rows, shape.rows) + (int)(gridDim.y - 1 - blockIdx.y)) /
-      (int)gridDim.y;
+  const int tiles = (job.tiles + (int)(gridDim.y - 1 - blockIdx.y)) / (int)gridDim.y;
 
   double *shared = dynamic_shared<double>();
   const TileInputs inputs = {shared + job.x, shared + job.scale,
@@ -167,7 +166,7 @@ __global__ void __launch_bounds__(WARP *(SOLVE && !FIXED_GROUPS ? USUAL_WARPS : 
     __syncthreads();
     if (step + 2 < tiles) {
       int64_t top = (int64_t)(blockIdx.y + (step + 2) * gridDim.y) * shape.rows;
-      fetch_tile(job, SPLIT ? sharing : Sharing::WHOLE, panels, top, tile_at(step + 2));
+      fetch_tile(job, SPLIT ? sharing : Sharing::WHOLE, panels, top, tile_at(step + 2), warp);
       commit_copies();
     }
     if (step >= -1 && step + 1 < tiles)

@@ -66,11 +66,15 @@ template <int LONGEST, bool SPLIT> struct StripSums {
     };
 #pragma unroll 1
     for (int step = 0; step < steps; step++) {
-      double left[2], right[2], residual = SEVERAL || sides ? residuals[4 * step] : 0;
+      double left[2], right[2];
       read(strip.left, left);
-      if (SEVERAL) mma_16x8x4(gradient, left[0], left[1], residual);
-      for (int half = 0; !SEVERAL && half < 2; half++) gradient[2 * half] += left[half] * residual;
-      squares += residual * residual;
+      if (SEVERAL || sides) {
+        double residual = residuals[4 * step];
+        if (SEVERAL) mma_16x8x4(gradient, left[0], left[1], residual);
+        for (int half = 0; !SEVERAL && half < 2; half++)
+          gradient[2 * half] += left[half] * residual;
+        squares += residual * residual;
+      }
 #pragma unroll
       for (int i = 0; i < LENGTH; i++) {
         if (i > 0 || !DIAGONAL) read(strip.right_group(i), right);

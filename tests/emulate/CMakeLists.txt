@@ -7,6 +7,8 @@ set(level -O2)
 if(SKETCHFIT_SANITIZE)
   set(level -O1)
 endif()
+# CMake omits the standard when it is the default, which it is not for clang-tidy.
+target_compile_options(sketchfit_emulator PUBLIC -std=gnu++17)
 # Like nvcc, fuse multiplications with additions, and let kernels reinterpret shared memory.
 target_compile_options(sketchfit_emulator PUBLIC -Wno-unknown-pragmas -fno-strict-aliasing
                        -fno-math-errno ${level})

@@ -28,7 +28,7 @@ INLINE void replay(lanes_work *work, const double *reflectors, const double *ste
   vector *column = work->chunk;
   for (int pivot = 0; pivot < work->n; pivot++, steps += 3, reflectors += length * parts) {
     number sums[CHAINS] = {0};
-    const char *coming = take_lines(work, length / CHAINS);
+    const char *coming = take_bytes(work, length / CHAINS * SKF_LINE);
     int i = 0;
     for (; i + CHAINS <= length; i += CHAINS) {
       __builtin_prefetch(coming + i / CHAINS * SKF_LINE, 0, 2);

@@ -83,12 +83,13 @@ INLINE void sweep(sweeping now, const pair *applied, const pair *next, int first
   const vector *pivots[2] = {applied ? applied->columns[0] : NULL,
                              applied ? applied->columns[1] : NULL};
   const vector *others[2] = {next ? next->columns[0] : NULL, next ? next->columns[1] : NULL};
-  const char *coming =
-      take_lines(work, (int)skf_ceil_div(now.height * parts * LANES * 8, SKF_LINE));
+  /* Bytes for each row: about a line for every eight cycles of arithmetic, as memory can deliver.
+   */
+  int64_t pace = skf_min(cols * parts * parts * (products + (applied ? 2 : 0)) * LANES, SKF_LINE);
+  const char *coming = take_bytes(work, now.height * pace);
   for (int i = 0; i < now.height; i++) {
     number v[2] = {0}, u[2] = {0};
-    UNROLLED for (int part = 0; part < parts; part++)
-        __builtin_prefetch(coming + (i * parts + part) * LANES * 8, 0, 2);
+    __builtin_prefetch(coming + i * pace, 0, 2);
     UNROLLED for (int which = 0; which < 2; which++) {
       if (applied) v[which] = number_at(pivots[which], i, parts);
       if (products == 2) u[which] = conjugate_of(number_at(others[which], i, parts));

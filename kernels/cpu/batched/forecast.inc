@@ -37,13 +37,13 @@ SEPARATE void expect_members(lanes_work *work, const skf_member *members, int co
   }
 }
 
-/* Where to prefetch the next so many lines. With nothing left, that is in the chunk. */
-INLINE const char *take_lines(lanes_work *work, int lines) {
+/* Where to prefetch the next so many bytes. With nothing left, that is in the chunk. */
+INLINE const char *take_bytes(lanes_work *work, int64_t bytes) {
   forecast *ahead = &work->ahead;
   if (ahead->current == ahead->count) return (const char *)work->chunk;
   const char *start = ahead->next[ahead->current];
-  if (lines * SKF_LINE < ahead->end[ahead->current] - start)
-    ahead->next[ahead->current] += lines * SKF_LINE;
+  if (bytes < ahead->end[ahead->current] - start)
+    ahead->next[ahead->current] += bytes;
   else
     ahead->current++;
   return start;

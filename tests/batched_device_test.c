@@ -7,12 +7,6 @@
 #include "support/batches.h"
 #include "support/reference.h"
 
-static void check_all(batch_request asked) {
-  batch_answer got = solve_members(asked);
-  CHECK(skf_has_answer(got.status));
-  for (int64_t p = 0; p < asked.count; p++) check_member(&asked.members[p], &got.members[p]);
-}
-
 static void scale_entries(skf_matrix m, double factor) {
   for (int64_t j = 0; j < m.cols; j++)
     for (int64_t i = 0; i < m.rows; i++) skf_set(m, i, j, factor * skf_get(m, i, j));

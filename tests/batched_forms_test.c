@@ -1,6 +1,7 @@
 /* Every way to describe a batch, and a member's independence from its neighbours. */
 #include <math.h>
 #include <omp.h>
+#include <stdlib.h>
 
 #include "support/batches.h"
 #include "support/solving.h"
@@ -14,11 +15,6 @@ static int placements(void) { return backend == TEST_CPU ? 1 : 2; }
 
 static void repeat_first_column(skf_matrix a) {
   for (int64_t i = 0; a.cols > 1 && i < a.rows; i++) skf_set(a, i, a.cols - 1, skf_get(a, i, 0));
-}
-
-static void check_answers(const member_problem *members, int64_t count, batch_answer got) {
-  CHECK(skf_has_answer(got.status));
-  for (int64_t p = 0; p < count; p++) check_member(&members[p], &got.members[p]);
 }
 
 TEST(every_form_gives_the_same_answers) {
@@ -225,6 +221,55 @@ TEST(lists_may_be_long) {
     check_lists((batch_request){.count = native_or(3, 1), .from_host = trial % 3 == 1},
                 SKF_BATCH_MOST_ROWS + 5, 2, trial % 4, 15 - trial * 5 % 16);
   }
+}
+
+/* Scratch full of large numbers, where fresh pages would hold helpful zeros. */
+static void *allocate_dirty(void *user, size_t bytes, skf_memory memory) {
+  (void)user;
+  (void)memory;
+  void *data = aligned_alloc(256, bytes);
+  return data ? memset(data, 0x47, bytes) : NULL;
+}
+
+static void release_dirty(void *user, void *data, size_t bytes, skf_memory memory) {
+  (void)user;
+  (void)bytes;
+  (void)memory;
+  free(data);
+}
+
+static void check_cpu_routes(int trial) {
+  const int64_t shapes[][2] = {{21, 4}, {70, 9}, {100, 24}, {600, 5}, {5, 12}, {3, 70}, {24, 97}};
+  const int64_t *shape = shapes[trial / 4];
+  skf_dtype dtype = trial % 4;
+  bool wide = shape[0] < shape[1];
+  batch_request asked = {.count = shape[1] > 20 ? 2 : 11, .form = trial % FORMS, .plain = wide};
+  member_problem *members = new_array(asked.count, sizeof *members);
+  for (int64_t p = 0; p < asked.count; p++)
+    members[p] = random_member(shape[0], shape[1], 1 + trial % 2, dtype, !wide && trial % 3 == 0);
+  asked.members = members;
+  check_all(asked);
+  if (wide) return;
+  check_shared_design(asked, random_member(shape[0], shape[1], 1, dtype, true), trial % SHARINGS);
+  check_lists(asked, shape[0], shape[1] / 2, dtype, 15 - trial % 16);
+}
+
+TEST(every_instruction_set_takes_every_route) {
+  static const char *const levels[] = {"portable", "avx2", "avx512"};
+  skf_context *usual = context;
+  for (int level = 0; backend == TEST_CPU && level < 3; level++) {
+    setenv("SKETCHFIT_SIMD", levels[level], 1);
+    for (int trial = 0; trial < 28; trial++) {
+      context =
+          test_context((skf_context_options){.allocator = {allocate_dirty, release_dirty, NULL}});
+      describe_case("%s, trial %d", levels[level], trial);
+      check_cpu_routes(trial);
+      skf_context_destroy(context);
+    }
+    unsetenv("SKETCHFIT_SIMD");
+  }
+  context = usual;
+  if (backend != TEST_CPU) skip_test("only the CPU has instruction sets");
 }
 
 /* Only A is given by views; the rest are padded to the largest size. */

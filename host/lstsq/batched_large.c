@@ -54,7 +54,10 @@ static skf_status solve_rows(skf_engine *engine, const skf_batch_job *job, const
   bool in_blocks = !wide && !in_place && member->rows > skf_rows_at_once(ctx, job, member);
   if (in_blocks) return solve_in_blocks(engine, job, member, problem, x, outcome);
   if (wide && problem->triangle.data) {
-    skf_status status = solve_in_blocks(engine, job, member, problem, x, outcome);
+    /* Only a tall problem has an R, and a singular one only by Householder. */
+    skf_problem as_tall = *problem;
+    as_tall.method = SKF_METHOD_QR;
+    skf_status status = solve_in_blocks(engine, job, member, &as_tall, x, outcome);
     if (status != SKF_NOT_CONVERGED) SKF_TRY(status);
   }
   if (wide) problem->triangle.data = NULL;

@@ -164,6 +164,15 @@ void check_member(const member_problem *problem, const member_answer *got) {
   check_r(&made, got->r);
 }
 
+void check_answers(const member_problem *members, int64_t count, batch_answer got) {
+  CHECK(skf_has_answer(got.status));
+  for (int64_t p = 0; p < count; p++) check_member(&members[p], &got.members[p]);
+}
+
+void check_all(batch_request asked) {
+  check_answers(asked.members, asked.count, solve_members(asked));
+}
+
 static bool all_nan(skf_matrix m) {
   bool all = true;
   for (int64_t j = 0; j < m.cols; j++)

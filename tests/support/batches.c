@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "support/reference.h"
+
 void *new_array(int64_t count, size_t size) {
   return zero_matrix(skf_ceil_div(count * (int64_t)size, 8), 1, SKF_FLOAT64).data;
 }
@@ -17,6 +19,11 @@ member_problem random_member(int64_t m, int64_t n, int64_t k, skf_dtype dtype, b
   for (int64_t i = 0; i < m; i++)
     skf_set(problem.weights, i, 0, random_uniform() < 0.1 ? 0 : 0.1 + 1.9 * random_uniform());
   return problem;
+}
+
+skf_matrix low_rank_matrix(int64_t m, int64_t n, int64_t rank, skf_dtype dtype) {
+  skf_matrix left = random_matrix(m, rank, dtype), right = random_matrix(rank, n, dtype);
+  return converted(matrix_product(left, false, right), dtype, SKF_COLUMN_MAJOR, 0);
 }
 
 int64_t batch_width(skf_dtype dtype) {

@@ -60,12 +60,18 @@ void *placed_array(const void *host, size_t bytes);
 /* Normal entries, and with `weighted` weights from 0.1 to 2 of which about a tenth are 0. */
 member_problem random_member(int64_t m, int64_t n, int64_t k, skf_dtype dtype, bool weighted);
 
+skf_matrix low_rank_matrix(int64_t m, int64_t n, int64_t rank, skf_dtype dtype);
+
 /* The most columns of A and B together that the batch kernels take. */
 int64_t batch_width(skf_dtype dtype);
 
 /* Holds every output to LAPACK's answer. The member's singular values must have a gap at the rank
  * tolerance, and if it is deficient or wide, its columns must be of like sizes. */
 void check_member(const member_problem *problem, const member_answer *got);
+
+/* check_member for each, after checking that the call gave an answer. */
+void check_answers(const member_problem *members, int64_t count, batch_answer got);
+void check_all(batch_request asked);
 
 /* That it failed with this status, and has NaN for an answer. */
 void check_failed_member(const member_answer *got, skf_status status);

@@ -5,6 +5,7 @@
 #include <sketchfit/batched.h>
 #include <sketchfit/context.h>
 #include <sketchfit/design.h>
+#include <sketchfit/jobs.h>
 #include <sketchfit/lstsq.h>
 #include <sketchfit/plan.h>
 #include <sketchfit/scores.h>

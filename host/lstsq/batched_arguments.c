@@ -217,7 +217,7 @@ skf_status skf_read_batch_job(skf_context *ctx, int64_t count, const skf_batch *
                          .conditions = options->conditions,
                          .residual_norms = options->residual_norms};
   SKF_TRY(read_batches(ctx, a, b, options, x, job));
-  if (job->listed) {
+  if (options->lists) {
     job->lists = *options->lists;
     SKF_TRY(check_lists(ctx, &job->lists, count));
     job->lists.longest = skf_min(job->lists.longest, job->lists.total);

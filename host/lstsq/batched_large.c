@@ -87,7 +87,7 @@ static skf_status open_answers(skf_context *ctx, const skf_batch_job *job, const
 
 static void fill(skf_matrix m, double value) {
   for (int64_t col = 0; col < m.cols; col++)
-    for (int64_t row = 0; row < m.rows; row++) skf_set(m, row, col, CMPLX(value, value));
+    for (int64_t row = 0; row < m.rows; row++) skf_set(m, row, col, value + value * I);
 }
 
 static void answer_nothing(answers *got) {

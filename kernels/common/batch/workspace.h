@@ -30,9 +30,11 @@
 #endif
 
 /* This lane's share of first <= index < end. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `index` is declared. */
 #define SKF_FOR_LANE(work, index, first, end)                                                      \
   SKF_ROLLED                                                                                       \
   for (int index = (first) + (work)->team.lane; (index) < (end); (index) += (work)->team.lanes)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 enum { SKF_CAREFUL_CHUNK = 32 }; /* rows read at a time */
 

@@ -73,7 +73,8 @@ INLINE void sweep(sweeping now, const pair *applied, const pair *next, int first
   int64_t pitch = work->pitch;
   vector *dots[2] = {work->first, work->second}, *block = work->chunk + first * pitch;
   number factors[MOST_COLUMNS][2] = {0}, sums[MOST_COLUMNS][2] = {0};
-  UNROLLED for (int c = 0; applied && c < cols; c++) {
+  UNROLLED for (int c = 0; c < cols; c++) {
+    if (!applied) break;
     int at = (first + c) * parts;
     number dot = number_at(dots[0], first + c, parts);
     factors[c][0] = reflect_entry(applied->steps[0], dot, applied->rows[0] + at, now.lane, parts);

@@ -23,6 +23,9 @@ typedef struct {
 
 skf_status skf_prepare_sketch(skf_engine *engine, skf_sketch sketch, skf_sketcher *sketcher);
 
+/* The sketch of no rows: fills a work matrix with zeros. */
+skf_status skf_clear_sketch(skf_engine *engine, skf_matrix to);
+
 /* to = S [M T], or with `add` to += S [M T], for the columns of S from block->first_row on. `to` is
  * a work matrix of the engine's. Bad entries and weights make it non-finite. It takes about
  * `budget` bytes of scratch at most. */

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cpu/draw/draw.h"
+#include "cpu/sketch/sketch.h"
 #include "cpu/state.h"
 
 /* The widest vectors that the processor has, and that SKETCHFIT_SIMD allows. */
@@ -80,6 +81,10 @@ const skf_backend *skf_cpu_backend(void) {
                                     .index_scores = skf_cpu_index_scores,
                                     .sum_chances = skf_cpu_sum_chances,
                                     .draw = skf_cpu_draw,
+                                    .sparse_sketch = skf_cpu_sparse_sketch,
+                                    .add_picks = skf_cpu_add_picks,
+                                    .draw_normals = skf_cpu_draw_normals,
+                                    .unpack = skf_cpu_unpack,
                                     .batch_width = skf_cpu_batch_width,
                                     .solve_batch = skf_cpu_solve_batch,
                                     .gather = skf_cpu_gather};

@@ -45,6 +45,14 @@ enum { SKF_WORK_TO_LOAD = 4 /* one number */ };
 typedef void skf_products(skf_tile left, skf_tile right, bool upper, skf_tile sums,
                           skf_lookahead *ahead);
 
+/* A factor for each row, or for each real number in a column of a column-major matrix: its root, or
+ * 1 if `roots` is NULL, negated if its word of `signs` has this bit. */
+typedef struct {
+  const double *roots;
+  const uint64_t *signs;
+  int bit;
+} skf_row_factors;
+
 typedef struct {
   const char *name;
 
@@ -78,6 +86,12 @@ typedef struct {
                        const struct skf_bundle *next);
   void (*factor_design)(const struct skf_bundle_site *site, const skf_member *member,
                         struct skf_design *design);
+
+  /* sums += diag(factors) from diag(scale), for any view. `sums` has its layout, with `ld` real
+   * numbers between aligned rows or columns. `scale` has a factor for each real number in a row.
+   * These and the signs have a line of room at their ends. */
+  void (*add_signed)(skf_matrix from, const double *scale, skf_row_factors factors, double *sums,
+                     int64_t ld);
 } skf_leaves;
 
 extern const skf_leaves skf_portable_leaves, skf_avx2_leaves, skf_avx512_leaves;

@@ -3,6 +3,7 @@
 #include "cuda/draw/draw.h"
 #include "cuda/operations.h"
 #include "cuda/pass/pass.h"
+#include "cuda/sketch/sketch.h"
 #include "cuda/transfer.h"
 
 namespace {
@@ -38,6 +39,10 @@ constexpr skf_backend make_table() {
   table.index_scores = skf::index_scores;
   table.sum_chances = skf::sum_chances;
   table.draw = skf::draw;
+  table.sparse_sketch = skf::sparse_sketch;
+  table.add_picks = skf::add_picks;
+  table.draw_normals = skf::draw_normals;
+  table.unpack = skf::unpack;
   table.batch_width = skf::batch_width;
   table.solve_batch = skf::solve_batch;
   table.gather = skf::gather;

@@ -1,6 +1,7 @@
 /* The leaves of the instruction set that includes this file. */
 #include "cpu/leaves/load.inc"
 #include "cpu/leaves/products.inc"
+#include "cpu/leaves/signed.inc"
 #include "cpu/leaves/substitute.inc"
 
 #include "cpu/batched/bundle.inc"
@@ -15,6 +16,7 @@ const skf_leaves LEAVES = {.name = LEAVES_NAME,
                            .products = products,
                            .single_products = single_products,
                            .squares = squares,
+                           .add_signed = add_signed,
                            .absorb = absorb,
                            .lanes = LANES,
                            .solve_bundle = solve_bundle,

@@ -1,0 +1,224 @@
+#include "jobs/sketch.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+
+#include "core/arguments.h"
+#include "core/matrix.h"
+#include "draw/groups.h"
+#include "lstsq/passes.h"
+
+/* ---- Sources. */
+
+typedef struct {
+  skf_sketcher sketcher;
+  const double *scale;
+  int64_t budget;
+  bool started; /* `to` holds a sum */
+  skf_matrix to;
+} sketch_sum;
+
+static skf_status add_block(void *user, const skf_rows *block) {
+  sketch_sum *sum = user;
+  bool add = sum->started;
+  sum->started = true;
+  return skf_sketch_block(&sum->sketcher, block, sum->scale, sum->budget, add, sum->to);
+}
+
+/* `total_rows` is 0 if it is not known. */
+static skf_status sum_blocks(skf_source *source, skf_sketch sketch, int64_t total_rows,
+                             sketch_sum sum) {
+  skf_context *ctx = source->engine->ctx;
+  skf_mark mark = skf_scratch_mark(ctx);
+  SKF_TRY(skf_prepare_sketch(source->engine, sketch, &sum.sketcher));
+  if (total_rows && sum.sketcher.end_row > total_rows)
+    return skf_fail(ctx, SKF_INVALID_ARGUMENT,
+                    "the design can draw row %" PRId64 ", but the matrix has %" PRId64 " rows",
+                    sum.sketcher.end_row - 1, total_rows);
+  sum.budget = source->budget;
+  SKF_TRY(source->read(source, add_block, &sum));
+  if (!sum.started) SKF_TRY(skf_clear_sketch(source->engine, sum.to));
+  skf_scratch_rewind(ctx, mark);
+  return SKF_OK;
+}
+
+skf_status skf_sketch_source(skf_source *source, skf_sketch sketch, const double *scale,
+                             skf_matrix to) {
+  sketch_sum sum = {.scale = scale, .to = to};
+  skf_status local = sum_blocks(source, sketch, source->rows, sum);
+  return skf_reduce(source->engine->ctx, local, SKF_REDUCE_SUM, to);
+}
+
+/* ---- The public calls. */
+
+typedef struct {
+  skf_sketch sketch;
+  skf_sketch_options options;
+  skf_matrix a, sa;
+} request;
+
+static skf_rows rows_of(skf_matrix m, int64_t first_row) {
+  return (skf_rows){.a = m, .b = skf_col_range(m, 0, 0), .first_row = first_row};
+}
+
+static skf_status read_sketch(skf_context *ctx, const skf_sketch *given, skf_sketch *sketch) {
+  if (!given) return skf_fail(ctx, SKF_INVALID_ARGUMENT, "the sketch is NULL");
+  return skf_read_options(ctx, "skf_sketch", given, sketch, sizeof *sketch);
+}
+
+static skf_status place_block(skf_context *ctx, int64_t rows, skf_sketch_options *options) {
+  if (options->first_row < 0 || options->first_row > INT64_C(1) << 62)
+    return skf_fail(ctx, SKF_INVALID_ARGUMENT,
+                    "first_row is %" PRId64 ", but must be from 0 to 2^62", options->first_row);
+  int64_t end = options->first_row + rows;
+  if (!options->total_rows) options->total_rows = end;
+  if (options->total_rows >= end) return SKF_OK;
+  return skf_fail(ctx, SKF_INVALID_ARGUMENT,
+                  "total_rows is %" PRId64 ", but the block ends at row %" PRId64,
+                  options->total_rows, end - 1);
+}
+
+static skf_status read_request(skf_context *ctx, const skf_sketch *sketch, const skf_matrix *a,
+                               const skf_sketch_options *options, const skf_matrix *sa,
+                               request *call) {
+  SKF_TRY(read_sketch(ctx, sketch, &call->sketch));
+  SKF_TRY(skf_check_sketch(ctx, &call->sketch));
+  SKF_TRY(
+      skf_read_options(ctx, "skf_sketch_options", options, &call->options, sizeof call->options));
+  SKF_TRY(skf_read_view(ctx, "A", a, &call->a));
+  SKF_TRY(skf_read_view(ctx, "SA", sa, &call->sa));
+  if (!a->cols || (!a->rows && !call->options.total_rows))
+    return skf_fail(ctx, SKF_INVALID_ARGUMENT, "A is empty: it is %" PRId64 " x %" PRId64, a->rows,
+                    a->cols);
+  SKF_TRY(place_block(ctx, a->rows, &call->options));
+  SKF_TRY(skf_check_shape(ctx, "SA", call->sa, call->sketch.rows, a->cols, a->dtype));
+  if (!skf_views_overlap(call->sa, call->a)) return SKF_OK;
+  return skf_fail(ctx, SKF_INVALID_ARGUMENT, "SA overlaps A");
+}
+
+static skf_status choose_engine(skf_context *ctx, const request *call, skf_engine **engine) {
+  const double flops_to_draw = 500, flops_to_add = 8; /* as long as these take on a CPU */
+  const skf_sketch *sketch = &call->sketch;
+  double rows = (double)call->a.rows;
+  double numbers = (double)call->a.cols * (double)skf_parts(call->a.dtype);
+  double flops = sketch->kind == SKF_SKETCH_GAUSSIAN
+                     ? rows * (double)sketch->rows * (2 * numbers + flops_to_draw)
+                     : rows * (double)sketch->nonzeros * numbers * flops_to_add;
+  double bytes = rows * (double)call->a.cols * (double)skf_entry_bytes(call->a.dtype);
+  bool on_device = call->a.memory == SKF_DEVICE || call->sa.memory == SKF_DEVICE ||
+                   skf_design_on_device(sketch->design);
+  if (sketch->kind == SKF_SKETCH_SAMPLE) bytes = 0; /* the CPU reads only the drawn rows */
+  SKF_TRY(skf_choose_engine(ctx, on_device, flops, bytes, engine));
+  SKF_TRY(skf_check_reachable(ctx, "A", call->a));
+  return skf_check_reachable(ctx, "SA", call->sa);
+}
+
+/* Starts the sums from what SA holds. */
+static skf_status load_sums(skf_engine *engine, skf_matrix sa, skf_matrix sums) {
+  skf_mark mark = skf_scratch_mark(engine->ctx);
+  SKF_TRY(skf_in_memory(engine->ctx, sums.memory, sa, &sa));
+  skf_rows rows = rows_of(sa, 0);
+  SKF_TRY(SKF_RUN(engine, pack, &rows, NULL, NULL, sums));
+  skf_scratch_rewind(engine->ctx, mark);
+  return SKF_OK;
+}
+
+/* Every bad entry spoils the sums, so A is searched only if they are spoilt. */
+static skf_status check_sums(skf_source *source, skf_matrix sums, bool accumulated) {
+  skf_context *ctx = source->engine->ctx;
+  skf_rows rows = rows_of(sums, 0);
+  skf_findings found;
+  double *maxima, largest = skf_is_single(source->dtype) ? FLT_MAX : DBL_MAX;
+  SKF_TRY(skf_scratch_doubles(ctx, sums.cols, &maxima));
+  SKF_TRY(SKF_RUN(source->engine, inspect, &rows, maxima, &found));
+  int64_t col = found.bad_row >= 0 ? found.bad_column : 0;
+  while (found.bad_row < 0 && col < sums.cols && maxima[col] <= largest) col++;
+  if (col == sums.cols) return SKF_OK;
+  skf_columns columns;
+  SKF_TRY(skf_open_columns(source, &columns));
+  SKF_TRY(skf_survey(source, &columns));
+  return skf_fail(ctx, SKF_NON_FINITE, "column %" PRId64 " of SA overflows %s%s", col,
+                  skf_dtype_name(source->dtype), accumulated ? ", or was not finite before" : "");
+}
+
+static skf_status store_sums(skf_engine *engine, skf_matrix sums, skf_matrix sa) {
+  if (sa.memory == sums.memory) return SKF_RUN(engine, unpack, sums, sa);
+  skf_matrix staged;
+  SKF_TRY(skf_scratch_like(engine->ctx, sums.memory, sa, &staged));
+  SKF_TRY(SKF_RUN(engine, unpack, sums, staged));
+  return skf_copy(engine->ctx, staged, sa);
+}
+
+static bool is_work_matrix(const skf_engine *engine, skf_matrix m) {
+  return m.memory == engine->ops->memory && m.layout == SKF_COLUMN_MAJOR &&
+         !skf_is_single(m.dtype) && (uintptr_t)m.data % skf_entry_bytes(m.dtype) == 0;
+}
+
+static skf_status apply(skf_context *ctx, const skf_sketch *sketch, const skf_matrix *a,
+                        const skf_sketch_options *options, const skf_matrix *sa) {
+  request call;
+  skf_engine *engine;
+  SKF_TRY(read_request(ctx, sketch, a, options, sa, &call));
+  SKF_TRY(choose_engine(ctx, &call, &engine));
+
+  bool accumulate = call.options.accumulate;
+  bool in_place = !accumulate && is_work_matrix(engine, call.sa);
+  sketch_sum sum = {.started = accumulate, .to = call.sa};
+  if (!in_place)
+    SKF_TRY(skf_scratch_matrix(ctx, engine->ops->memory, sa->rows, sa->cols,
+                               skf_work_dtype(sa->dtype), &sum.to));
+  if (accumulate) SKF_TRY(load_sums(engine, call.sa, sum.to));
+
+  skf_matrix_source rows;
+  SKF_TRY(skf_open_matrix_source(engine, rows_of(call.a, call.options.first_row),
+                                 ctx->tuning.budget, &rows));
+  SKF_TRY(sum_blocks(&rows.source, call.sketch, call.options.total_rows, sum));
+  SKF_TRY(check_sums(&rows.source, sum.to, accumulate));
+  return in_place ? SKF_OK : store_sums(engine, sum.to, call.sa);
+}
+
+skf_status skf_sketch_apply(skf_context *ctx, const skf_sketch *sketch, const skf_matrix *a,
+                            const skf_sketch_options *options, skf_matrix *sa) {
+  SKF_TRY(skf_call_begin(ctx));
+  return skf_call_end(ctx, apply(ctx, sketch, a, options, sa), true);
+}
+
+static skf_status plan(skf_context *ctx, int64_t unknowns, double epsilon, double failure,
+                       skf_sketch *given) {
+  skf_sketch sketch;
+  SKF_TRY(read_sketch(ctx, given, &sketch));
+  if (sketch.size < sizeof sketch)
+    return skf_fail(ctx, SKF_INVALID_ARGUMENT, "set skf_sketch.size to sizeof(skf_sketch)");
+  if (sketch.kind == SKF_SKETCH_SAMPLE)
+    return skf_fail(ctx, SKF_INVALID_ARGUMENT, "samples are planned by skf_plan_counts");
+  if (unknowns < 1)
+    return skf_fail(ctx, SKF_INVALID_ARGUMENT, "unknowns is %" PRId64 ", but must be positive",
+                    unknowns);
+  if (!(epsilon > 0) || isinf(epsilon))
+    return skf_fail(ctx, SKF_INVALID_ARGUMENT, "epsilon is %g, but must be finite and positive",
+                    epsilon);
+  if (!(failure > 0 && failure < 1))
+    return skf_fail(ctx, SKF_INVALID_ARGUMENT, "failure is %g, but must be between 0 and 1",
+                    failure);
+  skf_sketch sized = skf_sketch_for(unknowns, epsilon, failure, sketch.seed);
+  sketch.rows = sized.rows;
+  sketch.nonzeros = sketch.kind == SKF_SKETCH_SPARSE_SIGN ? sized.nonzeros : 0;
+  SKF_TRY(skf_check_sketch(ctx, &sketch));
+  given->rows = sketch.rows;
+  given->nonzeros = sketch.nonzeros;
+  return SKF_OK;
+}
+
+skf_status skf_sketch_plan(skf_context *ctx, int64_t unknowns, double epsilon, double failure,
+                           skf_sketch *sketch) {
+  SKF_TRY(skf_call_begin(ctx));
+  skf_status status =
+      plan(ctx, unknowns, epsilon == 0 ? 0.1 : epsilon, failure == 0 ? 0.05 : failure, sketch);
+  return skf_call_end(ctx, status, false);
+}
+
+const char *skf_sketch_kind_name(skf_sketch_kind kind) {
+  static const char *const names[] = {"sparse", "gaussian", "sample"};
+  return (unsigned)kind <= SKF_SKETCH_SAMPLE ? names[kind] : "unknown";
+}

@@ -1,0 +1,98 @@
+/* The operations that work an entry at a time. Each task takes a few rows, or one column. */
+#include "cpu/random.h"
+#include "cpu/reader.h"
+#include "cpu/sketch/sketch.h"
+#include "cpu/tasks.h"
+
+enum { TASK_ROWS = SKF_STRIP, NORMAL_WORK = 300, ENTRY_WORK = 20 };
+
+typedef struct {
+  skf_reader reader; /* of no rows yet */
+  skf_picks picks;
+  skf_matrix to;
+} picking;
+
+static void add_some_picks(void *shared, int64_t task, int thread) {
+  (void)thread;
+  enum { COLUMNS = 16 };
+  const picking *job = shared;
+  _Alignas(SKF_LINE) double numbers[TASK_ROWS * 2 * COLUMNS], roots[TASK_ROWS];
+  double factors[TASK_ROWS];
+  int64_t rows[TASK_ROWS], places[TASK_ROWS], parts = skf_parts(job->to.dtype);
+  skf_reader reader = job->reader;
+  reader.picks = rows;
+  for (int64_t k = task * TASK_ROWS; k < skf_min((task + 1) * TASK_ROWS, job->picks.count); k++) {
+    int64_t row = job->picks.rows[k] - reader.block->first_row;
+    if (row < 0 || row >= reader.block->a.rows) continue;
+    rows[reader.count] = row;
+    factors[reader.count] = sqrt(job->picks.weights[k]);
+    places[reader.count++] = k;
+  }
+  if (!reader.count) return;
+  skf_read_weights(&reader, roots);
+  for (int64_t left = 0; left < job->to.cols; left += COLUMNS) {
+    skf_tile tile = {numbers, TASK_ROWS, skf_min(COLUMNS, job->to.cols - left) * parts, TASK_ROWS};
+    skf_read_columns(&reader, left, tile);
+    for (int64_t col = 0; col < tile.cols; col++) {
+      double *out = skf_cpu_column(job->to, left + col / parts) + col % parts;
+      for (int64_t i = 0; i < reader.count; i++)
+        out[places[i] * parts] += factors[i] * numbers[col * tile.ld + i];
+    }
+  }
+}
+
+skf_status skf_cpu_add_picks(skf_device_state *state, skf_picks picks, const skf_rows *rows,
+                             const double *scale, skf_matrix to) {
+  picking job = {{.leaves = state->leaves, .block = rows, .scale = scale}, picks, to};
+  skf_run_tasks(add_some_picks, &job, skf_ceil_div(picks.count, TASK_ROWS),
+                skf_threads_for(picks.count * to.cols * ENTRY_WORK));
+  return SKF_OK;
+}
+
+typedef struct {
+  uint64_t seed;
+  int64_t first_row;
+  skf_matrix to;
+} drawing;
+
+static void draw_column(void *shared, int64_t col, int thread) {
+  (void)thread;
+  const drawing *job = shared;
+  for (int64_t pair = 0; 2 * pair < job->to.rows; pair++) {
+    philox4x32_ctr_t words =
+        skf_random_words(job->seed, job->first_row + col, pair, SKF_PURPOSE_NORMALS);
+    skf_write_normals(words.v, job->to, pair, col);
+  }
+}
+
+skf_status skf_cpu_draw_normals(skf_device_state *state, uint64_t seed, int64_t first_row,
+                                skf_matrix to) {
+  (void)state;
+  drawing job = {seed, first_row, to};
+  skf_run_tasks(draw_column, &job, to.cols, skf_threads_for(to.rows * to.cols * NORMAL_WORK));
+  return SKF_OK;
+}
+
+typedef struct {
+  skf_matrix from, to;
+} unpacking;
+
+/* A few columns at a time, so that both layouts use whole cache lines. */
+static void unpack_rows(void *shared, int64_t task, int thread) {
+  (void)thread;
+  enum { COLUMNS = 8 };
+  const unpacking job = *(const unpacking *)shared;
+  int64_t end = skf_min((task + 1) * TASK_ROWS, job.to.rows);
+  for (int64_t left = 0; left < job.to.cols; left += COLUMNS)
+    for (int64_t row = task * TASK_ROWS; row < end; row++)
+      for (int64_t col = left; col < skf_min(left + COLUMNS, job.to.cols); col++)
+        skf_unpack_entry(job.from, job.to, row, col);
+}
+
+skf_status skf_cpu_unpack(skf_device_state *state, skf_matrix from, skf_matrix to) {
+  (void)state;
+  unpacking job = {from, to};
+  skf_run_tasks(unpack_rows, &job, skf_ceil_div(to.rows, TASK_ROWS),
+                skf_threads_for(to.rows * to.cols * ENTRY_WORK));
+  return SKF_OK;
+}

@@ -112,3 +112,18 @@ bool skf_views_overlap(skf_matrix first, skf_matrix second) {
   }
   return false;
 }
+
+skf_status skf_engine_for_views(skf_context *ctx, const char *const *names, const skf_matrix *views,
+                                int inputs, int count, double flops, double bytes,
+                                skf_engine **engine) {
+  bool on_device = false;
+  for (int i = 0; i < count; i++) {
+    on_device |= views[i].memory == SKF_DEVICE;
+    for (int other = 0; i >= inputs && other < i; other++)
+      if (skf_views_overlap(views[i], views[other]))
+        return skf_fail(ctx, SKF_INVALID_ARGUMENT, "%s overlaps %s", names[i], names[other]);
+  }
+  SKF_TRY(skf_choose_engine(ctx, on_device, flops, bytes, engine));
+  for (int i = 0; i < count; i++) SKF_TRY(skf_check_reachable(ctx, names[i], views[i]));
+  return SKF_OK;
+}

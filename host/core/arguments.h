@@ -29,4 +29,10 @@ skf_status skf_check_reachable(skf_context *ctx, const char *name, skf_matrix vi
 /* Whether two views may share an entry. Parts of one array are told apart exactly. */
 bool skf_views_overlap(skf_matrix first, skf_matrix second);
 
+/* skf_choose_engine for `count` views, the inputs first. Also checks that outputs overlap nothing,
+ * and that every view is where it claims to be. */
+skf_status skf_engine_for_views(skf_context *ctx, const char *const *names, const skf_matrix *views,
+                                int inputs, int count, double flops, double bytes,
+                                skf_engine **engine);
+
 #endif

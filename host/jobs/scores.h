@@ -23,8 +23,11 @@ typedef struct {
   int reads;
 } skf_score_outcome;
 
+/* Validates all but the views. */
+skf_status skf_check_score_request(skf_context *ctx, const skf_score_request *request);
+
 /* Fills `scores`, a column of float64 with no gaps in the engine's memory, perhaps by work that is
- * only queued. It validates all but the views, names any bad entry, and rewinds its scratch. */
+ * only queued. It checks the request as above, names any bad entry, and rewinds its scratch. */
 skf_status skf_find_scores(skf_engine *engine, const skf_score_request *request, skf_matrix scores,
                            skf_score_outcome *outcome);
 

@@ -29,11 +29,13 @@ static skf_status merge(skf_source *source, bool householder, skf_solution *solu
   return skf_solve_merged(source->dtype, solution);
 }
 
-static skf_status run_route(skf_source *source, const skf_problem *problem,
-                            skf_solution *solution) {
+skf_status skf_find_solution(skf_source *source, const skf_problem *problem,
+                             skf_solution *solution) {
+  SKF_TRY(skf_open_solution(source, solution));
   bool householder = skf_prefers_householder(source, problem->method);
   if (householder || must_merge(source)) return merge(source, householder, solution);
-  bool statistics = problem->triangle.data || (problem->standard_errors.data && !problem->ridge);
+  bool statistics = problem->sharp_factor || problem->triangle.data ||
+                    (problem->standard_errors.data && !problem->ridge);
   if (!statistics) SKF_TRY(skf_try_coarse_route(source, problem->seed, solution));
   if (solution->converged) return SKF_OK;
   skf_context *ctx = source->engine->ctx;
@@ -53,8 +55,7 @@ skf_status skf_solve_source(skf_source *data, const skf_problem *problem, skf_ma
     return skf_fail(data->engine->ctx, SKF_INVALID_ARGUMENT, "ridge needs rereadable rows");
   SKF_TRY(skf_add_ridge(problem->ridge, problem->rows.lead, &with_ridge, &source));
   skf_solution solution;
-  SKF_TRY(skf_open_solution(source, &solution));
-  SKF_TRY(run_route(source, problem, &solution));
+  SKF_TRY(skf_find_solution(source, problem, &solution));
   /* The back ends count a penalty's rows unless they have a lead of zeros. */
   if (problem->ridge > 0 && !problem->rows.lead) solution.used_rows -= source->unknowns;
   return skf_write_answer(data, problem, &solution, x, outcome);

@@ -4,7 +4,7 @@
 
 #include <sketchfit/lstsq.h>
 
-#include "lstsq/source.h"
+#include "lstsq/solution.h"
 
 typedef struct {
   skf_rows rows; /* the whole of A, B and the weights, each in any memory */
@@ -12,6 +12,7 @@ typedef struct {
   skf_method method;
   uint64_t seed;
   int64_t first_target; /* for messages: which column of the user's B comes first */
+  bool sharp_factor;    /* the factor must be as accurate as QR's, even if no output needs it */
 
   /* Optional outputs in any memory, layout and dtype; data is NULL when they are not wanted. */
   skf_matrix standard_errors; /* in X's shape */
@@ -38,6 +39,9 @@ skf_status skf_solve_problem(skf_context *ctx, skf_engine *engine, const skf_pro
  * caller. */
 skf_status skf_solve_source(skf_source *source, const skf_problem *problem, skf_matrix x,
                             skf_outcome *outcome);
+
+/* The first half of that: picks a route and takes it. `source` includes any ridge rows. */
+skf_status skf_find_solution(skf_source *source, const skf_problem *problem, skf_solution *solution);
 
 static inline bool skf_is_wide(const skf_problem *problem) {
   return problem->rows.a.rows < skf_unknowns(&problem->rows);

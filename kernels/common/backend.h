@@ -181,6 +181,14 @@ typedef struct {
    * and the rows after that are left undefined. */
   skf_status (*householder)(skf_device_state *state, skf_matrix m, int64_t columns);
 
+  /* ---- Scores. */
+  /* squares[i] = |row i of [M T] W|^2, for a block that is not empty. W is a work matrix with some
+   * columns, or has NULL data for the identity. With `upper` it holds zeros below its diagonal,
+   * which need not be multiplied. NaN, infinity and a negative weight make that row's result
+   * non-finite. `squares` is in the back end's memory; `budget` is as in skf_pass. */
+  skf_status (*row_squares)(skf_device_state *state, const skf_rows *rows, const double *scale,
+                            skf_matrix w, bool upper, int64_t budget, double *squares);
+
   /* ---- Batches of small problems: see common/batch.h. */
   /* The most columns of A and B together that a member may have. */
   int64_t (*batch_width)(skf_device_state *state, skf_dtype dtype);

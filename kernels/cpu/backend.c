@@ -68,6 +68,7 @@ const skf_backend *skf_cpu_backend(void) {
                                     .pass_begin = skf_cpu_pass_begin,
                                     .pass_rows = skf_cpu_pass_rows,
                                     .pass_end = skf_cpu_pass_end,
+                                    .row_squares = skf_cpu_row_squares,
                                     .pack = skf_cpu_pack,
                                     .inspect = skf_cpu_inspect,
                                     .copy = skf_cpu_copy,

@@ -37,6 +37,13 @@ typedef struct {
 } skf_lookahead;
 enum { SKF_LINE_FRACTION_BITS = 20 };
 
+/* Spreads a new list of `count` lines over so much work. */
+static inline void skf_pace_lookahead(skf_lookahead *ahead, int64_t count, int64_t work) {
+  ahead->next = 0;
+  ahead->end = count << SKF_LINE_FRACTION_BITS;
+  ahead->pace = (ahead->end + ahead->end / 8) / work + 1; /* better early than late */
+}
+
 /* A unit of work is a multiply-add. */
 enum { SKF_WORK_TO_LOAD = 4 /* one number */ };
 
@@ -77,6 +84,10 @@ typedef struct {
   skf_products *products, *single_products;
   /* sums[j] += |column j|^2 */
   void (*squares)(skf_tile tile, double *sums);
+  /* sums[i] = |row i of tile factors|^2, where `sums` is a tile's column. Factors with NULL data
+   * are the identity. With `upper`, they are zero below the diagonal. */
+  void (*row_squares)(skf_tile tile, skf_tile factors, bool upper, double *sums,
+                      skf_lookahead *ahead);
   /* total += terms, keeping what rounding loses in `lost`, and clears the terms. */
   void (*absorb)(double *terms, double *total, double *lost, int64_t count);
 

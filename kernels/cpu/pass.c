@@ -5,8 +5,7 @@
 
 #include "cpu/tasks.h"
 
-/* A complex factor z acts on the pair of columns (real, imaginary) as [re z, im z; -im z, re z]. */
-static skf_status real_form(skf_device_state *state, skf_matrix m, skf_tile *form) {
+skf_status skf_real_form(skf_device_state *state, skf_matrix m, skf_tile *form) {
   *form = (skf_tile){m.data, m.rows, m.cols, m.ld};
   if (!skf_is_complex(m.dtype) || !m.data) return SKF_OK;
   *form = (skf_tile){NULL, 2 * m.rows, 2 * m.cols, 2 * m.rows};
@@ -28,9 +27,9 @@ skf_status skf_cpu_pass_begin(skf_device_state *state, const skf_pass *request) 
   skf_cpu_pass *pass = state->pass;
   *pass = (skf_cpu_pass){
       .request = *request, .leaves = state->leaves, .parts = skf_parts(request->x.dtype)};
-  SKF_TRY(real_form(state, request->x, &pass->x));
+  SKF_TRY(skf_real_form(state, request->x, &pass->x));
   if (request->kind == SKF_PASS_GRAM)
-    SKF_TRY(real_form(state, request->preconditioner, &pass->preconditioner));
+    SKF_TRY(skf_real_form(state, request->preconditioner, &pass->preconditioner));
   int64_t n = pass->x.rows = request->unknowns * pass->parts;
   int64_t k = pass->x.cols = request->x.cols * pass->parts;
   pass->gram_columns = request->kind == SKF_PASS_GRADIENT ? 0 : n;

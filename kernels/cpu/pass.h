@@ -34,6 +34,10 @@ static inline double *skf_square_sums(const skf_cpu_pass *pass, double *sums) {
   return sums + (pass->gram_columns + pass->x.cols) * pass->sum_ld;
 }
 
+/* A work matrix, or a scratch copy in which each complex factor z acts on the pair of columns
+ * (real, imaginary) as [re z, im z; -im z, re z]. */
+skf_status skf_real_form(skf_device_state *state, skf_matrix m, skf_tile *form);
+
 /* Moves `sets` consecutive sets of sums into the total, in order, and leaves them zero. */
 void skf_absorb_sums(skf_cpu_pass *pass, double *sums, int64_t sets);
 

@@ -39,6 +39,8 @@ skf_status skf_cpu_fits_blas(skf_device_state *state, skf_matrix m);
 skf_status skf_cpu_pass_begin(skf_device_state *state, const skf_pass *pass);
 skf_status skf_cpu_pass_rows(skf_device_state *state, const skf_rows *rows);
 skf_status skf_cpu_pass_end(skf_device_state *state);
+skf_status skf_cpu_row_squares(skf_device_state *state, const skf_rows *rows, const double *scale,
+                               skf_matrix w, bool upper, int64_t budget, double *squares);
 skf_status skf_cpu_pack(skf_device_state *state, const skf_rows *rows, const skf_strata *strata,
                         const double *scale, skf_matrix packed);
 skf_status skf_cpu_inspect(skf_device_state *state, const skf_rows *rows, double *maxima,

@@ -64,9 +64,7 @@ void skf_expect(const skf_tiling *tiling, int64_t tile, int64_t panel, bool unkn
   int64_t first = unknowns ? 0 : start;
   int64_t count = skf_list_lines(&reader, first / parts, (start + PANEL - first) / parts,
                                  own->ahead.lines, tiling->listed_lines);
-  own->ahead.next = 0;
-  own->ahead.end = count << SKF_LINE_FRACTION_BITS;
-  own->ahead.pace = (own->ahead.end + own->ahead.end / 8) / work + 1; /* better early than late */
+  skf_pace_lookahead(&own->ahead, count, work);
 }
 
 /* Q = M P^-1, by squares of P that stay in the cache. */

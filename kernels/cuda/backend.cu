@@ -23,6 +23,7 @@ constexpr skf_backend make_table() {
   table.reachable = skf::reachable;
   table.upload_start = skf::upload_start;
   table.upload_finish = skf::upload_finish;
+  table.row_squares = skf::row_squares;
   table.pack = skf::pack;
   table.inspect = skf::inspect;
   table.pass_begin = skf_cuda_pass_begin;

@@ -12,6 +12,16 @@ __device__ __forceinline__ double *real_column(const skf_matrix &m, int64_t col)
   return static_cast<double *>(m.data) + skf_parts(m.dtype) * m.ld * col;
 }
 
+/* An entry of the real form of a work matrix, which is padded with `outside`. */
+__device__ __forceinline__ double real_entry(const skf_matrix &m, int row, int column,
+                                             double outside) {
+  int split = skf_is_complex(m.dtype);
+  if (row >> split >= m.rows || column >> split >= m.cols) return outside;
+  double value =
+      ((const double *)skf_address(m, row >> split, column >> split))[(row ^ column) & split];
+  return row & ~column & split ? -value : value;
+}
+
 /* Real number `at` of an array in either precision. */
 __device__ __forceinline__ double widened(const void *data, bool single, int64_t at) {
   return single ? static_cast<const float *>(data)[at] : static_cast<const double *>(data)[at];

@@ -33,6 +33,10 @@ skf_status pack(skf_device_state *state, const skf_rows *rows, const skf_strata 
 skf_status inspect(skf_device_state *state, const skf_rows *rows, double *maxima,
                    skf_findings *findings);
 
+/* row_squares.cu */
+skf_status row_squares(skf_device_state *state, const skf_rows *rows, const double *scale,
+                       skf_matrix w, bool upper, int64_t budget, double *squares);
+
 /* entrywise.cu */
 skf_status rescale(skf_device_state *state, const double *left, skf_matrix from,
                    const double *right, const double *diagonal, skf_matrix to);

@@ -2,14 +2,9 @@
 
 enum { HEIGHT = 4 }; /* vectors down a block of registers */
 
-/* One block of to = from - left factors, where `left` has `depth` columns. With `solving`, the rows
- * of `factors` after those are a triangle, by which the block is then divided. */
-INLINE void combine_block(skf_tile from, skf_tile left, int64_t depth, skf_tile factors,
-                          skf_tile to, skf_lookahead *ahead, bool solving, int width) {
-  vector block[COLUMNS][HEIGHT];
-  UNROLLED for (int col = 0; col < width; col++) {
-    UNROLLED for (int i = 0; i < HEIGHT; i++) block[col][i] = column_of(from, col)[i];
-  }
+/* block -= left factors, where `left` has `depth` columns. */
+INLINE void subtract_products(vector block[COLUMNS][HEIGHT], skf_tile left, int64_t depth,
+                              skf_tile factors, skf_lookahead *ahead, int width) {
   for (int64_t term = 0; term < depth; term++) {
     look_ahead(ahead, HEIGHT * width);
     UNROLLED for (int i = 0; i < HEIGHT; i++) {
@@ -19,6 +14,17 @@ INLINE void combine_block(skf_tile from, skf_tile left, int64_t depth, skf_tile 
       }
     }
   }
+}
+
+/* One block of to = from - left factors, where `left` has `depth` columns. With `solving`, the rows
+ * of `factors` after those are a triangle, by which the block is then divided. */
+INLINE void combine_block(skf_tile from, skf_tile left, int64_t depth, skf_tile factors,
+                          skf_tile to, skf_lookahead *ahead, bool solving, int width) {
+  vector block[COLUMNS][HEIGHT];
+  UNROLLED for (int col = 0; col < width; col++) {
+    UNROLLED for (int i = 0; i < HEIGHT; i++) block[col][i] = column_of(from, col)[i];
+  }
+  subtract_products(block, left, depth, factors, ahead, width);
   UNROLLED for (int col = 0; col < width; col++) {
     if (solving) {
       const double *triangle = factors.data + depth + col * factors.ld;

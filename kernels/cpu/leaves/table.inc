@@ -4,6 +4,8 @@
 #include "cpu/leaves/signed.inc"
 #include "cpu/leaves/substitute.inc"
 
+#include "cpu/leaves/row_squares.inc"
+
 #include "cpu/batched/bundle.inc"
 
 const skf_leaves LEAVES = {.name = LEAVES_NAME,
@@ -17,6 +19,7 @@ const skf_leaves LEAVES = {.name = LEAVES_NAME,
                            .single_products = single_products,
                            .squares = squares,
                            .add_signed = add_signed,
+                           .row_squares = row_squares,
                            .absorb = absorb,
                            .lanes = LANES,
                            .solve_bundle = solve_bundle,

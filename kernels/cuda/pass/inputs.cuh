@@ -3,6 +3,7 @@
 #ifndef SKF_CUDA_PASS_INPUTS_CUH
 #define SKF_CUDA_PASS_INPUTS_CUH
 
+#include "cuda/entries.cuh"
 #include "cuda/pass/triangle.cuh"
 
 namespace skf {
@@ -18,16 +19,6 @@ struct InputJob {
   double2 *totals;
   int64_t total_count;
 };
-
-/* An entry of the real form of a work matrix, which is padded with `outside`. */
-__device__ __forceinline__ double real_entry(const skf_matrix &m, int row, int column,
-                                             double outside) {
-  int split = skf_is_complex(m.dtype);
-  if (row >> split >= m.rows || column >> split >= m.cols) return outside;
-  double value =
-      ((const double *)skf_address(m, row >> split, column >> split))[(row ^ column) & split];
-  return row & ~column & split ? -value : value;
-}
 
 /* An entry of the inverse of the 8 x 8 diagonal block at `corner`. Its row is found by substitution
  * from the left, which is the side that the block is multiplied from. */

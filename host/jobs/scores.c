@@ -1,0 +1,164 @@
+/* Finds a basis if the scores need one, then squares the rows in one more read. */
+#include "jobs/scores.h"
+
+#include <float.h>
+#include <inttypes.h>
+
+#include "jobs/scores_basis.h"
+#include "lstsq/algebra.h"
+#include "lstsq/passes.h"
+
+/* The basis has a row and a column for each target. */
+enum { MOST_TARGETS = 1024 };
+
+typedef struct {
+  skf_source *source;
+  skf_basis basis;
+  double *squares;
+  int64_t done;
+} squaring;
+
+static skf_status square_block(void *user, const skf_rows *block) {
+  squaring *self = user;
+  const skf_basis *basis = &self->basis;
+  double *squares = self->squares + self->done;
+  self->done += block->a.rows;
+  return SKF_RUN(self->source->engine, row_squares, block, basis->scale, basis->w, basis->upper,
+                 self->source->budget, squares);
+}
+
+static skf_status square_rows(skf_source *source, skf_basis basis, skf_matrix scores) {
+  return source->read(source, square_block, &(squaring){source, basis, scores.data, 0});
+}
+
+static skf_status fill_with_ones(skf_context *ctx, skf_matrix column) {
+  double *ones;
+  SKF_TRY(skf_constant_vector(ctx, column.rows, 1, &ones));
+  return skf_copy(ctx, skf_as_column(ones, column.rows), column);
+}
+
+static skf_status score_wide_rows(skf_matrix_source *rows, skf_matrix scores,
+                                  skf_score_outcome *outcome) {
+  skf_context *ctx = rows->source.engine->ctx;
+  skf_rows span;
+  SKF_TRY(skf_wide_span(rows, &span, outcome));
+  if (!span.a.data) return fill_with_ones(ctx, scores);
+  skf_matrix_source small;
+  skf_basis basis;
+  skf_score_outcome of_span = {0};
+  skf_matrix on_host;
+  SKF_TRY(skf_open_matrix_source(&ctx->cpu, span, rows->source.budget, &small));
+  small.source.dtype = rows->source.dtype; /* the rank rule follows the data's precision */
+  SKF_TRY(skf_exact_basis(&small.source, 0, &basis, &of_span));
+  outcome->rank += outcome->residuals = of_span.residuals;
+  SKF_TRY(skf_scratch_like(ctx, SKF_HOST, scores, &on_host));
+  SKF_TRY(square_rows(&small.source, basis, on_host));
+  return skf_copy(ctx, on_host, scores);
+}
+
+/* 0 where the exact factor is cheaper: with few columns, or few rows for each. */
+static int64_t sketch_rows_for(const skf_source *source, const skf_score_request *request) {
+  const int64_t fewest_rows = 1024, fewest_unknowns = 129, shrinkage = 8;
+  if (request->kind != SKF_SCORES_APPROXIMATE) return 0;
+  if (request->sketch_rows) return request->sketch_rows;
+  int64_t rows = skf_max(4 * (source->unknowns + source->targets), fewest_rows);
+  return source->unknowns >= fewest_unknowns && source->rows >= shrinkage * rows ? rows : 0;
+}
+
+static skf_status score_rows(skf_matrix_source *rows, const skf_score_request *request,
+                             skf_matrix scores, skf_score_outcome *outcome) {
+  skf_source *source = &rows->source;
+  skf_basis basis = {0};
+  if (request->kind != SKF_SCORES_NORM) {
+    outcome->kind = SKF_SCORES_LEVERAGE;
+    if (source->rows < source->unknowns) return score_wide_rows(rows, scores, outcome);
+    int64_t sketch_rows = sketch_rows_for(source, request);
+    if (sketch_rows) outcome->kind = SKF_SCORES_APPROXIMATE;
+    SKF_TRY(sketch_rows ? skf_sketched_basis(source, sketch_rows, request->seed, &basis, outcome)
+                        : skf_exact_basis(source, request->seed, &basis, outcome));
+  }
+  outcome->reads++;
+  return square_rows(source, basis, scores);
+}
+
+static skf_status sum_blocks(skf_engine *engine, skf_matrix of_rows, bool stacked,
+                             skf_matrix scores) {
+  skf_matrix ones, table = of_rows;
+  SKF_TRY(skf_work_matrix(engine, of_rows.rows / scores.rows, 1, SKF_FLOAT64, &ones));
+  SKF_TRY(fill_with_ones(engine->ctx, ones));
+  table.ld = table.rows = stacked ? scores.rows : ones.rows;
+  table.cols = of_rows.rows / table.rows;
+  return SKF_RUN(engine, multiply, 1, table, !stacked, ones, 0, scores);
+}
+
+/* Bad data spoils its row's norm, so the data is searched only if the norms look wrong. */
+static skf_status check_norms(skf_source *source, skf_matrix norms, skf_score_outcome *outcome) {
+  skf_rows rows = {.a = norms, .b = skf_col_range(norms, 0, 0)};
+  skf_findings found;
+  double largest;
+  SKF_TRY(SKF_RUN(source->engine, inspect, &rows, &largest, &found));
+  if (found.bad_row < 0 && largest >= DBL_MIN / DBL_EPSILON) return SKF_OK;
+  skf_columns columns;
+  SKF_TRY(skf_open_columns(source, &columns));
+  SKF_TRY(skf_survey(source, &columns));
+  outcome->reads++;
+  if (found.bad_row >= 0)
+    return skf_fail(source->engine->ctx, SKF_INVALID_ARGUMENT,
+                    "squared norm %" PRId64 " overflows float64: rescale the data", found.bad_row);
+  for (int64_t j = 0; j < source->unknowns + source->targets; j++)
+    if (!columns.dead[j])
+      return skf_fail(source->engine->ctx, SKF_INVALID_ARGUMENT,
+                      "the squared norms underflow float64: rescale the data");
+  return SKF_OK;
+}
+
+skf_status skf_check_score_request(skf_context *ctx, const skf_score_request *request) {
+  const skf_rows *rows = &request->rows;
+  if ((unsigned)request->kind > SKF_SCORES_NORM)
+    return skf_fail(ctx, SKF_INVALID_ARGUMENT, "%d is not an skf_score_kind", (int)request->kind);
+  if (!rows->a.rows || !skf_unknowns(rows))
+    return skf_fail(ctx, SKF_INVALID_ARGUMENT, "A is empty: it is %" PRId64 " x %" PRId64,
+                    rows->a.rows, rows->a.cols);
+  if (request->block_rows < 0 || rows->a.rows % skf_max(request->block_rows, 1))
+    return skf_fail(ctx, SKF_INVALID_ARGUMENT,
+                    "block_rows is %" PRId64 ", but must be positive and divide the %" PRId64
+                    " rows of A",
+                    request->block_rows, rows->a.rows);
+  if (request->kind != SKF_SCORES_NORM && rows->b.cols > MOST_TARGETS)
+    return skf_fail(ctx, SKF_INVALID_ARGUMENT,
+                    "B has %" PRId64 " columns, but leverage takes at most %d", rows->b.cols,
+                    MOST_TARGETS);
+  if (!request->sketch_rows) return SKF_OK;
+  if (request->kind != SKF_SCORES_APPROXIMATE)
+    return skf_fail(ctx, SKF_INVALID_ARGUMENT, "sketch_rows is only for approximate leverage");
+  if (request->sketch_rows < 2 * skf_width(rows) || request->sketch_rows > INT32_MAX)
+    return skf_fail(ctx, SKF_INVALID_ARGUMENT,
+                    "sketch_rows is %" PRId64 ", but must be from %" PRId64
+                    ", twice the columns, to 2^31 - 1",
+                    request->sketch_rows, 2 * skf_width(rows));
+  return SKF_OK;
+}
+
+static skf_status find_scores(skf_engine *engine, const skf_score_request *request,
+                              skf_matrix scores, skf_score_outcome *outcome) {
+  skf_rows whole = request->rows;
+  if (!whole.b.cols) whole.b = skf_col_range(whole.a, 0, 0);
+  skf_matrix_source rows;
+  SKF_TRY(skf_open_matrix_source(engine, whole, engine->ctx->tuning.budget, &rows));
+  skf_matrix of_rows = scores;
+  bool blocked = request->block_rows > 1;
+  if (blocked) SKF_TRY(skf_work_matrix(engine, whole.a.rows, 1, SKF_FLOAT64, &of_rows));
+  SKF_TRY(score_rows(&rows, request, of_rows, outcome));
+  if (blocked) SKF_TRY(sum_blocks(engine, of_rows, request->stacked, scores));
+  return request->kind == SKF_SCORES_NORM ? check_norms(&rows.source, scores, outcome) : SKF_OK;
+}
+
+skf_status skf_find_scores(skf_engine *engine, const skf_score_request *request, skf_matrix scores,
+                           skf_score_outcome *outcome) {
+  *outcome = (skf_score_outcome){.kind = request->kind, .condition = NAN};
+  SKF_TRY(skf_check_score_request(engine->ctx, request));
+  skf_mark mark = skf_scratch_mark(engine->ctx);
+  skf_status status = find_scores(engine, request, scores, outcome);
+  skf_scratch_rewind(engine->ctx, mark);
+  return status;
+}

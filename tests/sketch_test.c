@@ -131,16 +131,26 @@ TEST_EVERY_LEVEL(sparse_sign_is_its_matrix) {
 }
 
 /* Around the sizes at which the kernels change course. */
-TEST(long_and_wide_sparse_signs_are_their_matrices) {
+TEST_EVERY_LEVEL(long_and_wide_sparse_signs_are_their_matrices) {
   static const int64_t shapes[][4] = {/* sketch rows, nonzeros, rows, unknowns */
                                       {4096, 8, 2100, 3}, {4097, 8, 1300, 2}, {2049, 2, 3100, 2},
                                       {2051, 2, 3100, 2}, {5000, 5000, 3, 1}, {3860, 29, 700, 2},
                                       {40000, 1, 900, 1}, {700, 1, 1500, 67}, {9, 4, 9000, 1},
-                                      {3, 1, 9000, 1},    {300, 1, 700, 140}, {5000, 1, 11000, 7}};
-  int64_t count = sizeof shapes / sizeof *shapes - (backend == TEST_EMULATED ? 2 : 0);
-  for (int64_t round = 0; round < (backend == TEST_EMULATED ? 1 : 3) * count; round++) {
+                                      {3, 1, 9000, 1},    {300, 1, 700, 140}, {5000, 1, 31000, 9},
+                                      {515, 4, 4000, 3},  {2600, 1, 25000, 1}};
+  int64_t count = sizeof shapes / sizeof *shapes - (backend == TEST_EMULATED ? 4 : 0);
+  for (int64_t round = 0; round < (backend == TEST_EMULATED ? 1 : 2) * count; round++) {
     const int64_t *shape = shapes[round % count];
     check_block(sparse(shape[0], shape[1]), shape[2], shape[3], round + round / count);
+    free_matrices();
+  }
+}
+
+/* The CPU takes such runs four at a time, with a loop for each layout, precision and weighting. */
+TEST_EVERY_LEVEL(middling_runs_are_their_matrices) {
+  for (int64_t round = 0; round < (backend == TEST_EMULATED ? 4 : 40); round++) {
+    int64_t nonzeros = 1 + round % 3, rows = random_integer(128 * nonzeros, 170 * nonzeros);
+    check_block(sparse(rows, nonzeros), random_integer(1400, 2000), random_integer(2, 11), round);
     free_matrices();
   }
 }

@@ -52,13 +52,20 @@ enum { SKF_WORK_TO_LOAD = 4 /* one number */ };
 typedef void skf_products(skf_tile left, skf_tile right, bool upper, skf_tile sums,
                           skf_lookahead *ahead);
 
-/* A factor for each row, or for each real number in a column of a column-major matrix: its root, or
- * 1 if `roots` is NULL, negated if its word of `signs` has this bit. */
+enum { SKF_RUNS_AT_ONCE = 4 };
+
+/* Equal parts of a caller's matrix, with a factor on each row: its root, negated if the row's word
+ * of `signs` has the bit for that part. In a column-major matrix, the roots and signs are given for
+ * each real number of a column. */
 typedef struct {
-  const double *roots;
+  int count;        /* 1 or SKF_RUNS_AT_ONCE */
+  int bit;          /* for the first; the others follow */
+  skf_matrix model; /* the form of each */
+  const char *first[SKF_RUNS_AT_ONCE];
+  const double *roots[SKF_RUNS_AT_ONCE]; /* all NULL for ones */
   const uint64_t *signs;
-  int bit;
-} skf_row_factors;
+  int64_t ahead; /* bytes from what is read to what is prefetched */
+} skf_signed_runs;
 
 typedef struct {
   const char *name;
@@ -98,11 +105,10 @@ typedef struct {
   void (*factor_design)(const struct skf_bundle_site *site, const skf_member *member,
                         struct skf_design *design);
 
-  /* sums += diag(factors) from diag(scale), for any view. `sums` has its layout, with `ld` real
+  /* sums += diag(factors) run diag(scale), for each run. `sums` has their layout, with `ld` real
    * numbers between aligned rows or columns. `scale` has a factor for each real number in a row.
    * These and the signs have a line of room at their ends. */
-  void (*add_signed)(skf_matrix from, const double *scale, skf_row_factors factors, double *sums,
-                     int64_t ld);
+  void (*add_signed)(const skf_signed_runs *runs, const double *scale, double *sums, int64_t ld);
 } skf_leaves;
 
 extern const skf_leaves skf_portable_leaves, skf_avx2_leaves, skf_avx512_leaves;

@@ -2,77 +2,100 @@
 
 typedef uint64_t vector_words __attribute__((vector_size(8 * LANES)));
 
-enum { PREFETCH_BYTES = 2048 };
+/* What the loops are compiled for. */
+typedef struct {
+  int runs;
+  bool single, weighted;
+} signed_form;
 
-INLINE void add_product(vector first, vector second, double *sums) {
-  vector sum = first_doubles(sums, LANES) + first * second;
-  __builtin_memcpy(sums, &sum, sizeof sum);
+/* sum + the terms of up to LANES numbers, `offset` bytes into one run. */
+INLINE vector add_terms(vector sum, const skf_signed_runs *runs, int run, int64_t offset,
+                        int64_t count, vector scale, vector roots, vector_words signs,
+                        signed_form form) {
+  const char *from = runs->first[run] + offset;
+  __builtin_prefetch(from + runs->ahead, 0, 2);
+  vector factors = (vector)((vector_words)roots ^ signs >> run << 63);
+  return sum + fetch(from, count, form.single) * scale * factors;
 }
 
-/* Up to LANES numbers of one column. */
-INLINE void add_signed_step(const char *column, double scale, skf_row_factors factors, int64_t at,
-                            int count, double *sums, bool single, bool weighted) {
-  const char *from = column + at * (single ? 4 : 8);
-  __builtin_prefetch(from + PREFETCH_BYTES);
+/* Up to LANES numbers, from number `at` of the column that starts `offset` bytes into each run. */
+INLINE void add_down(const skf_signed_runs *runs, int64_t offset, int64_t at, int count,
+                     vector scale, double *sums, signed_form form) {
   vector_words signs;
-  __builtin_memcpy(&signs, factors.signs + at, sizeof signs);
-  vector roots = (vector){0} + 1;
-  if (weighted) roots = first_doubles(factors.roots + at, count);
-  vector signed_roots = (vector)((vector_words)roots ^ signs >> factors.bit << 63);
-  add_product(fetch(from, count, single) * scale, signed_roots, sums + at);
+  __builtin_memcpy(&signs, runs->signs + at, sizeof signs);
+  vector sum = first_doubles(sums + at, LANES);
+  UNROLLED for (int run = 0; run < form.runs; run++) {
+    vector roots = (vector){0} + 1;
+    if (form.weighted) roots = first_doubles(runs->roots[run] + at, count);
+    sum = add_terms(sum, runs, run, offset + at * (form.single ? 4 : 8), count, scale, roots,
+                    signs >> runs->bit, form);
+  }
+  __builtin_memcpy(sums + at, &sum, sizeof sum);
 }
 
-INLINE void add_signed_columns(skf_matrix from, const double *scale, skf_row_factors factors,
-                               double *sums, int64_t ld, bool single, bool weighted) {
-  int64_t parts = skf_parts(from.dtype), numbers = from.rows * parts;
-  int head = (int)skf_min((int64_t)(-(uintptr_t)sums % sizeof(vector) / 8), numbers);
-  for (int64_t col = 0; col < from.cols; col++, sums += ld) {
-    const char *column = skf_address(from, 0, col);
-    double factor = scale[col * parts];
+INLINE void add_by_columns(const skf_signed_runs *runs, const double *scale, double *sums,
+                           int64_t ld, signed_form form) {
+  int64_t parts = skf_parts(runs->model.dtype), numbers = runs->model.rows * parts;
+  int64_t stride = runs->model.ld * skf_entry_bytes(runs->model.dtype);
+  /* Aligning the sums repays only in a long column. */
+  int head = numbers < 8 * LANES ? 0 : (int)(-(uintptr_t)sums % sizeof(vector) / sizeof *sums);
+  for (int64_t col = 0; col < runs->model.cols; col++, sums += ld) {
+    vector factor = scale[col * parts] - (vector){0};
     int64_t at = head;
-    if (head) add_signed_step(column, factor, factors, 0, head, sums, single, weighted);
+    if (head) add_down(runs, col * stride, 0, head, factor, sums, form);
     for (; at + LANES <= numbers; at += LANES)
-      add_signed_step(column, factor, factors, at, LANES, sums, single, weighted);
-    if (at < numbers)
-      add_signed_step(column, factor, factors, at, (int)(numbers - at), sums, single, weighted);
+      add_down(runs, col * stride, at, LANES, factor, sums, form);
+    if (at < numbers) add_down(runs, col * stride, at, (int)(numbers - at), factor, sums, form);
   }
 }
 
-INLINE void add_signed_rows(skf_matrix from, const double *scale, skf_row_factors factors,
-                            double *sums, int64_t ld, bool single) {
-  int64_t size = single ? 4 : 8, numbers = from.cols * skf_parts(from.dtype);
-  int64_t stride = from.ld * skf_entry_bytes(from.dtype);
-  int64_t ahead = stride * skf_ceil_div(PREFETCH_BYTES, numbers * size);
-  const char *in = from.data;
-  for (int64_t row = 0; row < from.rows; row++, in += stride, sums += ld) {
-    vector root = (factors.roots ? factors.roots[row] : 1) - (vector){0};
-    vector factor = (vector)((vector_words)root ^ factors.signs[row] >> factors.bit << 63);
-    int64_t at = 0;
-    for (; at + LANES < numbers; at += LANES) {
-      __builtin_prefetch(in + at * size + ahead);
-      add_product(fetch(in + at * size, LANES, single) * first_doubles(scale + at, LANES), factor,
-                  sums + at);
+/* Up to LANES numbers, from number `at` of the row that starts `offset` bytes into each run. */
+INLINE void add_across(const skf_signed_runs *runs, int64_t offset, int64_t at, int64_t count,
+                       const double *scale, const vector *factors, double *sums, signed_form form) {
+  vector sum = first_doubles(sums + at, LANES);
+  UNROLLED for (int run = 0; run < form.runs; run++) {
+    sum = add_terms(sum, runs, run, offset + at * (form.single ? 4 : 8), count,
+                    first_doubles(scale + at, LANES), factors[run], (vector_words){0}, form);
+  }
+  __builtin_memcpy(sums + at, &sum, sizeof sum);
+}
+
+INLINE void add_by_rows(const skf_signed_runs *runs, const double *scale, double *sums, int64_t ld,
+                        signed_form form) {
+  int64_t numbers = runs->model.cols * skf_parts(runs->model.dtype);
+  int64_t stride = runs->model.ld * skf_entry_bytes(runs->model.dtype);
+  for (int64_t row = 0; row < runs->model.rows; row++, sums += ld) {
+    vector_words signs = ((vector_words){0} + runs->signs[row]) >> runs->bit;
+    vector factors[SKF_RUNS_AT_ONCE];
+    UNROLLED for (int run = 0; run < form.runs; run++) {
+      vector root = (runs->roots[0] ? runs->roots[run][row] : 1) - (vector){0};
+      factors[run] = (vector)((vector_words)root ^ signs >> run << 63);
     }
-    __builtin_prefetch(in + at * size + ahead);
-    add_product(fetch(in + at * size, numbers - at, single) * first_doubles(scale + at, LANES),
-                factor, sums + at);
+    int64_t at = 0;
+    for (; at + LANES <= numbers; at += LANES)
+      add_across(runs, row * stride, at, LANES, scale, factors, sums, form);
+    if (at < numbers) add_across(runs, row * stride, at, numbers - at, scale, factors, sums, form);
   }
 }
 
-INLINE void add_signed_as(skf_matrix from, const double *scale, skf_row_factors factors,
-                          double *sums, int64_t ld, bool single) {
-  if (from.layout == SKF_ROW_MAJOR)
-    add_signed_rows(from, scale, factors, sums, ld, single);
-  else if (factors.roots)
-    add_signed_columns(from, scale, factors, sums, ld, single, true);
+INLINE void add_runs(skf_signed_runs runs, const double *scale, double *sums, int64_t ld, int count,
+                     bool single) {
+  if (runs.model.layout == SKF_ROW_MAJOR)
+    add_by_rows(&runs, scale, sums, ld, (signed_form){count, single, false});
+  else if (runs.roots[0])
+    add_by_columns(&runs, scale, sums, ld, (signed_form){count, single, true});
   else
-    add_signed_columns(from, scale, factors, sums, ld, single, false);
+    add_by_columns(&runs, scale, sums, ld, (signed_form){count, single, false});
 }
 
-static void add_signed(skf_matrix from, const double *scale, skf_row_factors factors, double *sums,
-                       int64_t ld) {
-  if (skf_is_single(from.dtype))
-    add_signed_as(from, scale, factors, sums, ld, true);
+static void add_signed(const skf_signed_runs *runs, const double *scale, double *sums, int64_t ld) {
+  bool single = skf_is_single(runs->model.dtype);
+  if (runs->count == 1 && single)
+    add_runs(*runs, scale, sums, ld, 1, true);
+  else if (runs->count == 1)
+    add_runs(*runs, scale, sums, ld, 1, false);
+  else if (single)
+    add_runs(*runs, scale, sums, ld, SKF_RUNS_AT_ONCE, true);
   else
-    add_signed_as(from, scale, factors, sums, ld, false);
+    add_runs(*runs, scale, sums, ld, SKF_RUNS_AT_ONCE, false);
 }

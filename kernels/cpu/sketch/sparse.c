@@ -1,7 +1,6 @@
 /* The sparse sign sketch, of one view at a time. The result is cut into patches whose sums, in the
- * view's layout, stay in the second-level cache. A task takes the rows that reach one patch, a few
- * at a time, and adds them to every band. When patches are few the runs are split as well, in a way
- * that does not follow the threads. */
+ * view's layout, stay in the cache. A task gathers one patch's terms from a few runs at a time.
+ * When patches are few the runs are split as well, in a way that does not follow the threads. */
 #include <string.h>
 
 #include "cpu/random.h"
@@ -11,10 +10,9 @@
 
 enum {
   LINE = SKF_LINE / sizeof(double),
-  LONGEST_STEP = 1024, /* rows */
+  WEIGHTED_ROWS = 512, /* whose roots are taken together */
   WIDEST_PATCH = 1024, /* real numbers */
   PATCH_NUMBERS = 32768,
-  STEP_NUMBERS = 2048,
   WANTED_TASKS = 64,
   SIGN_BITS = 64 /* runs that one word of signs serves */
 };
@@ -30,8 +28,9 @@ typedef struct {
 
   int64_t height, width; /* of a patch; with several bands it has all the rows */
   int64_t across, patches, splits;
-  int64_t step;   /* rows that are taken together */
-  int64_t copies; /* of each row's factor: see skf_row_factors */
+  bool grouped;   /* runs are long enough to be taken SKF_RUNS_AT_ONCE at a time */
+  int64_t ahead;  /* see skf_signed_runs */
+  int64_t copies; /* of each row's factor: see there too */
 
   int64_t ld, patch_numbers, sign_words;
   double *sums;    /* a patch for each task if there are splits, or else for each thread */
@@ -83,9 +82,8 @@ static const uint64_t *signs_of(patch *part, int64_t run) {
   return run % SKF_SIGNS_IN_A_DRAW < SIGN_BITS ? early : late;
 }
 
-/* The roots of some rows' weights, in the form of skf_row_factors. */
+/* The roots of some rows' weights, in the form of skf_signed_runs. */
 static const double *read_roots(const sketching *job, int64_t first, int64_t count, double *room) {
-  if (!job->block->weights.data) return NULL;
   skf_reader reader = {.leaves = job->leaves,
                        .block = job->block,
                        .first = first,
@@ -97,46 +95,61 @@ static const double *read_roots(const sketching *job, int64_t first, int64_t cou
   return room;
 }
 
-/* Adds `count` rows of a run, from its row `offset` on, to every band. */
-static void add_step(patch *part, int64_t run, int64_t offset, int64_t count) {
+/* The places of one band that lie in the patch take their terms from `count` runs, which the block
+ * has whole unless there is just one. A stretch ends wherever one of the runs wraps around. */
+static void add_to_band(patch *part, int32_t band, int64_t first_run, int count) {
   const sketching *job = part->job;
-  _Alignas(SKF_LINE) double room[2 * LONGEST_STEP];
-  int64_t first = run * job->sketch.run + offset - job->block->first_row;
-  const double *roots = read_roots(job, first, count, room);
-  const uint64_t *signs = signs_of(part, run);
-  for (int32_t band = 0; band < job->sketch.bands; band++) {
-    int64_t length = skf_band_length(job->sketch, band);
-    int64_t place = offset - shift_of(job->sketch, run, band);
-    if (place < 0) place += length;
-    for (int64_t done = 0; done < count; place = 0) {
-      int64_t rows = skf_min(count - done, length - place);
-      int64_t row = skf_band_start(job->sketch, band) + place - part->top;
-      skf_row_factors factors = {.roots = roots ? roots + done * job->copies : NULL,
-                                 .signs = signs + row * job->copies,
-                                 .bit = (int)(run % SIGN_BITS)};
-      job->leaves->add_signed(skf_part(job->from, first + done, part->left, rows, part->width),
-                              part->scale, factors, part->sums + row * row_step(job), job->ld);
-      done += rows;
+  _Alignas(SKF_LINE) double room[SKF_RUNS_AT_ONCE][2 * WEIGHTED_ROWS];
+  bool weighted = job->block->weights.data;
+  int64_t run_rows = job->sketch.run, length = skf_band_length(job->sketch, band);
+  int64_t start = first_run * run_rows - job->block->first_row; /* in the block */
+  int64_t low = skf_max(-start, 0), high = skf_min(run_rows, job->from.rows - start);
+  int64_t row = skf_band_start(job->sketch, band);
+  int64_t end = row + skf_min(length, part->height), indices[SKF_RUNS_AT_ONCE];
+  for (int i = 0; i < count; i++)
+    indices[i] = part->top + shift_of(job->sketch, first_run + i, band);
+  const uint64_t *signs = signs_of(part, first_run);
+  skf_matrix panel = skf_col_range(job->from, part->left, part->width);
+
+  while (row < end) {
+    int64_t rows = weighted ? skf_min(end - row, WEIGHTED_ROWS) : end - row;
+    int present[SKF_RUNS_AT_ONCE], found = 0;
+    for (int i = 0; i < count; i++) {
+      if (indices[i] >= length) indices[i] -= length;
+      int64_t index = indices[i];
+      rows = skf_min(rows, (index < low ? low : index < high ? high : length) - index);
+      if (index >= low && index < high) present[found++] = i;
     }
+    skf_signed_runs runs = {.count = found == SKF_RUNS_AT_ONCE ? found : 1,
+                            .model = skf_row_range(panel, 0, rows),
+                            .signs = signs + row * job->copies,
+                            .ahead = job->ahead};
+    for (int done = 0; done < found; done += runs.count) {
+      runs.bit = (int)((first_run + present[done]) % SIGN_BITS);
+      for (int k = 0; k < runs.count; k++) {
+        int64_t first = start + present[done + k] * run_rows + indices[present[done + k]];
+        runs.first[k] = skf_address(panel, first, 0);
+        if (weighted) runs.roots[k] = read_roots(job, first, rows, room[k]);
+      }
+      job->leaves->add_signed(&runs, part->scale, part->sums + row * row_step(job), job->ld);
+    }
+    for (int i = 0; i < count; i++) indices[i] += rows;
+    row += rows;
   }
 }
 
-/* Rows first to end - 1 of a run, as far as the run and the block have them. */
-static void add_range(patch *part, int64_t run, int64_t first, int64_t end) {
+/* Runs that are taken together must have their signs in one word. */
+static void add_runs(patch *part, int64_t run, int64_t end_run) {
   const sketching *job = part->job;
-  int64_t block_start = job->block->first_row - run * job->sketch.run;
-  end = skf_min(skf_min(end, job->sketch.run), block_start + job->from.rows);
-  for (int64_t row = skf_max(first, block_start); row < end; row += job->step)
-    add_step(part, run, row, skf_min(job->step, end - row));
-}
-
-/* A patch with only some of the one band's rows takes as many of the run's, which may wrap. */
-static void add_run(patch *part, int64_t run) {
-  skf_sparse_sign sketch = part->job->sketch;
-  bool whole = part->height == sketch.rows;
-  int64_t first = whole ? 0 : (part->top + shift_of(sketch, run, 0)) % sketch.run;
-  if (!whole) add_range(part, run, 0, first + part->height - sketch.run);
-  add_range(part, run, first, first + part->height);
+  while (run < end_run) {
+    int64_t start = run * job->sketch.run - job->block->first_row;
+    bool together = job->grouped && run % SKF_RUNS_AT_ONCE == 0 &&
+                    run + SKF_RUNS_AT_ONCE <= end_run && start >= 0 &&
+                    start + (int64_t)SKF_RUNS_AT_ONCE * job->sketch.run <= job->from.rows;
+    int count = together ? SKF_RUNS_AT_ONCE : 1;
+    for (int32_t band = 0; band < job->sketch.bands; band++) add_to_band(part, band, run, count);
+    run += count;
+  }
 }
 
 /* Adds up the splits of a patch, which lie one after the other, into the result. */
@@ -173,8 +186,8 @@ static void sum_patch(void *shared, int64_t task, int thread) {
 
   int64_t first_run = skf_first_run(job->sketch, job->block), split = task % job->splits;
   int64_t runs = skf_end_run(job->sketch, job->block) - first_run;
-  for (int64_t run = runs * split / job->splits; run < runs * (split + 1) / job->splits; run++)
-    add_run(&part, first_run + run);
+  add_runs(&part, first_run + runs * split / job->splits,
+           first_run + runs * (split + 1) / job->splits);
   if (job->splits == 1) deliver(&part);
 }
 
@@ -190,17 +203,32 @@ static int64_t even_part(int64_t whole, int64_t most, int64_t unit) {
   return skf_min(skf_round_up(skf_ceil_div(whole, skf_ceil_div(whole, most)), unit), whole);
 }
 
-/* Patches are long in the direction in which the view is contiguous. With several bands, the rows
- * of a step stay in the first-level cache. */
+/* Real numbers across a patch, which is long in the direction in which the view is contiguous. */
+static int64_t widest_patch(const sketching *job) {
+  skf_sparse_sign sketch = job->sketch;
+  if (job->from.layout == SKF_COLUMN_MAJOR) return LINE;
+  if (sketch.bands == 1) return WIDEST_PATCH;
+  return skf_min(skf_max(32 * PATCH_NUMBERS / sketch.rows / LINE, 4) * LINE, WIDEST_PATCH / 4);
+}
+
+/* To the same place in the next group of runs or, if rows are read several times, to a row that is
+ * soon needed. */
+static int64_t prefetch_distance(const sketching *job) {
+  int64_t entry = skf_entry_bytes(job->from.dtype),
+          rows = SKF_RUNS_AT_ONCE * (int64_t)job->sketch.run;
+  if (job->from.layout == SKF_ROW_MAJOR && job->sketch.bands > 1)
+    rows = skf_ceil_div(1024, job->width * entry);
+  return skf_min(rows, job->from.rows) * skf_row_step(job->from) * entry;
+}
+
 static void choose_shapes(sketching *job) {
   int64_t parts = skf_parts(job->to.dtype), rows = job->sketch.rows;
-  bool row_major = job->from.layout == SKF_ROW_MAJOR, banded = job->sketch.bands > 1;
-  int64_t widest = row_major ? WIDEST_PATCH : 8;
-  if (banded) widest = skf_min(widest, skf_max(2 * PATCH_NUMBERS / rows / LINE, 2) * LINE);
-  job->width = even_part(job->to.cols, widest / parts, row_major ? LINE / parts : 1);
+  bool row_major = job->from.layout == SKF_ROW_MAJOR;
+  job->width = even_part(job->to.cols, widest_patch(job) / parts, row_major ? LINE / parts : 1);
   int64_t numbers = job->width * parts;
-  job->height = banded ? rows : even_part(rows, PATCH_NUMBERS / numbers, LINE);
-  job->step = banded ? skf_min(skf_max(STEP_NUMBERS / numbers, LINE), LONGEST_STEP) : LONGEST_STEP;
+  job->height = job->sketch.bands > 1 ? rows : even_part(rows, PATCH_NUMBERS / numbers, LINE);
+  job->grouped = job->sketch.run >= (row_major ? 16 : 128);
+  job->ahead = prefetch_distance(job);
   job->across = skf_ceil_div(job->to.cols, job->width);
   job->patches = job->across * skf_ceil_div(rows, job->height);
   int64_t split_rows = skf_max(32 * rows, 4 * PATCH_NUMBERS / numbers);

@@ -109,7 +109,11 @@ int64_t slab_count(const Plan &plan, int resident, int64_t budget) {
   return skf_max(skf_min(slabs, budget / record_bytes), 1);
 }
 
-skf_status run_plan(skf_device_state *state, const Plan &plan, Destination to) {
+skf_status sum_shared_out(skf_device_state *state, const Problem &problem, Sharing sharing,
+                          Destination to) {
+  Plan plan;
+  if (!make_plan(state, problem, sharing, &plan))
+    return SKF_CUDA_FAIL(SKF_DEVICE_ERROR, "sm_%d has too little shared memory", state->capability);
   ScratchScope scope(state);
   FusedJob job = plan.job;
   int resident = 0, threads = WARP * job.shape.warps();
@@ -119,8 +123,8 @@ skf_status run_plan(skf_device_state *state, const Plan &plan, Destination to) {
   SKF_TRY(scratch(state, slabs * plan.parts * job.side_doubles, &job.sides));
   /* Each team adds to the record once a period, and perhaps at each end besides. */
   int64_t most_rows = slabs * (MOST_ADDITIONS / job.shape.teams - 2) * job.period * job.shape.rows;
-  for (int64_t first = 0; first < plan.job.problem.rows; first += most_rows) {
-    job.problem = row_range(plan.job.problem, first, most_rows);
+  for (int64_t first = 0; first < problem.rows; first += most_rows) {
+    job.problem = row_range(problem, first, most_rows);
     job.tiles = (int)skf_ceil_div(job.problem.rows, job.shape.rows);
     dim3 grid((unsigned)plan.parts, (unsigned)slabs);
     SKF_TRY(launch(state, plan.kernel, grid, threads, plan.shared_bytes(), job));
@@ -139,16 +143,12 @@ bool fits_whole_rows(const skf_device_state *state, const Problem &problem) {
 
 skf_status sum_whole_rows(skf_device_state *state, const Problem &problem, Destination to) {
   Sharing sharing = problem.groups() > MOST_WHOLE_GROUPS ? Sharing::HALVES : Sharing::WHOLE;
-  Plan plan;
-  make_plan(state, problem, to.gram ? sharing : Sharing::NO_GRAM, &plan);
-  return run_plan(state, plan, to);
+  return sum_shared_out(state, problem, to.gram ? sharing : Sharing::NO_GRAM, to);
 }
 
 skf_status sum_panels(skf_device_state *state, Problem problem, Destination to) {
   problem.sides = problem.b.count = 0;
-  Plan plan;
-  make_plan(state, problem, Sharing::PANELS, &plan);
-  return run_plan(state, plan, to);
+  return sum_shared_out(state, problem, Sharing::PANELS, to);
 }
 
 } // namespace skf

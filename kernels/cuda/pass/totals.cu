@@ -23,7 +23,7 @@ skf_status write_outputs(skf_device_state *state, const skf_pass &pass, const Pr
                          const Totals &totals, int64_t more_rows) {
   Outputs outputs(state);
   OutputViews views = {};
-  double counts[COUNTERS];
+  double counts[COUNTERS] = {};
   SKF_TRY(outputs.add(counts, COUNTERS, &views.counts));
   SKF_TRY(outputs.add(pass.squares, pass.x.cols, &views.squares));
   SKF_TRY(outputs.add(pass.gradient, &views.gradient));

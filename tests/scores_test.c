@@ -7,18 +7,6 @@ static const skf_scores_options exact = {0}, norms = {.kind = SKF_SCORES_NORM};
 
 static route random_route(void) { return (route)random_integer(0, ROUTES - 1); }
 
-static void check_scores(scored got, const double *wanted, int64_t count, double tolerance) {
-  if (!CHECK_OK(got.status)) return;
-  for (int64_t i = 0; i < count; i++)
-    if (!CHECK_AT_MOST(fabs(got.scores[i] - wanted[i]), tolerance)) return;
-}
-
-static double sum_of(const double *values, int64_t count) {
-  long double sum = 0;
-  for (int64_t i = 0; i < count; i++) sum += values[i];
-  return (double)sum;
-}
-
 /* For at most one target, with which the scores are the leverage of [M T]. */
 static scored check_leverage(route way, skf_rows rows) {
   scored got = score_by(way, rows, exact);
@@ -28,16 +16,6 @@ static scored check_leverage(route way, skf_rows rows) {
   CHECK(got.report.rank == wanted.rank);
   CHECK_AT_MOST(fabs(sum_of(got.scores, rows.a.rows) - (double)wanted.rank), tolerance);
   return got;
-}
-
-static skf_rows random_rows(int64_t m, int64_t n, int64_t targets, skf_dtype dtype) {
-  block_form form = random_form(m, n, targets, dtype);
-  if (form.lead) form.lead = SKF_LEAD_ONES;
-  return random_block(form).host;
-}
-
-static void scale_column(skf_matrix m, int64_t col, double factor) {
-  for (int64_t i = 0; i < m.rows; i++) skf_set(m, i, col, skf_get(m, i, col) * factor);
 }
 
 TEST(every_form_matches_an_svd) {
@@ -143,6 +121,40 @@ TEST(each_target_adds_its_residual_unless_negligible) {
   }
 }
 
+/* The span is least certain there, so the residual is far above eps |b| and yet only rounding. */
+TEST(a_target_along_the_weakest_direction_adds_nothing) {
+  for (int64_t n = 10; n <= 200; n *= 20) {
+    describe_case("%ld columns", (long)n);
+    skf_matrix left = orthonormal_basis(random_matrix(20, 3, SKF_FLOAT64));
+    skf_rows rows = {.b = converted(skf_col_range(left, 2, 1), SKF_FLOAT64, SKF_COLUMN_MAJOR, 0)};
+    scale_column(left, 2, 1e-9);
+    rows.a = matrix_product(left, false, random_matrix(3, n, SKF_FLOAT64));
+    scored got = score_by(ROUTE_DEFAULT, rows, exact);
+    leverage wanted = svd_leverage(&rows, n);
+    check_scores(got, wanted.scores, 20, leverage_tolerance(SKF_FLOAT64, wanted.condition));
+    CHECK(got.report.rank == 3 && got.report.residuals == 0);
+  }
+}
+
+TEST(independent_rows_of_a_wide_matrix_score_one_at_any_weight) {
+  skf_rows rows = {.a = random_matrix(4, 9, SKF_FLOAT64)};
+  for (int last = 0; last <= 1; last++) {
+    rows.weights = listed_matrix(4, 1, (double[]){1, 1e-60, 1, last});
+    scored got = score_by(ROUTE_DEFAULT, rows, exact);
+    check_scores(got, (double[]){1, 1, 1, last}, 4, 1e-14);
+    CHECK(got.report.rank == 3 + last);
+  }
+}
+
+TEST(a_wide_matrix_is_read_in_bands) {
+  for (int trial = 0; trial < 2; trial++) {
+    skf_rows rows = {.a = graded_matrix(6, 2000, 4, 100, trial ? SKF_COMPLEX64 : SKF_FLOAT64),
+                     .lead = SKF_LEAD_ONES};
+    scored got = check_leverage(ROUTE_HOST_DATA, rows);
+    CHECK(got.report.rank == 5 && got.report.reads == 2);
+  }
+}
+
 TEST(a_small_residual_still_counts) {
   for (route way = 0; way < ROUTES; way++) {
     describe_case("route %d", way);
@@ -190,67 +202,6 @@ TEST(blocks_sum_their_rows) {
       wanted[options.stacked ? i % blocks : i / block_rows] += each[i];
     check_scores(score_by(ROUTE_DEFAULT, rows, options), wanted, blocks, 1e-11);
   }
-}
-
-/* ---- Approximate leverage. */
-
-/* Rows of very uneven lengths, of which three stand alone, and a target with an outlier. */
-static skf_rows uneven_rows(int64_t m, int64_t n, skf_dtype dtype) {
-  skf_rows rows = random_rows(m, n, 1, dtype);
-  for (int64_t i = 0; i < m; i++) scale_column(skf_transposed(rows.a), i, i < 3 ? 1e3 : 1 + i % 9);
-  skf_set(rows.b, 11, 0, 1e4);
-  return rows;
-}
-
-static void check_estimates(scored got, const skf_rows *rows, double factor) {
-  leverage wanted = svd_leverage(rows, skf_width(rows));
-  if (!CHECK_OK(got.status)) return;
-  CHECK(got.report.kind == SKF_SCORES_APPROXIMATE && got.report.rank == wanted.rank);
-  CHECK_AT_MOST(fabs(sum_of(got.scores, rows->a.rows) / (double)wanted.rank - 1), 0.15);
-  for (int64_t i = 0; i < rows->a.rows; i++)
-    if (!CHECK_AT_MOST(got.scores[i], factor * wanted.scores[i] + 1e-20) ||
-        !CHECK_AT_MOST(wanted.scores[i], factor * got.scores[i] + 1e-20))
-      return;
-}
-
-TEST(a_sketch_gives_every_score_within_a_factor) {
-  for (int trial = 0; trial < trial_count(24, 6); trial++) {
-    skf_rows rows = uneven_rows(900, 10, (skf_dtype)(trial % 4));
-    if (trial % 3 == 1)
-      for (int64_t i = 0; i < 900; i++) skf_set(rows.a, i, 4, 2 * skf_get(rows.a, i, 2));
-    if (trial % 2 == 0) scale_column(rows.a, 3, trial % 4 ? 1e-250 : 1e250);
-    skf_scores_options options = {
-        .kind = SKF_SCORES_APPROXIMATE, .sketch_rows = 400, .seed = trial};
-    scored got = score_by((route)(trial % ROUTES), rows, options);
-    check_estimates(got, &rows, 1.6);
-    CHECK(got.report.reads == (trial % 2 ? 2 : 4));
-    free_matrices();
-  }
-}
-
-TEST(many_columns_are_projected) {
-  for (int trial = 0; trial < trial_count(2, 1); trial++) {
-    skf_rows rows = uneven_rows(400, 131, trial ? SKF_COMPLEX64 : SKF_FLOAT64);
-    for (int64_t i = 0; trial && i < 400; i++) skf_set(rows.a, i, 4, skf_get(rows.a, i, 2));
-    skf_scores_options options = {.kind = SKF_SCORES_APPROXIMATE, .sketch_rows = 600};
-    check_estimates(score_by(ROUTE_DEFAULT, rows, options), &rows, 3);
-  }
-}
-
-TEST(the_sketch_is_used_only_where_it_repays) {
-  const skf_scores_options options = {.kind = SKF_SCORES_APPROXIMATE};
-  skf_rows rows = {.a = random_matrix(300, 5, SKF_FLOAT64)};
-  scored got = score_by(ROUTE_DEFAULT, rows, options);
-  check_scores(got, svd_leverage(&rows, 5).scores, 300, 1e-10);
-  CHECK(got.report.kind == SKF_SCORES_LEVERAGE);
-  if (backend == TEST_EMULATED) return;
-  rows.a = random_matrix(8200, 260, SKF_FLOAT32);
-  got = score_by(ROUTE_DEFAULT, rows, options);
-  CHECK(got.status == SKF_OK && got.report.kind == SKF_SCORES_LEVERAGE);
-  rows.a = skf_col_range(rows.a, 0, 256);
-  got = score_by(ROUTE_DEFAULT, rows, options);
-  CHECK(got.status == SKF_OK && got.report.kind == SKF_SCORES_APPROXIMATE);
-  CHECK_AT_MOST(fabs(sum_of(got.scores, 8200) / 256 - 1), 0.1);
 }
 
 /* ---- Bad input. */

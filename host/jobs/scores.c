@@ -27,10 +27,6 @@ static skf_status square_block(void *user, const skf_rows *block) {
                  self->source->budget, squares);
 }
 
-static skf_status square_rows(skf_source *source, skf_basis basis, skf_matrix scores) {
-  return source->read(source, square_block, &(squaring){source, basis, scores.data, 0});
-}
-
 static skf_status fill_with_ones(skf_context *ctx, skf_matrix column) {
   double *ones;
   SKF_TRY(skf_constant_vector(ctx, column.rows, 1, &ones));
@@ -43,26 +39,23 @@ static skf_status score_wide_rows(skf_matrix_source *rows, skf_matrix scores,
   skf_rows span;
   SKF_TRY(skf_wide_span(rows, &span, outcome));
   if (!span.a.data) return fill_with_ones(ctx, scores);
-  skf_matrix_source small;
-  skf_basis basis;
-  skf_score_outcome of_span = {0};
   skf_matrix on_host;
-  SKF_TRY(skf_open_matrix_source(&ctx->cpu, span, rows->source.budget, &small));
-  small.source.dtype = rows->source.dtype; /* the rank rule follows the data's precision */
-  SKF_TRY(skf_exact_basis(&small.source, 0, &basis, &of_span));
-  outcome->rank += outcome->residuals = of_span.residuals;
   SKF_TRY(skf_scratch_like(ctx, SKF_HOST, scores, &on_host));
-  SKF_TRY(square_rows(&small.source, basis, on_host));
+  if (skf_width(&span))
+    SKF_TRY(SKF_RUN(&ctx->cpu, row_squares, &span, NULL, (skf_matrix){0}, false,
+                    rows->source.budget, on_host.data));
+  else
+    SKF_TRY(skf_set_zero(&ctx->cpu, on_host));
   return skf_copy(ctx, on_host, scores);
 }
 
 /* 0 where the exact factor is cheaper: with few columns, or few rows for each. */
 static int64_t sketch_rows_for(const skf_source *source, const skf_score_request *request) {
-  const int64_t fewest_rows = 1024, fewest_unknowns = 129, shrinkage = 8;
+  const int64_t fewest_rows = 1024, shrinkage = 8;
   if (request->kind != SKF_SCORES_APPROXIMATE) return 0;
   if (request->sketch_rows) return request->sketch_rows;
   int64_t rows = skf_max(4 * (source->unknowns + source->targets), fewest_rows);
-  return source->unknowns >= fewest_unknowns && source->rows >= shrinkage * rows ? rows : 0;
+  return source->unknowns > SKF_UNPROJECTED_RANK && source->rows >= shrinkage * rows ? rows : 0;
 }
 
 static skf_status score_rows(skf_matrix_source *rows, const skf_score_request *request,
@@ -78,7 +71,7 @@ static skf_status score_rows(skf_matrix_source *rows, const skf_score_request *r
                         : skf_exact_basis(source, request->seed, &basis, outcome));
   }
   outcome->reads++;
-  return square_rows(source, basis, scores);
+  return source->read(source, square_block, &(squaring){source, basis, scores.data, 0});
 }
 
 static skf_status sum_blocks(skf_engine *engine, skf_matrix of_rows, bool stacked,

@@ -11,9 +11,8 @@
 #include "lstsq/algebra.h"
 #include "lstsq/solve.h"
 
-/* A Gaussian of this many columns leaves a standard deviation of 19% in each score. From so many
- * unknowns, it is cheaper than the triangle. */
-enum { PROJECTED_COLUMNS = 56, FEWEST_PROJECTED_UNKNOWNS = 129 };
+/* A Gaussian of this many columns leaves a standard deviation of 19% in each score. */
+enum { PROJECTED_COLUMNS = 56 };
 
 /* Sets the top left of W, whose columns are as many as are kept or projected. */
 static skf_status invert_factor(const skf_factor *factor, const uint64_t *projection_seed,
@@ -32,7 +31,7 @@ static skf_status invert_factor(const skf_factor *factor, const uint64_t *projec
                  0, inverse);
 }
 
-/* Sets gains[j] to 1 / d, or to 0 where the rank rule would find [M t] dependent. */
+/* Sets gains[j] to 1 / d, or to 0 for a negligible residual. */
 static skf_status weigh_residuals(const skf_solution *solution, skf_dtype dtype, double *gains,
                                   int64_t *kept) {
   const skf_factor *factor = &solution->factor;
@@ -42,9 +41,8 @@ static skf_status weigh_residuals(const skf_solution *solution, skf_dtype dtype,
   SKF_TRY(SKF_RUN(factor->engine, column_norms, y, gains));
   *kept = 0;
   for (int64_t j = 0; j < y.cols; j++) {
-    bool counts = solution->residuals[j] > skf_rank_tolerance(dtype) * factor->norm * gains[j];
-    gains[j] = counts ? 1 / solution->residuals[j] : 0;
-    *kept += counts;
+    gains[j] = skf_residual_gain(solution->residuals[j], factor->norm * gains[j], dtype);
+    *kept += gains[j] > 0;
   }
   return SKF_OK;
 }
@@ -57,7 +55,7 @@ static skf_status find_basis(skf_source *source, uint64_t seed, bool sketched,
   const skf_factor *factor = &solution->factor;
   skf_engine *engine = factor->engine;
   int64_t n = source->unknowns, targets = source->targets, kept = n - factor->nullity;
-  bool projected = sketched && kept >= FEWEST_PROJECTED_UNKNOWNS;
+  bool projected = sketched && kept > SKF_UNPROJECTED_RANK;
   int64_t columns = projected ? PROJECTED_COLUMNS : kept;
   skf_matrix w;
   double *gains;

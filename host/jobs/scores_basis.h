@@ -5,6 +5,9 @@
 #include "jobs/scores.h"
 #include "lstsq/source.h"
 
+/* Up to here a thin Gaussian is no cheaper than the triangle, and a sketch does not repay. */
+enum { SKF_UNPROJECTED_RANK = 128 };
+
 /* As row_squares takes them, in scratch. */
 typedef struct {
   const double *scale;
@@ -22,8 +25,14 @@ skf_status skf_exact_basis(skf_source *source, uint64_t seed, skf_basis *basis,
 skf_status skf_sketched_basis(skf_source *source, int64_t sketch_rows, uint64_t seed,
                               skf_basis *basis, skf_score_outcome *outcome);
 
-/* For a wide M: [U T] on the host, where U is not wide and spans what M's columns span. If they
- * span everything, span->a has NULL data instead. */
+/* For a wide M: [M T] W itself, on the host. If every row's leverage is 1, span->a has NULL data
+ * instead. */
 skf_status skf_wide_span(skf_matrix_source *rows, skf_rows *span, skf_score_outcome *outcome);
+
+/* What brings a residual to unit length, or 0 if the rank rule would find its target dependent on
+ * M. `size` is |M| |x|, with unit columns. */
+static inline double skf_residual_gain(double residual, double size, skf_dtype dtype) {
+  return residual > skf_rank_tolerance(dtype) * size ? 1 / residual : 0;
+}
 
 #endif

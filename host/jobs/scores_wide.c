@@ -64,34 +64,53 @@ static skf_status factor_columns(const skf_matrix_source *rows, const double *sc
   return skf_find_solution(&columns.source, &(skf_problem){.sharp_factor = true}, solution);
 }
 
-/* The left singular vectors of R^T that the rank rule keeps, or one column of zeros. */
-static skf_status find_span(const skf_solution *solution, skf_dtype dtype, skf_matrix *span,
-                            skf_score_outcome *outcome) {
+/* The left singular vectors of R^T that the rank rule keeps, on the host, and their values. */
+static skf_status find_span(const skf_solution *solution, skf_dtype dtype, skf_matrix *u,
+                            double *values) {
   const skf_factor *factor = &solution->factor;
   skf_context *ctx = factor->engine->ctx;
   int64_t m = factor->r.cols, rank = 0;
-  double *lengths, *values;
-  skf_matrix r, u, v;
+  double *live, *lengths;
+  skf_matrix r, v;
+  SKF_TRY(skf_scratch_doubles(ctx, m, &live));
   SKF_TRY(skf_scratch_doubles(ctx, m, &lengths));
-  SKF_TRY(skf_scratch_doubles(ctx, m, &values));
-  for (int64_t i = 0; i < m; i++)
-    lengths[i] = factor->dead[i] ? 0 : factor->lengths[i] / solution->columns.scale[i];
+  for (int64_t i = 0; i < m; i++) {
+    live[i] = !factor->dead[i];
+    lengths[i] = live[i] * factor->lengths[i] / solution->columns.scale[i];
+  }
   SKF_TRY(skf_on_host(ctx, factor->r, &r));
-  SKF_TRY(skf_scratch_like(ctx, SKF_HOST, r, &u));
+  SKF_TRY(skf_scratch_like(ctx, SKF_HOST, r, u));
   SKF_TRY(skf_scratch_like(ctx, SKF_HOST, r, &v));
-  SKF_TRY(skf_store(ctx, skf_transposed(r), u));
-  SKF_TRY(SKF_RUN(&ctx->cpu, rescale, lengths, u, NULL, NULL, u));
-  SKF_TRY(skf_cpu_svd(&ctx->services, u, values, v));
+  SKF_TRY(skf_store(ctx, skf_transposed(r), *u));
+  /* The lengths of independent rows have no bearing on the span. */
+  SKF_TRY(SKF_RUN(&ctx->cpu, rescale, factor->nullity ? lengths : live, *u, NULL, NULL, *u));
+  SKF_TRY(skf_cpu_svd(&ctx->services, *u, values, v));
   while (rank < m && values[rank] > skf_rank_tolerance(dtype) * values[0]) rank++;
-  outcome->rank = rank;
-  outcome->condition = rank ? values[0] / values[rank - 1] : 1;
-  *span = skf_col_range(u, 0, skf_max(rank, 1));
-  for (int64_t i = 0; i < m; i++) lengths[i] = !factor->dead[i];
-  return SKF_RUN(&ctx->cpu, rescale, lengths, *span, NULL, NULL, *span);
+  u->cols = rank;
+  return SKF_RUN(&ctx->cpu, rescale, live, *u, NULL, NULL, *u);
+}
+
+/* Replaces each target by its residual, of length 1 or, if it is negligible, 0. */
+static skf_status find_residuals(skf_engine *cpu, skf_dtype dtype, const double *values,
+                                 skf_rows span, int64_t *kept) {
+  skf_matrix y;
+  double *gains;
+  SKF_TRY(skf_work_matrix(cpu, span.a.cols, span.b.cols, dtype, &y));
+  SKF_TRY(skf_scratch_doubles(cpu->ctx, y.cols, &gains));
+  SKF_TRY(SKF_RUN(cpu, multiply, 1, span.a, true, span.b, 0, y));
+  SKF_TRY(SKF_RUN(cpu, multiply, -1, span.a, false, y, 1, span.b));
+  SKF_TRY(skf_divide(cpu, values, y, NULL, y));
+  for (int64_t j = 0; j < y.cols; j++) {
+    double size = values[0] * skf_column_length(y, j);
+    gains[j] = skf_residual_gain(skf_column_length(span.b, j), size, dtype);
+    *kept += gains[j] > 0;
+  }
+  return SKF_RUN(cpu, rescale, NULL, span.b, gains, NULL, span.b);
 }
 
 skf_status skf_wide_span(skf_matrix_source *rows, skf_rows *span, skf_score_outcome *outcome) {
   skf_source *data = &rows->source;
+  skf_context *ctx = data->engine->ctx;
   skf_columns columns;
   skf_solution solution;
   SKF_TRY(skf_open_columns(data, &columns));
@@ -103,10 +122,17 @@ skf_status skf_wide_span(skf_matrix_source *rows, skf_rows *span, skf_score_outc
   *span = (skf_rows){0};
   if (outcome->rank == data->rows) return SKF_OK;
 
-  SKF_TRY(find_span(&solution, data->dtype, &span->a, outcome));
+  double *values;
+  SKF_TRY(skf_scratch_doubles(ctx, data->rows, &values));
+  SKF_TRY(find_span(&solution, data->dtype, &span->a, values));
+  int64_t rank = outcome->rank = span->a.cols;
+  outcome->condition = rank ? values[0] / values[rank - 1] : 1;
   span->b = skf_col_range(span->a, 0, 0);
-  if (!data->targets) return SKF_OK;
+  if (!data->targets || rank == data->rows) return SKF_OK;
   SKF_TRY(skf_work_matrix(data->engine, data->rows, data->targets, data->dtype, &span->b));
   SKF_TRY(pack_columns(data->engine, rows->whole, columns.scale, data->unknowns, span->b));
-  return skf_on_host(data->engine->ctx, span->b, &span->b);
+  SKF_TRY(skf_on_host(ctx, span->b, &span->b));
+  SKF_TRY(find_residuals(&ctx->cpu, data->dtype, values, *span, &outcome->residuals));
+  outcome->rank += outcome->residuals;
+  return SKF_OK;
 }

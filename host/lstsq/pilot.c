@@ -21,10 +21,11 @@ static int64_t sample_rows(const skf_source *source) {
   return source->rows >= 4 * count ? count : 0;
 }
 
-/* With many columns, a preconditioned pass costs more than a plain one and a refinement. */
-static bool needs_preconditioner(int64_t n, double condition, bool statistics) {
+/* With many columns, a preconditioned pass costs more than a plain one and a refinement. With no
+ * targets, only the factor has to be accurate. */
+static bool needs_preconditioner(skf_matrix x, double condition, bool statistics) {
   const int64_t few_columns = 64;
-  return !(condition <= (n <= few_columns ? 4 : statistics ? 30 : 1e4));
+  return !(condition <= (x.rows <= few_columns && x.cols ? 4 : statistics ? 30 : 1e4));
 }
 
 /* Solves [r; damping I] y = [z; 0], where `top` is [r z]. */
@@ -70,7 +71,7 @@ static skf_status propose(const skf_factor *sample, bool statistics, skf_matrix 
   skf_factor leading = *sample;
   leading.r = skf_part(sample->r, 0, 0, n, n);
   SKF_TRY(skf_measure_factor(&leading));
-  if (needs_preconditioner(n, leading.norm * leading.inverse_norm, statistics))
+  if (needs_preconditioner(x, leading.norm * leading.inverse_norm, statistics))
     SKF_TRY(skf_precondition(gram, &leading));
   return choose_start(sample, leading.inverse_norm, statistics, x);
 }

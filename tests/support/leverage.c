@@ -71,3 +71,25 @@ skf_matrix graded_matrix(int64_t rows, int64_t cols, int64_t rank, double condit
   return converted(matrix_product(left, false, skf_transposed(right)), dtype,
                    (skf_layout)random_integer(0, 1), random_integer(0, 1));
 }
+
+void check_scores(scored got, const double *wanted, int64_t count, double tolerance) {
+  if (!CHECK_OK(got.status)) return;
+  for (int64_t i = 0; i < count; i++)
+    if (!CHECK_AT_MOST(fabs(got.scores[i] - wanted[i]), tolerance)) return;
+}
+
+double sum_of(const double *values, int64_t count) {
+  long double sum = 0;
+  for (int64_t i = 0; i < count; i++) sum += values[i];
+  return (double)sum;
+}
+
+skf_rows random_rows(int64_t m, int64_t n, int64_t targets, skf_dtype dtype) {
+  block_form form = random_form(m, n, targets, dtype);
+  if (form.lead) form.lead = SKF_LEAD_ONES;
+  return random_block(form).host;
+}
+
+void scale_column(skf_matrix m, int64_t col, double factor) {
+  for (int64_t i = 0; i < m.rows; i++) skf_set(m, i, col, skf_get(m, i, col) * factor);
+}

@@ -30,4 +30,13 @@ double leverage_tolerance(skf_dtype dtype, double condition);
 skf_matrix graded_matrix(int64_t rows, int64_t cols, int64_t rank, double condition,
                          skf_dtype dtype);
 
+/* In host memory, with random layouts, weights and intercept. `n` counts the intercept. */
+skf_rows random_rows(int64_t m, int64_t n, int64_t targets, skf_dtype dtype);
+
+void scale_column(skf_matrix m, int64_t col, double factor);
+
+/* Checks the status, and that every score is within the tolerance. */
+void check_scores(scored got, const double *wanted, int64_t count, double tolerance);
+double sum_of(const double *values, int64_t count);
+
 #endif

@@ -154,6 +154,13 @@ static skf_status write_expected(skf_context *ctx, const skf_design *design,
   return skf_store(ctx, host, expected);
 }
 
+skf_status skf_check_rows_exist(const skf_sampler *sampler, const char *name, int64_t rows) {
+  if (sampler->end_row <= rows) return SKF_OK;
+  return skf_fail(sampler->engine->ctx, SKF_INVALID_ARGUMENT,
+                  "the design reaches row %" PRId64 ", but %s has %" PRId64 " rows",
+                  sampler->end_row - 1, name, rows);
+}
+
 skf_status skf_check_per_outcome(const skf_sampler *sampler, const char *name, skf_matrix vector) {
   double outcomes = 0;
   for (int64_t at = 0; at < sampler->count; at++) outcomes += (double)sampler->groups[at].outcomes;

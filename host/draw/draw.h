@@ -28,6 +28,9 @@ skf_status skf_prepare_design(skf_engine *engine, const skf_design *design, skf_
 /* The same on the CPU, wherever the design's vectors lie, so that the host can read `prepared`. */
 skf_status skf_prepare_on_host(skf_context *ctx, const skf_design *design, skf_sampler *sampler);
 
+/* Fails unless a matrix of this name with so many rows has all those that can be drawn. */
+skf_status skf_check_rows_exist(const skf_sampler *sampler, const char *name, int64_t rows);
+
 /* Fails unless the vector has an entry for each outcome of each group. */
 skf_status skf_check_per_outcome(const skf_sampler *sampler, const char *name, skf_matrix vector);
 

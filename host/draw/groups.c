@@ -146,18 +146,23 @@ skf_status skf_most_rows(skf_context *ctx, const skf_sampler *sampler, int64_t r
   return SKF_OK;
 }
 
-skf_status skf_read_design(skf_context *ctx, const skf_design *design, skf_sampler *sampler) {
+skf_status skf_copy_groups(skf_context *ctx, const skf_design *design, skf_group **groups) {
   if (!design || !design->groups)
     return skf_fail(ctx, SKF_INVALID_ARGUMENT, "the design or its list of groups is NULL");
   if (design->count < 1 || design->count > MOST_GROUPS)
     return skf_fail(ctx, SKF_INVALID_ARGUMENT,
                     "the design has %" PRId64 " groups, but must have from 1 to %d", design->count,
                     MOST_GROUPS);
+  SKF_TRY(skf_scratch(ctx, SKF_HOST, design->count * sizeof **groups, (void **)groups));
+  memcpy(*groups, design->groups, design->count * sizeof **groups);
+  return SKF_OK;
+}
+
+skf_status skf_read_design(skf_context *ctx, const skf_design *design, skf_sampler *sampler) {
   skf_group *groups;
-  SKF_TRY(skf_scratch(ctx, SKF_HOST, design->count * sizeof *groups, (void **)&groups));
+  SKF_TRY(skf_copy_groups(ctx, design, &groups));
   *sampler = (skf_sampler){.count = design->count, .groups = groups};
   for (int64_t at = 0; at < design->count; at++) {
-    groups[at] = design->groups[at];
     reading read = {ctx, sampler, at, &groups[at]};
     SKF_TRY(read_rule(read));
     SKF_TRY(read_vectors(read));

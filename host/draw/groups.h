@@ -7,6 +7,9 @@
 /* No list of rows is longer. */
 #define SKF_MOST_POSITIONS (INT64_C(1) << 52)
 
+/* Checks only that there are groups, and copies them to scratch. */
+skf_status skf_copy_groups(skf_context *ctx, const skf_design *design, skf_group **groups);
+
 /* Fills in the sampler's count, groups, end_row, most_rows and ragged, and clears the rest. A group
  * that takes every outcome loses its scores, and its count becomes its outcomes. */
 skf_status skf_read_design(skf_context *ctx, const skf_design *design, skf_sampler *sampler);

@@ -206,7 +206,7 @@ static skf_status find_variation(skf_context *ctx, shape class, const skf_plan_o
   if (entries && spike == 0 && variation == 0)
     return skf_fail(ctx, SKF_INVALID_ARGUMENT,
                     "sampling entries needs their number as outcomes, or the variation");
-  /* A vector with one nonzero is a difference too, so its variation is no larger. */
+  /* Either follows from the other if the entries of a row are equally large. */
   if (coherence == 0)
     coherence = variation > 0 && !entries ? fmax(variation / class.dimension, spike) : spike;
   if (variation == 0) variation = entries ? spike : coherence * class.dimension;
@@ -255,6 +255,8 @@ skf_status skf_count_samples(skf_context *ctx, const skf_model *model,
   shape class;
   SKF_TRY(find_shape(ctx, model, options.measurement == SKF_MEASURE_ENTRIES, &class));
   SKF_TRY(read_numbers(ctx, model, &options));
+  if (options.measurement == SKF_MEASURE_ENTRIES && !options.outcomes && class.ambient < 0x1p63)
+    options.outcomes = (int64_t)class.ambient;
   *plan = (skf_plan){.size = sizeof *plan,
                      .best_variation = NAN,
                      .alpha = options.alpha,

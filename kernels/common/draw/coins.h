@@ -77,11 +77,11 @@ SKF_INLINE int64_t skf_walk_on(const skf_coins *coins, const skf_score_index *in
   /* Inverts the geometric distribution, one binary digit at a time. */
   int64_t candidate = walk->at;
   uint64_t passed = 0;
-  for (int level = walk->levels - 1; level >= 0 && candidate < walk->segment_end; level--) {
+  for (int level = walk->levels - 1; level >= 0; level--) {
     uint64_t further = skf_either(passed, jumps[level]);
-    bool empty = further <= jump_bits;
-    passed = empty ? further : passed;
-    candidate += (int64_t)empty << level;
+    uint64_t empty = further <= jump_bits;
+    passed += (further - passed) & -empty;
+    candidate += (int64_t)(empty << level);
   }
   walk->at = skf_min(candidate + 1, walk->segment_end);
   if (candidate >= walk->segment_end) return -1;

@@ -100,7 +100,7 @@ SKF_INLINE double skf_score_ceiling(int64_t exponent) {
 /* value / 2^shift, but 0 only if value is. */
 SKF_INLINE uint64_t skf_shrink(uint64_t value, int shift) {
   uint64_t shrunk = value >> (shift < 63 ? shift : 63);
-  return shrunk ? shrunk : value != 0;
+  return shrunk | ((shrunk == 0) & (value != 0));
 }
 
 SKF_INLINE uint64_t skf_quantum(uint64_t bits, int tile_exponent) {
@@ -111,6 +111,11 @@ SKF_INLINE uint64_t skf_quantum(uint64_t bits, int tile_exponent) {
 
 /* Scores past the end count as 0. */
 SKF_INLINE void skf_read_leaf(const skf_values *scores, int64_t leaf, uint64_t *bits) {
+  if (!scores->single && scores->step == 1 && (leaf + 1) * SKF_LEAF <= scores->count) {
+    for (int i = 0; i < SKF_LEAF; i++)
+      bits[i] = skf_score_bits(((const double *)scores->data)[leaf * SKF_LEAF + i]);
+    return;
+  }
   for (int i = 0; i < SKF_LEAF; i++) {
     int64_t at = leaf * SKF_LEAF + i;
     bits[i] = at < scores->count ? skf_score_bits(skf_value(scores, at)) : 0;
@@ -138,9 +143,9 @@ SKF_INLINE uint32_t skf_first_above(const uint64_t *ends, uint32_t low, uint32_t
                                     uint64_t target) {
   while (low < high) {
     uint32_t middle = low + (high - low) / 2;
-    bool above = ends[middle] > target;
-    low = above ? low : middle + 1;
-    high = above ? middle : high;
+    uint32_t above = -(uint32_t)(ends[middle] > target); /* a mask: no branch can predict this */
+    low += (middle + 1 - low) & ~above;
+    high -= (high - middle) & above;
   }
   return low;
 }
@@ -192,18 +197,13 @@ SKF_INLINE void skf_find_leaf(const skf_score_index *index, skf_search *search) 
   search->rest = ends[leaf] - target;
 }
 
-/* Given the bits of the leaf's scores. It also gives the outcome's quantum. */
-SKF_INLINE int64_t skf_find_outcome(const skf_search *search, const uint64_t *bits,
-                                    uint64_t *quantum) {
+/* Given the bits of the leaf's scores. */
+SKF_INLINE int64_t skf_find_outcome(const skf_search *search, const uint64_t *bits) {
   uint64_t later = 0;
-  int found = 0;
-  *quantum = 0;
-  for (int i = SKF_LEAF - 1; i >= 0; i--) {
-    uint64_t own = skf_quantum(bits[i], (int)search->sums.exponent);
-    bool reached = later < search->rest;
-    found = reached ? i : found;
-    *quantum = reached ? own : *quantum;
-    later += own;
+  int found = SKF_LEAF - 1;
+  for (int i = SKF_LEAF - 1; i > 0; i--) {
+    later += skf_quantum(bits[i], (int)search->sums.exponent);
+    found -= later < search->rest;
   }
   return search->leaf * SKF_LEAF + found;
 }

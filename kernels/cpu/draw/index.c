@@ -4,25 +4,39 @@
 
 enum { SCORE_WORK = 16 }; /* a score takes as long as this many multiply-adds */
 
+/* skf_guide_entry for a whole tile. All buckets take each step of the binary search together. */
+static inline void write_guide(const uint64_t *ends, uint8_t *guide) {
+  uint64_t targets[SKF_TILE_LEAVES], found[SKF_TILE_LEAVES];
+  for (uint64_t bucket = 0; bucket < SKF_TILE_LEAVES; bucket++) {
+    targets[bucket] = skf_high_product(bucket << SKF_LEAF_GUIDE_SHIFT, ends[SKF_TILE_LEAVES - 1]);
+    found[bucket] = 0;
+  }
+  for (uint64_t step = SKF_TILE_LEAVES / 2; step; step /= 2)
+    for (int bucket = 0; bucket < SKF_TILE_LEAVES; bucket++)
+      found[bucket] += step & -(uint64_t)(ends[found[bucket] + step - 1] <= targets[bucket]);
+  for (int bucket = 0; bucket < SKF_TILE_LEAVES; bucket++) guide[bucket] = found[bucket];
+}
+
 /* Gives the number of positive scores. */
-static int64_t index_tile(const skf_score_index *index, int64_t tile) {
-  uint64_t bits[SKF_TILE], largest = 0, total = 0;
+static inline int64_t index_tile(const skf_score_index *index, int64_t tile) {
+  const skf_values scores = index->scores;
+  uint64_t bits[SKF_TILE], total = 0;
   int64_t positives = 0;
+  int exponent = 0;
   for (int64_t leaf = 0; leaf < SKF_TILE_LEAVES; leaf++)
-    skf_read_leaf(&index->scores, tile * SKF_TILE_LEAVES + leaf, bits + leaf * SKF_LEAF);
+    skf_read_leaf(&scores, tile * SKF_TILE_LEAVES + leaf, bits + leaf * SKF_LEAF);
   for (int64_t i = 0; i < SKF_TILE; i++) {
-    largest = bits[i] > largest ? bits[i] : largest;
+    int own = skf_score_exponent(bits[i]);
+    exponent = own > exponent ? own : exponent;
     positives += bits[i] != 0;
   }
-  int exponent = skf_score_exponent(largest);
+  for (int64_t i = 0; i < SKF_TILE; i++) bits[i] = skf_quantum(bits[i], exponent);
   uint64_t *ends = index->leaf_ends + tile * SKF_TILE_LEAVES;
   for (int64_t leaf = 0; leaf < SKF_TILE_LEAVES; leaf++) {
-    for (int i = 0; i < SKF_LEAF; i++) total += skf_quantum(bits[leaf * SKF_LEAF + i], exponent);
+    for (int i = 0; i < SKF_LEAF; i++) total += bits[leaf * SKF_LEAF + i];
     ends[leaf] = total;
   }
-  uint8_t *guide = index->leaf_guide + tile * SKF_TILE_LEAVES;
-  for (int bucket = 0; bucket < SKF_TILE_LEAVES; bucket++)
-    guide[bucket] = skf_guide_entry(ends, SKF_TILE_LEAVES, bucket, SKF_LEAF_GUIDE_SHIFT);
+  write_guide(ends, index->leaf_guide + tile * SKF_TILE_LEAVES);
   index->tiles[tile] = (skf_score_tile){total, exponent};
   return positives;
 }

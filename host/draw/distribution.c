@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "core/arguments.h"
 #include "core/matrix.h"
@@ -101,8 +102,16 @@ static skf_status begin(skf_engine *engine, const char *name, const skf_matrix *
   return SKF_OK;
 }
 
+/* Draws read the index at random, so with small pages each would miss the address cache too. */
+static void prefer_huge_pages(const skf_distribution *made) {
+  const size_t page = 2 << 20, skipped = -(uintptr_t)made->storage % page;
+  if (made->engine->ops->memory == SKF_HOST && made->bytes >= skipped + page)
+    madvise((char *)made->storage + skipped, (made->bytes - skipped) / page * page, MADV_HUGEPAGE);
+}
+
 static skf_status build(skf_label label, skf_distribution *made) {
   skf_context *ctx = made->engine->ctx;
+  prefer_huge_pages(made);
   skf_matrix resident = lay_out(made);
   if (resident.data != made->scores.data) SKF_TRY(skf_copy(ctx, made->scores, resident));
   SKF_TRY(SKF_RUN(made->engine, index_scores, &made->index));

@@ -74,10 +74,12 @@ SKF_INLINE void skf_enter_segment(const skf_coins *coins, const skf_score_index 
 SKF_INLINE int64_t skf_walk_on(const skf_coins *coins, const skf_score_index *index, skf_walk *walk,
                                uint64_t *jumps, uint64_t jump_bits, uint64_t coin_bits) {
   if (walk->at == walk->segment_end) skf_enter_segment(coins, index, walk, jumps);
-  /* Inverts the geometric distribution, one binary digit at a time. */
-  int64_t candidate = walk->at;
-  uint64_t passed = 0;
-  for (int level = walk->levels - 1; level >= 0; level--) {
+  /* Inverts the geometric distribution, one binary digit at a time from the leading one. */
+  int digits = 0;
+  while (digits < walk->levels && jumps[digits] <= jump_bits) digits++;
+  int64_t candidate = walk->at + ((INT64_C(1) << digits) >> 1);
+  uint64_t passed = digits ? jumps[digits - 1] : 0;
+  for (int level = candidate < walk->segment_end ? digits - 2 : -1; level >= 0; level--) {
     uint64_t further = skf_either(passed, jumps[level]);
     uint64_t empty = further <= jump_bits;
     passed += (further - passed) & -empty;

@@ -37,7 +37,7 @@ __global__ void __launch_bounds__(THREADS) draw_outcomes(const __grid_constant__
 }
 
 /* A thread takes one part of one replicate. */
-__global__ void __launch_bounds__(THREADS) toss_coins(const __grid_constant__ skf_draw_job job) {
+__global__ void __launch_bounds__(THREADS, 4) toss_coins(const __grid_constant__ skf_draw_job job) {
   skf_jump_table jumps;
   for (int64_t task = grid_thread(); task < job.replicates * job.parts; task += grid_threads()) {
     skf_toss toss = skf_toss_begin(&job, task);

@@ -140,7 +140,8 @@ __global__ void write_tile_ends(const __grid_constant__ skf_score_index index, i
     __syncthreads();
     int64_t tile = first + threadIdx.x;
     uint64_t sum = running_sum(tile < end ? skf_share(index.tiles[tile], exponent) : 0, &total);
-    if (tile < end) index.tile_ends[tile] = before + sum;
+    if (tile >= end) continue;
+    index.tile_ends[tile] = before + sum;
     if (tile == index.tile_count - 1) summary->shares = {before + sum, exponent};
   }
 }

@@ -27,7 +27,7 @@ static void check_squares(block_form form, factor_kind kind) {
   const double *scale = random_integer(0, 1) ? random_scale(width) : NULL;
   skf_matrix w = random_factors(kind, width, skf_work_dtype(form.dtype));
   const double *got = run_squares(&block, scale, w, kind == TRIANGLE);
-  wide_complex entries[width];
+  wide_complex *entries = new_matrix(2 * width, 1, SKF_COMPLEX128).data;
   for (int64_t row = 0; row < form.rows; row++) {
     long double wanted = 0, size = 0;
     for (int64_t j = 0; j < width; j++) {

@@ -41,7 +41,8 @@ skf_status skf_solve_source(skf_source *source, const skf_problem *problem, skf_
                             skf_outcome *outcome);
 
 /* The first half of that: picks a route and takes it. `source` includes any ridge rows. */
-skf_status skf_find_solution(skf_source *source, const skf_problem *problem, skf_solution *solution);
+skf_status skf_find_solution(skf_source *source, const skf_problem *problem,
+                             skf_solution *solution);
 
 static inline bool skf_is_wide(const skf_problem *problem) {
   return problem->rows.a.rows < skf_unknowns(&problem->rows);

@@ -3,7 +3,8 @@
  * A back end solves each member by a fast route of its own, and hands those it cannot vouch for to
  * the careful route of common/batch_careful.h, which alone decides ranks and failures. The fast
  * route may keep a member only if all of this holds:
- * - it has at least as many rows as unknowns, whatever its ridge;
+ * - it has at least as many rows as unknowns, or a ridge (see skf_reported_rank); if not, what
+ *   follows must hold of its transpose;
  * - its weights are not negative, and its rows are in range;
  * - the norm of each weighted column of A, and of B unless that is exactly zero, lies where the
  *   route's arithmetic can neither overflow nor lose digits to underflow (NaN lies nowhere);
@@ -241,6 +242,11 @@ SKF_INLINE void skf_gather_entry(const skf_member *member, const skf_rows *to, i
   int64_t at = (source * from.row_step + col * from.col_step) * parts;
   for (int64_t part = 0; part < parts; part++)
     skf_write_real(entry, part, dtype, source < 0 ? 0 : skf_read_real(from.data, at + part, dtype));
+}
+
+/* A wide member's rank counts its rows, even when a ridge makes its columns independent. */
+SKF_INLINE int64_t skf_reported_rank(const skf_member *member, int64_t used_rows, int64_t rank) {
+  return member->rows < member->unknowns ? skf_min(rank, used_rows) : rank;
 }
 
 /* The status of an answer. As in skf_lstsq, rows of weight zero do not count towards the shorter

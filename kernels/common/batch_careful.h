@@ -116,8 +116,7 @@ SKF_TEAM_INLINE void careful_answer(const skf_careful *work) {
   bool held = careful_write_x(work);
   careful_find_residuals(work);
   careful_write_statistics(work);
-  /* A wide member's rank counts its rows, with a ridge too. */
-  int64_t rank = member->rows < work->n ? skf_min(work->rank, work->used_rows) : work->rank;
+  int64_t rank = skf_reported_rank(member, work->used_rows, work->rank);
   int status = held ? skf_rank_status(member, work->used_rows, rank) : (int)SKF_NOT_CONVERGED;
   if (work->team.lane == 0)
     skf_write_verdict(work->job, member->index, status, rank, condition, minimum_norm);

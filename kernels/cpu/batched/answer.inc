@@ -175,7 +175,9 @@ INLINE void answer_bundle(const skf_bundle_site *site, lanes_work *work, int par
   for (int lane = 0; lane < work->count; lane++) {
     const skf_member *member = work->members[lane];
     if (!kept[lane]) continue;
-    skf_write_verdict(job, member->index, SKF_OK, n, conditions[lane], true);
+    int64_t used = work->used_rows[lane], rank = skf_reported_rank(member, used, n);
+    skf_write_verdict(job, member->index, skf_rank_status(member, used, rank), rank,
+                      conditions[lane], true);
     for (int target = 0; job->residual_norms && target < k; target++)
       job->residual_norms[member->index * k + target] = sqrt(work->squares[n + target][lane]);
     if (member->r.data) write_triangle(work, lane);

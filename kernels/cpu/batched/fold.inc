@@ -235,6 +235,7 @@ SEPARATE void fold_rows(lanes_work *work, int lane, const skf_member *following,
       record_chunk(work, skf_min(rows - first, step),
                    design->reflectors + first * work->n * work->parts);
   }
+  if (lane == ACROSS) prefetch_rest(&work->ahead);
   if (weighted && lane != ACROSS) work->used_rows[lane] = (int64_t)total_of(used)[0];
   for (int i = 0; weighted && lane == ACROSS && i < LANES; i++)
     work->used_rows[i] = (int64_t)used[i];

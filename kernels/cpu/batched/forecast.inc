@@ -48,3 +48,12 @@ INLINE const char *take_bytes(lanes_work *work, int64_t bytes) {
     ahead->current++;
   return start;
 }
+
+/* Prefetches at once what the sweeps did not reach, as with small members that lie apart. */
+INLINE void prefetch_rest(forecast *ahead) {
+  for (; ahead->current < ahead->count; ahead->current++) {
+    const char *line = ahead->next[ahead->current], *end = ahead->end[ahead->current];
+    for (; line < end; line += SKF_LINE) __builtin_prefetch(line, 0, 2);
+    __builtin_prefetch(end - 1, 0, 2);
+  }
+}

@@ -5,7 +5,7 @@
 #include "cpu/tasks.h"
 
 /* A task takes a window of consecutive members, and sorts them if their sizes differ. */
-enum { LARGEST_WINDOW = 8192, DIGITS = 1024 };
+enum { LARGEST_WINDOW = 4096, DIGITS = 1024 };
 
 static const skf_team alone = {0, 1};
 
@@ -40,16 +40,17 @@ static bool folds_along(int64_t rows, int64_t cols) {
 
 static skf_route route_of(const skf_member *member) {
   int64_t m = member->rows, n = member->unknowns;
-  if (m >= n) return folds_along(m, n) ? SKF_ROUTE_ALONG : SKF_ROUTE_ACROSS;
-  if (!m || member->indices || member->weights.data || member->list_weights || member->ridge > 0 ||
-      member->r.data)
+  if (m >= n || member->ridge > 0) return folds_along(m, n) ? SKF_ROUTE_ALONG : SKF_ROUTE_ACROSS;
+  if (!m || member->indices || member->weights.data || member->list_weights || member->r.data)
     return SKF_ROUTE_CAREFUL;
   return folds_along(n, m) ? SKF_ROUTE_WIDE_ALONG : SKF_ROUTE_WIDE_ACROSS;
 }
 
 /* Members of one kind may share a bundle. */
 static int kind_of(const skf_member *member, skf_route route) {
-  return (int)(route * SKF_CPU_BATCH_WIDTH + skf_min(member->rows, member->unknowns));
+  bool wide = route >= SKF_ROUTE_WIDE_ACROSS;
+  return (int)(route * SKF_CPU_BATCH_WIDTH +
+               (wide ? skf_min(member->rows, member->unknowns) : member->unknowns));
 }
 
 /* A stable counting sort by one digit. */
@@ -60,16 +61,30 @@ static void sort_tickets(const ticket *from, int64_t count, int digit, ticket *t
   for (int64_t i = 0; i < count; i++) to[starts[from[i].digits[digit]]++] = from[i];
 }
 
-/* Orders a window by kind, and those that are folded across by length, so that few lanes idle. */
+/* Only the ridge and size of a member: 1 x 1 if that is not one that bundles take. */
+static void peek(const skf_batch_job *job, int64_t index, skf_member *member) {
+  int64_t at = job->first + index;
+  const int64_t *starts = job->lists.starts;
+  uint64_t m = job->a.views && !job->listed ? job->a.views[at].rows : skf_job_rows(job);
+  uint64_t n = job->a.views ? job->a.views[at].cols : job->a.cols;
+  if (starts) m = (uint64_t)starts[at + 1] - (uint64_t)starts[at];
+  bool taken = m <= SKF_BATCH_MOST_ROWS && n < SKF_CPU_BATCH_WIDTH;
+  member->ridge = job->ridge + (job->ridges ? job->ridges[index] : 0);
+  member->rows = taken ? (int64_t)m : 1;
+  member->unknowns = taken ? (int64_t)n : 1;
+}
+
+/* Orders a window by kind, and those that are folded across by length, so that few lanes idle. The
+ * order affects only the speed. */
 static void sort_window(const skf_batch_job *job, int64_t first, int64_t count, ticket *tickets) {
+  skf_member member = {0};
   for (int64_t place = 0; place < count; place++) {
-    skf_member member;
-    tickets[place] = (ticket){.place = (uint16_t)place};
-    if (skf_find_member(job, first + place, &member) != SKF_OK) continue;
+    peek(job, first + place, &member);
     skf_route route = route_of(&member);
-    if (route == SKF_ROUTE_ACROSS || route == SKF_ROUTE_WIDE_ACROSS)
-      tickets[place].digits[0] = (uint16_t)skf_max(member.rows, member.unknowns);
-    tickets[place].digits[1] = (uint16_t)kind_of(&member, route);
+    bool across = route == SKF_ROUTE_ACROSS || route == SKF_ROUTE_WIDE_ACROSS;
+    int64_t length = across ? skf_max(member.rows, member.unknowns) : 0;
+    tickets[place] =
+        (ticket){(uint16_t)place, {(uint16_t)length, (uint16_t)kind_of(&member, route)}};
   }
   sort_tickets(tickets, count, 0, tickets + count);
   sort_tickets(tickets + count, count, 1, tickets);
@@ -81,6 +96,20 @@ typedef struct {
   const ticket *tickets; /* NULL: in their own order */
 } queue;
 
+/* Sorted members are visited in an order that the processor cannot foresee. */
+static inline __attribute__((always_inline)) void prefetch_views(const skf_batch_job *job,
+                                                                 const queue *waiting) {
+  int64_t later = waiting->taken + SKF_MOST_LANES;
+  if (!waiting->tickets || later >= waiting->count) return;
+  int64_t at = job->first + waiting->first + waiting->tickets[later].place;
+  const skf_matrix *const arrays[] = {job->a.views, job->b.views, job->weights.views, job->x.views};
+  for (size_t i = 0; i < sizeof arrays / sizeof arrays[0]; i++) {
+    if (!arrays[i]) continue;
+    __builtin_prefetch(&arrays[i][at].data);
+    __builtin_prefetch(&arrays[i][at].dtype);
+  }
+}
+
 /* Takes members while they suit the bundle, dealing with those that no bundle takes. */
 static void fill_bundle(const skf_bundle_site *site, int lanes, queue *waiting,
                         skf_bundle *bundle) {
@@ -90,6 +119,7 @@ static void fill_bundle(const skf_bundle_site *site, int lanes, queue *waiting,
   for (; waiting->taken < waiting->count && bundle->count < lanes; waiting->taken++) {
     skf_member *member = &bundle->members[bundle->count];
     int64_t place = waiting->tickets ? waiting->tickets[waiting->taken].place : waiting->taken;
+    prefetch_views(job, waiting);
     int status = skf_find_member(job, waiting->first + place, member);
     skf_route route = route_of(member);
     if (status == SKF_MEMBER_LARGE) {
@@ -101,6 +131,7 @@ static void fill_bundle(const skf_bundle_site *site, int lanes, queue *waiting,
     } else {
       if (bundle->count && kind_of(member, route) != kind) return;
       kind = kind_of(member, route);
+      if (waiting->tickets) __builtin_prefetch(member->x.data, 1, 2);
       bundle->route = route;
       bundle->count++;
     }

@@ -106,7 +106,7 @@ static skf_status remove_penalty(skf_source *data, const skf_problem *problem,
     for (int64_t i = problem->rows.lead != SKF_LEAD_NONE; i < x.rows; i++)
       left -= pow(sqrt(problem->ridge) * scale[i] * cabs(skf_get(x, i, j)), 2);
     cancels |= left < total / 16;
-    solution->residuals[j] = sqrt(fmax(left, 0));
+    solution->residuals[j] = left < 0 ? 0 : sqrt(left);
   }
   if (!cancels) return SKF_OK;
   skf_pass pass = {.kind = SKF_PASS_GRADIENT,
@@ -152,7 +152,7 @@ static skf_status write_standard_errors(const skf_problem *problem, const skf_so
   double *deviations;
   skf_matrix errors;
   SKF_TRY(skf_constant_vector(ctx, solution->x.rows, NAN, &deviations));
-  if (freedom > 0 && problem->ridge == 0) SKF_TRY(unit_deviations(factor, dtype, deviations));
+  if (freedom > 0 && problem->ridge == 0 && !solution->approximate) SKF_TRY(unit_deviations(factor, dtype, deviations));
   SKF_TRY(
       skf_scratch_matrix(ctx, SKF_HOST, solution->x.rows, solution->x.cols, SKF_FLOAT64, &errors));
   for (int64_t j = 0; j < errors.cols; j++)
@@ -198,6 +198,8 @@ skf_status skf_write_answer(skf_source *data, const skf_problem *problem, skf_so
                             skf_matrix x, skf_outcome *outcome) {
   skf_context *ctx = data->engine->ctx;
   const skf_factor *factor = &solution->factor;
+  /* The back ends count a penalty's rows unless they have a lead of zeros. */
+  if (problem->ridge > 0 && !problem->rows.lead) solution->used_rows -= x.rows;
   skf_matrix host;
   SKF_TRY(skf_on_host(ctx, solution->x, &host));
   if (factor->nullity) SKF_TRY(minimise_norm(solution, data->dtype, host, &outcome->minimum_norm));

@@ -77,6 +77,21 @@ skf_status skf_solve_factor(const skf_factor *factor, skf_matrix z, skf_matrix y
   return SKF_RUN(engine, multiply, 1, factor->pseudo_inverse, false, z, 0, y);
 }
 
+skf_status skf_solve_factor_adjoint(const skf_factor *factor, skf_matrix g, skf_matrix z) {
+  skf_engine *engine = factor->engine;
+  if (!factor->nullity) {
+    SKF_TRY(SKF_RUN(engine, copy, g, z));
+    return SKF_RUN(engine, triangular, SKF_TRIANGLE_SOLVE_ADJOINT, 1, factor->r, z);
+  }
+  skf_mark mark = skf_scratch_mark(engine->ctx);
+  skf_matrix coordinates;
+  SKF_TRY(skf_scratch_like(engine->ctx, g.memory, g, &coordinates));
+  SKF_TRY(SKF_RUN(engine, multiply, 1, factor->pseudo_inverse, true, g, 0, coordinates));
+  SKF_TRY(SKF_RUN(engine, multiply, 1, factor->left, false, coordinates, 0, z));
+  skf_scratch_rewind(engine->ctx, mark);
+  return SKF_OK;
+}
+
 skf_status skf_subtract_null_part(const skf_factor *factor, skf_matrix from, skf_matrix to) {
   if (!factor->nullity) return SKF_OK;
   skf_engine *engine = factor->engine;

@@ -37,6 +37,9 @@ skf_status skf_reveal_rank(skf_factor *factor, double tolerance);
  * r y = z. Afterwards z is in another orthonormal basis. */
 skf_status skf_solve_factor(const skf_factor *factor, skf_matrix z, skf_matrix y);
 
+/* Sets z to the shortest solution of r^H z = g, dropping from g what the kept part cannot reach. */
+skf_status skf_solve_factor_adjoint(const skf_factor *factor, skf_matrix g, skf_matrix z);
+
 /* to -= the part of `from` in the null space. */
 skf_status skf_subtract_null_part(const skf_factor *factor, skf_matrix from, skf_matrix to);
 

@@ -20,6 +20,10 @@ double skf_error_estimate(const skf_factor *factor, skf_dtype dtype, skf_fit_len
   return skf_relative(factor->inverse_norm * change, fit.y > 0 ? fit.y : fit.size / factor->norm);
 }
 
+double skf_excess(skf_dtype dtype, double avoidable, double best, double size) {
+  return avoidable <= 32 * skf_epsilon(dtype) * size ? 0 : pow(avoidable / best, 2);
+}
+
 void skf_certify(skf_solution *solution, skf_dtype dtype, int64_t target, skf_fit_lengths fit) {
   solution->residuals[target] = fit.residual;
   solution->errors[target] = skf_error_estimate(&solution->factor, dtype, fit);

@@ -15,6 +15,7 @@ typedef struct {
   int64_t used_rows;
   int reads;
   bool converged;
+bool approximate; /* the factor is that of a sketch or sample, so it gives no standard errors */
 } skf_solution;
 
 skf_status skf_open_solution(const skf_source *source, skf_solution *solution);
@@ -28,6 +29,10 @@ typedef struct {
 
 /* The relative error in y. */
 double skf_error_estimate(const skf_factor *factor, skf_dtype dtype, skf_fit_lengths fit);
+
+/* (squared residual / the best one) - 1, where the residual is the best one plus an orthogonal
+ * part of length `avoidable`. A part that is mere rounding counts as none. */
+double skf_excess(skf_dtype dtype, double avoidable, double best, double size);
 
 /* Records the residual and the error estimate of one target. */
 void skf_certify(skf_solution *solution, skf_dtype dtype, int64_t target, skf_fit_lengths fit);

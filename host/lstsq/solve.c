@@ -56,9 +56,7 @@ skf_status skf_solve_source(skf_source *data, const skf_problem *problem, skf_ma
   SKF_TRY(skf_add_ridge(problem->ridge, problem->rows.lead, &with_ridge, &source));
   skf_solution solution;
   SKF_TRY(skf_find_solution(source, problem, &solution));
-  /* The back ends count a penalty's rows unless they have a lead of zeros. */
-  if (problem->ridge > 0 && !problem->rows.lead) solution.used_rows -= source->unknowns;
-  return skf_write_answer(data, problem, &solution, x, outcome);
+return skf_write_answer(data, problem, &solution, x, outcome);
 }
 
 skf_problem skf_problem_targets(const skf_problem *problem, int64_t first, int64_t count) {
@@ -101,6 +99,10 @@ skf_status skf_solve_problem(skf_context *ctx, skf_engine *engine, const skf_pro
     if (status != SKF_OK && status != SKF_NOT_CONVERGED) return status;
     if (status != SKF_OK) result = status;
   }
-  int64_t full_rank = skf_max(skf_min(outcome->used_rows, x.rows), 1);
-  return result == SKF_OK && outcome->rank < full_rank ? SKF_RANK_DEFICIENT : result;
+  return result == SKF_OK ? skf_outcome_status(outcome, x.rows) : result;
+}
+
+skf_status skf_outcome_status(const skf_outcome *outcome, int64_t unknowns) {
+  int64_t full_rank = skf_max(skf_min(outcome->used_rows, unknowns), 1);
+  return outcome->rank < full_rank ? SKF_RANK_DEFICIENT : SKF_OK;
 }

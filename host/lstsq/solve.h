@@ -44,6 +44,9 @@ skf_status skf_solve_source(skf_source *source, const skf_problem *problem, skf_
 skf_status skf_find_solution(skf_source *source, const skf_problem *problem,
                              skf_solution *solution);
 
+/* SKF_OK or SKF_RANK_DEFICIENT. */
+skf_status skf_outcome_status(const skf_outcome *outcome, int64_t unknowns);
+
 static inline bool skf_is_wide(const skf_problem *problem) {
   return problem->rows.a.rows < skf_unknowns(&problem->rows);
 }

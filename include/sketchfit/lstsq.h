@@ -10,25 +10,33 @@ extern "C" {
 
 typedef enum {
   SKF_METHOD_EXACT = 0, /* as accurate as Householder QR, usually in one read of A */
-  SKF_METHOD_QR = 1     /* Householder QR, a block of rows at a time */
+  SKF_METHOD_QR = 1, /* Householder QR, a block of rows at a time */
+  /* These two promise a squared residual within 1 + epsilon of the best. They solve exactly where
+   * that is cheaper or their draws fall short; the report says what ran. */
+  SKF_METHOD_SKETCH = 2, /* solves a sparse sign sketch of [A B] */
+  SKF_METHOD_SAMPLE = 3 /* solves rows drawn by the leverage of [A B] */
 } skf_method;
 
 typedef struct {
   uint64_t size; /* sizeof(skf_lstsq_options) */
-  uint64_t seed; /* of the pilot sample; it changes the answer only by rounding */
+  uint64_t seed; /* of all random choices; it changes an exact answer only by rounding */
   /* rows x 1, real, in A's precision and not negative: minimises the sum of w |r|^2. */
   const skf_matrix *weights;
   double ridge; /* adds ridge |x|^2, leaving out the intercept */
   skf_method method;
   int32_t intercept; /* nonzero: a column of ones precedes A, so X has one more row, its first */
   int32_t check;     /* nonzero: solve again by LAPACK on the CPU, and compare */
-  int32_t reserved;  /* 0 */
-  /* Output, real, in A's precision and X's shape. NaN where there is none: with ridge, with no
-   * residual degrees of freedom, and for a coefficient that the data does not determine. */
+  int32_t skip_full_pass; /* sketch and sample: leave the residual and the excess unmeasured */
+  /* Output, real, in A's precision and X's shape. NaN where there is none: with ridge, from a sketch or sample, with no residual degrees of freedom, and for a coefficient that the data does not determine. */
   skf_matrix *standard_errors;
   /* Outputs in host memory, one number for each right-hand side. */
   double *residual_norms;
   double *error_estimates;
+
+  /* For sketch and sample. */
+  double epsilon; /* default 0.1 */
+  double failure; /* the probability that a draw misses epsilon; default 0.05 */
+  int64_t count; /* nonzero: one draw of this many rows, whatever its cost and quality */
 } skf_lstsq_options;
 
 /* "Scaled" means after scaling the weighted columns of A (its rows, if wide) to unit length. */
@@ -51,6 +59,11 @@ typedef struct {
   /* 0 if, in a rank-deficient problem, minimising |x| would have spoilt the fit, so that scaled x
    * was minimised instead. */
   int32_t minimum_norm;
+  int64_t count; /* rows in the sketch or sample that gave X; 0 for an exact solve */
+  /* Estimates (squared residual / the best one) - 1, for the worst right-hand side: 0 for an exact
+   * solve, infinite if the draw lost rank, and NaN without the full pass. */
+  double excess;
+  double check_excess; /* its true value; NaN unless a sketch or sample was checked */
 } skf_lstsq_report;
 
 /* Minimises |A X - B|, column by column, and among the minimisers |X|. A, B and X share one dtype;
@@ -61,7 +74,7 @@ SKF_API skf_status skf_lstsq(skf_context *ctx, const skf_matrix *a, const skf_ma
                              const skf_lstsq_options *options, skf_matrix *x,
                              skf_lstsq_report *report);
 
-/* "exact" or "qr". */
+/* "exact", "qr", "sketch" or "sample". */
 SKF_API const char *skf_method_name(skf_method method);
 
 #ifdef __cplusplus

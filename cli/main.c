@@ -6,7 +6,9 @@
 #include "options.h"
 #include "report.h"
 
-static const command *const commands[] = {&solve_command, &fit_command, &info_command};
+static const command *const commands[] = {&solve_command,  &fit_command,    &leverage_command,
+                                          &sample_command, &sketch_command, &plan_command,
+                                          &info_command};
 enum { COMMAND_COUNT = sizeof commands / sizeof(const command *) };
 
 static void print_help(FILE *file) {
@@ -14,7 +16,7 @@ static void print_help(FILE *file) {
         "Least squares on GPUs and CPUs, as accurate as QR.\n\nCommands:\n",
         file);
   for (int i = 0; i < COMMAND_COUNT; i++)
-    fprintf(file, "  %-7s%s\n", commands[i]->name, commands[i]->summary);
+    fprintf(file, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
   fputs("\nExamples:\n"
         "  sketchfit solve A.npy b.npy -o x.npy\n"
         "  sketchfit fit houses.csv --target price --columns area,age\n\n"

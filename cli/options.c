@@ -1,122 +1,9 @@
 #include "options.h"
 
-#include <errno.h>
 #include <getopt.h>
-#include <limits.h>
-#include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "io/number.h"
-
-enum { HIGHEST_DEGREE = 100 };
-
-/* Each stores a value. It returns NULL, or what the text should have been. */
-typedef const char *value_parser(const char *text, void *value);
-
-static const char *parse_flag(const char *text, void *value) {
-  (void)text;
-  *(bool *)value = true;
-  return NULL;
-}
-
-static const char *parse_text(const char *text, void *value) {
-  *(const char **)value = text;
-  return *text ? NULL : "a name";
-}
-
-static bool read_whole_number(const char *text, int64_t least, int64_t most, int64_t *value) {
-  span rest = span_of(text);
-  return take_whole_number(&rest, value) && !span_length(rest) && *value >= least && *value <= most;
-}
-
-static const char *parse_count(const char *text, void *value) {
-  return read_whole_number(text, 0, INT64_MAX, value) ? NULL : "a whole number, 0 or more";
-}
-
-static const char *parse_degree(const char *text, void *value) {
-  return read_whole_number(text, 1, HIGHEST_DEGREE, value) ? NULL : "a whole number from 1 to 100";
-}
-
-static const char *parse_header(const char *text, void *value) {
-  return read_whole_number(text ? text : "1", 1, 100, value) ? NULL : "from 1 to 100 rows";
-}
-
-static const char *parse_no_header(const char *text, void *value) {
-  (void)text;
-  *(int64_t *)value = HEADER_NONE;
-  return NULL;
-}
-
-static const char *parse_seed(const char *text, void *value) {
-  char *end;
-  errno = 0;
-  *(uint64_t *)value = strtoull(text, &end, 10);
-  return is_digit(*text) && !*end && !errno ? NULL : "a whole number from 0 to 2^64 - 1";
-}
-
-static const char *parse_penalty(const char *text, void *value) {
-  double *penalty = value;
-  span all = span_of(text);
-  bool sound = parse_number(all.start, all.end, '.', penalty) == all.end && isfinite(*penalty);
-  return sound && *penalty >= 0 ? NULL : "a number, 0 or more";
-}
-
-static const char *parse_bytes(const char *text, void *value) {
-  static const char units[] = "kmgt", expected[] = "a size such as 512M or 2G";
-  span rest = span_of(text);
-  double bytes;
-  rest.start = parse_number(rest.start, rest.end, '.', &bytes);
-  if (!rest.start) return expected;
-  const char *unit = *rest.start ? strchr(units, *rest.start | ' ') : NULL;
-  if (unit) bytes = ldexp(bytes, 10 * (int)(unit - units + 1));
-  rest.start += unit != NULL;
-  bool ends = !*rest.start || span_is(rest, "B") || (unit && span_is(rest, "iB"));
-  if (!ends || !(bytes >= 1 && bytes < 0x1p63)) return expected;
-  *(uint64_t *)value = (uint64_t)bytes;
-  return NULL;
-}
-
-static const char *parse_method(const char *text, void *value) {
-  for (skf_method method = SKF_METHOD_EXACT; method <= SKF_METHOD_QR; method++) {
-    *(skf_method *)value = method;
-    if (strcmp(text, skf_method_name(method)) == 0) return NULL;
-  }
-  bool approximate = strcmp(text, "sketch") == 0 || strcmp(text, "sample") == 0;
-  return approximate ? "exact or qr (this version has no approximate methods)" : "exact or qr";
-}
-
-static const char *parse_device(const char *text, void *value) {
-  device_choice *device = value;
-  int64_t index = 0;
-  if (strcmp(text, "auto") == 0)
-    device->kind = SKF_DEVICE_AUTO;
-  else if (strcmp(text, "cpu") == 0)
-    device->kind = SKF_DEVICE_CPU;
-  else if (strcmp(text, "cuda") == 0 ||
-           (strncmp(text, "cuda:", 5) == 0 && read_whole_number(text + 5, 0, INT_MAX, &index)))
-    device->kind = SKF_DEVICE_CUDA;
-  else
-    return "auto, cpu, cuda or cuda:N";
-  device->index = (int)index;
-  return NULL;
-}
-
-static const char *parse_delimiter(const char *text, void *value) {
-  static const char *const names[][2] = {
-      {"comma", ","}, {"semicolon", ";"}, {"tab", "\t"}, {"\\t", "\t"}, {"space", " "}};
-  for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-    if (strcmp(text, names[i][0]) == 0) text = names[i][1];
-  *(char *)value = *text;
-  return strlen(text) == 1 && strchr(",;|:~^&!@$*/=\t ", *text)
-             ? NULL
-             : "tab, space or one sign such as , ; or |";
-}
-
-static const char *parse_decimal_mark(const char *text, void *value) {
-  *(char *)value = *text;
-  return strcmp(text, ".") == 0 || strcmp(text, ",") == 0 ? NULL : "a point or a comma";
-}
+#include "option_values.h"
 
 typedef struct {
   unsigned commands;
@@ -129,6 +16,13 @@ typedef struct {
 } option_entry;
 
 enum { SOLVE = COMMAND_SOLVE, FIT = COMMAND_FIT, SOLVERS = SOLVE | FIT, ALL = ~0 };
+enum {
+  LEVERAGE = COMMAND_LEVERAGE,
+  SAMPLE = COMMAND_SAMPLE,
+  SKETCH = COMMAND_SKETCH,
+  PLAN = COMMAND_PLAN
+};
+enum { READERS = SOLVERS | LEVERAGE | SAMPLE | SKETCH | PLAN };
 #define AT(member) offsetof(settings, member)
 
 static const option_entry entries[] = {
@@ -144,20 +38,73 @@ static const option_entry entries[] = {
     {FIT, 0, "weights", "NAME", parse_text, AT(weights), "a column w: minimise the sum of w r^2"},
     {FIT, 0, "no-intercept", NULL, parse_flag, AT(no_intercept), "fit through the origin"},
     {SOLVERS, 0, "ridge", "L", parse_penalty, AT(ridge), "add L |x|^2, never for an intercept"},
-    {SOLVERS, 0, "method", "M", parse_method, AT(method), "exact (default) or qr"},
+    {SOLVERS, 0, "method", "M", parse_method, AT(method), "exact (default), qr, sketch or sample"},
+    {SOLVERS | PLAN, 0, "epsilon", "E", parse_positive, AT(epsilon),
+     "aim for a squared residual within 1 + E of the best (0.1)"},
+    {SOLVERS | PLAN, 0, "failure", "P", parse_probability, AT(failure),
+     "the probability of missing that aim (0.05)"},
+    {SOLVERS, 0, "count", "M", parse_size, AT(count), "sketch or sample: force one draw of M rows"},
+    {SOLVERS, 0, "no-full-pass", NULL, parse_flag, AT(no_full_pass),
+     "sketch or sample: do not measure the residual"},
+    {LEVERAGE, 'o', "output", "FILE", parse_text, AT(output),
+     "write the scores, in any format of solve"},
+    {LEVERAGE, 0, "approximate", NULL, parse_flag, AT(approximate),
+     "estimate them from a sketch, where that is faster"},
+    {LEVERAGE, 0, "weights", "W", parse_text, AT(weights), "multiply each row by the root of w"},
+    {SAMPLE, 0, "count", "M", parse_size, AT(count), "how many to draw (Bernoulli: on average)"},
+    {SAMPLE | PLAN, 0, "scores", "S", parse_text, AT(scores),
+     "uniform (default), norm, leverage, approximate or a file"},
+    {SAMPLE, 0, "scheme", "S", parse_scheme, AT(rule), "iid (default) or bernoulli"},
+    {SAMPLE, 0, "fixed", "M1", parse_count, AT(fixed),
+     "always take the first M1; they count towards M"},
+    {SAMPLE, 0, "levels", "R:D,...", parse_levels, AT(levels), "draw D from each run of R rows"},
+    {SAMPLE | PLAN, 0, "allow-zeros", NULL, parse_flag, AT(allow_zeros),
+     "accept the bias of scores of 0 in a file"},
+    {SAMPLE, 0, "no-distortion", NULL, parse_flag, AT(no_distortion),
+     "do not measure the draw, which takes a factorisation of A"},
+    {SAMPLE, 'o', "output", "FILE", parse_text, AT(output), "write two columns: rows and weights"},
+    {LEVERAGE | SAMPLE, 0, "target", "B", parse_text, AT(target), "use the scores of [A B]"},
+    {LEVERAGE | SAMPLE | PLAN, 0, "block", "K", parse_size, AT(block_rows),
+     "treat each K consecutive rows as one"},
+    {SKETCH, 0, "rows", "M", parse_size, AT(count), "of the sketch"},
+    {SKETCH, 0, "kind", "K", parse_sketch_kind, AT(sketch_kind),
+     "sparse (default), gaussian, or sample (uniform rows)"},
+    {SKETCH, 0, "nonzeros", "Z", parse_size, AT(nonzeros), "sparse: in each column of S (8)"},
+    {SKETCH, 'o', "output", "SA", parse_text, AT(output), "write S A, in any format of solve"},
+    {PLAN, 0, "model", "M", parse_model, AT(model), "one of the classes below (subspace)"},
+    {PLAN, 0, "dimension", "N", parse_size, AT(dimension), "see below"},
+    {PLAN, 0, "sparsity", "S", parse_size, AT(sparsity), "see below"},
+    {PLAN, 0, "width", "K", parse_size, AT(width), "see below"},
+    {PLAN, 0, "pieces", "D", parse_positive, AT(pieces), "see below"},
+    {PLAN, 0, "levels", "N:S,...", parse_levels, AT(levels), "see below"},
+    {PLAN, 0, "shape", "AxB", parse_sides, AT(shape), "see below"},
+    {PLAN, 0, "rank", "R", parse_sides, AT(ranks), "see below"},
+    {PLAN, 0, "variation", "PHI", parse_positive, AT(variation),
+     "of the class under the design (default: the least possible)"},
+    {PLAN, 0, "coherence", "MU", parse_positive, AT(coherence),
+     "the variation of vectors with one nonzero (1)"},
+    {PLAN, 0, "alpha", "A", parse_positive, AT(alpha), "the design's lower bound (1)"},
+    {PLAN, 0, "beta", "B", parse_positive, AT(beta), "the design's upper bound (1)"},
+    {PLAN, 0, "measurement", "M", parse_measurement, AT(measurement),
+     "rows (default), gaussian, subgaussian or entries"},
+    {PLAN, 0, "matrix", "A", parse_text, AT(matrix), "find those four from the rows of A"},
+    {PLAN, 0, "vectors", "V", parse_text, AT(vectors),
+     "with --matrix: bases of a union, or differences of a network's outputs"},
+    {PLAN, 'o', "output", "FILE", parse_text, AT(output),
+     "with --matrix: write the best probabilities"},
     {SOLVERS, 0, "check", NULL, parse_flag, AT(check), "solve again by LAPACK, and compare"},
     {ALL, 0, "device", "D", parse_device, AT(device), "auto (default), cpu, cuda or cuda:N"},
-    {SOLVERS, 0, "seed", "S", parse_seed, AT(seed), "changes the answer only by rounding"},
-    {SOLVERS, 0, "memory", "SIZE", parse_bytes, AT(memory),
+    {READERS, 0, "seed", "S", parse_seed, AT(seed), "of all random choices (0)"},
+    {READERS, 0, "memory", "SIZE", parse_bytes, AT(memory),
      "limit the solver's working memory, as in 512M"},
-    {SOLVERS, 0, "delimiter", "C", parse_delimiter, AT(table.delimiter),
+    {READERS, 0, "delimiter", "C", parse_delimiter, AT(table.delimiter),
      "of text: a sign, tab or space (default: detected)"},
-    {SOLVERS, 0, "decimal", "C", parse_decimal_mark, AT(table.decimal_mark),
+    {READERS, 0, "decimal", "C", parse_decimal_mark, AT(table.decimal_mark),
      "the decimal mark of text: . or , (default: detected)"},
-    {SOLVERS, 0, "skip", "N", parse_count, AT(table.skip), "ignore the first N lines of text"},
-    {SOLVERS, 0, "header", "[=ROWS]", parse_header, AT(table.header_rows),
+    {READERS, 0, "skip", "N", parse_count, AT(table.skip), "ignore the first N lines of text"},
+    {READERS, 0, "header", "[=ROWS]", parse_header, AT(table.header_rows),
      "text starts with a header; its first row has the names"},
-    {SOLVERS, 0, "no-header", NULL, parse_no_header, AT(table.header_rows),
+    {READERS, 0, "no-header", NULL, parse_no_header, AT(table.header_rows),
      "text starts with data"},
     {ALL, 0, "json", NULL, parse_flag, AT(json), "print one JSON object"},
     {ALL, 'h', "help", NULL, parse_flag, AT(help), "print this help"},
@@ -218,12 +165,20 @@ bool parse_options(const command *c, int count, char **arguments, settings *s, f
                 plural(c->operand_count), count - optind, c->usage);
 }
 
+void split_pairs(const number_list *list, int64_t *firsts, int64_t *seconds) {
+  for (int64_t i = 0; i < list->count; i++) (i % 2 ? seconds : firsts)[i / 2] = list->values[i];
+}
+
 skf_lstsq_options solver_options(const settings *s) {
   return (skf_lstsq_options){.size = sizeof(skf_lstsq_options),
                              .seed = s->seed,
                              .ridge = s->ridge,
                              .method = s->method,
-                             .check = s->check};
+                             .check = s->check,
+                             .epsilon = s->epsilon,
+                             .failure = s->failure,
+                             .count = s->count,
+                             .skip_full_pass = s->no_full_pass};
 }
 
 void print_command_help(const command *c) {
@@ -234,7 +189,7 @@ void print_command_help(const command *c) {
     width += printf("--%s", entry->name);
     if (entry->value_name)
       width += printf("%s%s", is_optional(entry) ? "" : " ", entry->value_name);
-    printf("%*s%s\n", 20 - width, "", entry->help);
+    printf("%*s%s\n", 22 - width, "", entry->help);
   }
   printf("\n%s", c->details);
 }

@@ -11,6 +11,15 @@ typedef struct {
   int index;
 } device_choice;
 
+enum { LONGEST_LIST = 256 };
+
+/* A list of pairs has their first and second numbers by turns. */
+typedef struct {
+  int64_t count, values[LONGEST_LIST];
+} number_list;
+
+void split_pairs(const number_list *list, int64_t *firsts, int64_t *seconds);
+
 /* Zero is the default of each. */
 typedef struct {
   char **operands;
@@ -22,9 +31,25 @@ typedef struct {
   device_choice device;
   uint64_t seed, memory;
   table_options table;
+
+  /* Sampling, sketching and planning. */
+  double epsilon, failure, variation, coherence, alpha, beta, pieces;
+  int64_t count, fixed, block_rows, nonzeros, dimension, sparsity, width;
+  bool no_full_pass, approximate, allow_zeros, no_distortion;
+  const char *scores, *matrix, *vectors;
+  int rule, sketch_kind, model, measurement;
+  number_list levels, shape, ranks;
 } settings;
 
-typedef enum { COMMAND_SOLVE = 1, COMMAND_FIT = 2, COMMAND_INFO = 4 } command_id;
+typedef enum {
+  COMMAND_SOLVE = 1,
+  COMMAND_FIT = 2,
+  COMMAND_INFO = 4,
+  COMMAND_LEVERAGE = 16,
+  COMMAND_SAMPLE = 32,
+  COMMAND_SKETCH = 64,
+  COMMAND_PLAN = 128
+} command_id;
 
 typedef struct {
   command_id id;
@@ -34,6 +59,8 @@ typedef struct {
 } command;
 
 extern const command solve_command, fit_command, info_command;
+
+extern const command leverage_command, sample_command, sketch_command, plan_command;
 
 /* arguments[0] is the command's name. */
 bool parse_options(const command *c, int count, char **arguments, settings *s, failure *why);

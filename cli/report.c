@@ -36,6 +36,11 @@ json_t *json_of_solve(const skf_lstsq_report *report, bool checked) {
   json_object_set_new(object, "residual_norm", json_number(report->residual_norm));
   json_object_set_new(object, "residual_df", json_integer(report->residual_df));
   json_object_set_new(object, "error_estimate", json_number(report->error_estimate));
+  if (report->count) {
+    json_object_set_new(object, "count", json_integer(report->count));
+    json_object_set_new(object, "excess", json_number(report->excess));
+    if (checked) json_object_set_new(object, "check_excess", json_number(report->check_excess));
+  }
   if (checked) {
     json_object_set_new(object, "check_difference", json_number(report->check_difference));
     json_object_set_new(object, "check_backward_error", json_number(report->check_backward_error));

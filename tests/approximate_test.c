@@ -1,6 +1,5 @@
 /* The methods sketch and sample: their promise, their estimates, and when they give way. */
 
-
 #include "support/reference.h"
 #include "support/solving.h"
 
@@ -31,7 +30,8 @@ static int64_t planned_count(skf_method method) {
   skf_plan plan = {.size = sizeof plan};
   CHECK_OK(skf_sketch_plan(context, 20, 0.1, 0.05, &sketch));
   CHECK_OK(skf_plan_counts(context, &(skf_model){.size = sizeof(skf_model), .dimension = 20},
-                           &(skf_plan_options){.size = sizeof(skf_plan_options), .epsilon = 0.1}, &plan));
+                           &(skf_plan_options){.size = sizeof(skf_plan_options), .epsilon = 0.1},
+                           &plan));
   CHECK(plan.practical == 435);
   return method == SKF_METHOD_SKETCH ? sketch.rows : plan.practical;
 }
@@ -49,7 +49,10 @@ static void check_promise(skf_method method, int input, int64_t rows, skf_dtype 
     CHECK_OK(got.status);
     CHECK(got.report.method == method && got.report.count == asked.options.count);
     if (seed < 2)
-      CHECK_AT_MOST(fabs(got.report.residual_norm / frobenius_norm(residual_of(given.asked.a, given.asked.b, got.x)) - 1), 1e-8);
+      CHECK_AT_MOST(fabs(got.report.residual_norm /
+                             frobenius_norm(residual_of(given.asked.a, given.asked.b, got.x)) -
+                         1),
+                    1e-8);
     double excess = pow(got.report.residual_norm / given.best, 2) - 1;
     CHECK_AT_MOST(fabs(log(got.report.excess / excess)), log(2.5));
     misses += excess > 0.1;
@@ -63,7 +66,8 @@ TEST(planned_counts_keep_the_promise_and_estimates_hold) {
   for (skf_method method = SKF_METHOD_SKETCH; method <= SKF_METHOD_SAMPLE; method++)
     for (int input = 0; input < INPUTS; input++) {
       bool large = input == OUTLIERS && method == SKF_METHOD_SAMPLE && !emulated;
-      check_promise(method, input, large ? 20000 : 2000, input == OUTLIERS ? SKF_COMPLEX128 : SKF_FLOAT64, emulated ? 2 : 300);
+      check_promise(method, input, large ? 20000 : 2000,
+                    input == OUTLIERS ? SKF_COMPLEX128 : SKF_FLOAT64, emulated ? 2 : 300);
     }
 }
 
@@ -74,14 +78,20 @@ TEST(every_option_is_honoured_and_the_check_agrees) {
     int64_t rows = random_integer(1200, 2500), cols = random_integer(2, 9);
     request asked = {converted(random_matrix(rows, cols, dtype), dtype, random_integer(0, 1), 1),
                      random_matrix(rows, random_integer(1, 3), dtype), .statistics = true};
-    asked.options = (skf_lstsq_options){.method = SKF_METHOD_SKETCH + trial % 2, .count = 900, .seed = trial,
-                                        .intercept = random_integer(0, 1), .ridge = 500 * random_integer(0, 1),
+    asked.options = (skf_lstsq_options){.method = SKF_METHOD_SKETCH + trial % 2,
+                                        .count = 900,
+                                        .seed = trial,
+                                        .intercept = random_integer(0, 1),
+                                        .ridge = 500 * random_integer(0, 1),
                                         .check = true};
     bool deficient = random_integer(0, 3) == 0;
     for (int64_t i = 0; i < rows && deficient; i++) skf_set(asked.a, i, 1, skf_get(asked.a, i, 0));
     if (random_integer(0, 1)) asked.weights = new_matrix(rows, 1, skf_real_dtype(dtype));
     for (int64_t i = 0; i < rows && asked.weights.data; i++) skf_set(asked.weights, i, 0, i % 5);
-    take_route(trial % 3 ? ROUTE_DEFAULT : trial % 4 ? ROUTE_HOST_DATA : ROUTE_DEVICE_ALGEBRA, &asked);
+    take_route(trial % 3   ? ROUTE_DEFAULT
+               : trial % 4 ? ROUTE_HOST_DATA
+                           : ROUTE_DEVICE_ALGEBRA,
+               &asked);
     answer got = solve_request(asked);
     CHECK_STATUS(got.status, deficient && !asked.options.ridge ? SKF_RANK_DEFICIENT : SKF_OK);
     CHECK(got.report.method == asked.options.method);
@@ -89,7 +99,8 @@ TEST(every_option_is_honoured_and_the_check_agrees) {
     CHECK_AT_MOST(fabs(log(got.report.excess / got.report.check_excess)), log(2.5));
     CHECK_AT_MOST(got.report.check_difference, got.report.error_estimate);
     CHECK(isnan(creal(skf_get(got.standard_errors, 0, 0))));
-    CHECK(got.report.residual_df == (asked.weights.data ? rows - skf_ceil_div(rows, 5) : rows) - got.report.rank);
+    CHECK(got.report.residual_df ==
+          (asked.weights.data ? rows - skf_ceil_div(rows, 5) : rows) - got.report.rank);
     CHECK(same_bytes(got.x, solve_request(asked).x));
     free_matrices();
   }
@@ -97,7 +108,8 @@ TEST(every_option_is_honoured_and_the_check_agrees) {
 
 TEST(a_cheaper_exact_solve_is_used_and_reported) {
   for (int trial = 0; trial < 4; trial++) {
-    request asked = {.a = random_matrix(trial < 2 ? 3000 : 4, 6, SKF_FLOAT64), .options.method = SKF_METHOD_SKETCH + trial % 2};
+    request asked = {.a = random_matrix(trial < 2 ? 3000 : 4, 6, SKF_FLOAT64),
+                     .options.method = SKF_METHOD_SKETCH + trial % 2};
     asked.b = random_matrix(asked.a.rows, 1, SKF_FLOAT64);
     answer got = solve_request(asked);
     int64_t rank;
@@ -115,7 +127,8 @@ TEST(unforced_draws_never_return_an_estimate_above_epsilon) {
   for (int seed = 0; seed < seeds; seed++) {
     describe_case("seed %d", seed);
     request asked = given.asked;
-    asked.options = (skf_lstsq_options){.method = SKF_METHOD_SKETCH, .seed = seed, .failure = 0.9, .epsilon = 0.2};
+    asked.options = (skf_lstsq_options){
+        .method = SKF_METHOD_SKETCH, .seed = seed, .failure = 0.9, .epsilon = 0.2};
     skf_sketch planned = {.size = sizeof planned};
     CHECK_OK(skf_sketch_plan(context, 4, 0.2, 0.9, &planned));
     answer got = solve_request(asked);
@@ -125,7 +138,8 @@ TEST(unforced_draws_never_return_an_estimate_above_epsilon) {
     redrawn += got.report.count != planned.rows;
   }
   CHECK(redrawn > 0 && redrawn < seeds / 2);
-  for (int64_t i = 0; i < given.asked.a.rows; i++) skf_set(given.asked.a, i, 3, skf_get(given.asked.a, i, 2));
+  for (int64_t i = 0; i < given.asked.a.rows; i++)
+    skf_set(given.asked.a, i, 3, skf_get(given.asked.a, i, 2));
   given.asked.options.method = SKF_METHOD_SKETCH;
   answer got = solve_request(given.asked);
   CHECK_STATUS(got.status, SKF_RANK_DEFICIENT);
@@ -152,11 +166,13 @@ TEST(exact_fits_zeros_and_extremes_are_handled) {
       skf_set(b, i, 0, factor[1] * (skf_get(a, i, 0) - 2 * skf_get(a, i, 2)));
       for (int64_t j = 0; j < 3; j++) skf_set(a, i, j, factor[0] * skf_get(a, i, j));
     }
-    answer got = solve_request((request){a, b, .options = {.method = SKF_METHOD_SKETCH + trial % 2, .count = 100, .check = true}});
+    answer got = solve_request((request){
+        a, b, .options = {.method = SKF_METHOD_SKETCH + trial % 2, .count = 100, .check = true}});
     double unit = factor[0] ? factor[1] / factor[0] : 0;
     CHECK_STATUS(got.status, factor[0] ? SKF_OK : SKF_RANK_DEFICIENT);
     CHECK(got.report.excess == 0);
-    CHECK_AT_MOST(relative_error(got.x, listed_matrix(3, 1, (double[]){unit, 0, -2 * unit})), 1e-13);
+    CHECK_AT_MOST(relative_error(got.x, listed_matrix(3, 1, (double[]){unit, 0, -2 * unit})),
+                  1e-13);
   }
 }
 

@@ -48,7 +48,7 @@ static bool match_matrix(problem *p, failure *why) {
   p->rows = p->a.shape[0];
   p->cols = p->a.shape[1];
   stand_upright(b, p->rows);
-  if (b->dimensions == 3 || b->shape[0] != p->rows)
+  if (b->data && (b->dimensions == 3 || b->shape[0] != p->rows))
     return refuse_shape(p, b, "B must be a vector or matrix with as many rows as A", why);
   p->members = b->shape[1];
   p->form = p->members > 1 ? SHARED_DESIGN : SINGLE_PROBLEM;
@@ -86,7 +86,7 @@ static bool promote(problem *p, failure *why) {
   skf_dtype real = single ? SKF_FLOAT32 : SKF_FLOAT64, dtype = real;
   if (a->element.kind == 'c' || b->element.kind == 'c')
     dtype = single ? SKF_COMPLEX64 : SKF_COMPLEX128;
-  TRY(array_convert(a, dtype, why) && array_convert(b, dtype, why));
+  TRY(array_convert(a, dtype, why) && (!b->data || array_convert(b, dtype, why)));
   return !w->data || array_convert(w, real, why);
 }
 
@@ -100,14 +100,26 @@ bool check_weights(const array *w, failure *why) {
   return true;
 }
 
-bool load_problem(const settings *s, problem *p, failure *why) {
-  const char *paths[] = {s->operands[0], s->operands[1], s->weights};
+static bool read_arrays(const settings *s, const char *a, const char *b, problem *p, failure *why) {
+  const char *paths[] = {a, b, s->weights};
   array *arrays[] = {&p->a, &p->b, &p->weights};
-  int count = s->weights ? 3 : 2, standard = 0;
-  for (int i = 0; i < count; i++) standard += strcmp(paths[i], "-") == 0;
+  int standard = 0;
+  for (int i = 0; i < 3; i++) standard += paths[i] && strcmp(paths[i], "-") == 0;
   if (standard > 1) return REFUSE(why, "only one file can come from standard input");
-  for (int i = 0; i < count; i++) TRY(read_array(paths[i], &s->table, arrays[i], why));
-  TRY(check_commas(p, s, why));
+  for (int i = 0; i < 3; i++)
+    if (paths[i]) TRY(read_array(paths[i], &s->table, arrays[i], why));
+  return check_commas(p, s, why);
+}
+
+bool load_matrix(const settings *s, const char *path, problem *p, failure *why) {
+  TRY(read_arrays(s, path, s->target, p, why));
+  if (p->a.dimensions == 3)
+    return REFUSE(why, "%s is %s, but must be a matrix", p->a.name, shape_text(&p->a).text);
+  return match_matrix(p, why) && promote(p, why);
+}
+
+bool load_problem(const settings *s, problem *p, failure *why) {
+  TRY(read_arrays(s, s->operands[0], s->operands[1], p, why));
   TRY(p->a.dimensions == 3 ? match_batch(p, why) : match_matrix(p, why));
   return promote(p, why);
 }

@@ -20,6 +20,8 @@ typedef struct {
 
 /* Start from zeros, and free it even on failure. */
 bool load_problem(const settings *s, problem *p, failure *why);
+/* The same for a matrix A, where B is --target and may be absent. */
+bool load_matrix(const settings *s, const char *path, problem *p, failure *why);
 void problem_free(problem *p);
 
 /* Each refuses the first entry at fault, naming its file and place. The solver finds such faults

@@ -137,7 +137,7 @@ bool find_solution(skf_context *ctx, const settings *s, problem *p, solution *fo
   if (p->form == BATCH || p->member_weights) return solve_by_member(ctx, s, p, found, why);
   if (p->form == SINGLE_PROBLEM || (s->intercept && s->ridge > 0))
     return solve_together(ctx, s, p, found, why);
-  if (p->members <= MOST_SOLVED_TOGETHER || s->method == SKF_METHOD_QR) {
+  if (p->members <= MOST_SOLVED_TOGETHER || s->method != SKF_METHOD_EXACT) {
     bool solved = solve_together(ctx, s, p, found, why);
     if (found->status != SKF_NON_FINITE) return solved;
     array_free(&found->error_estimates);

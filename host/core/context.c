@@ -13,7 +13,8 @@ static const skf_tuning default_tuning = {.budget = 224 << 20,
                                           .pilot_rows = 4096,
                                           .householder_entries = 2048,
                                           .householder_aspect = 4,
-                                          .householder_bytes = 512 << 10, .gram_columns = 20};
+                                          .householder_bytes = 512 << 10,
+                                          .gram_columns = 20};
 
 skf_status skf_record_failure(skf_context *ctx, skf_status status, const char *format, ...) {
   va_list arguments;

@@ -23,7 +23,7 @@ typedef struct {
   int64_t householder_entries; /* on the CPU, up to this size plain Householder is fastest */
   int64_t householder_aspect;  /* and so it is below this many rows for each column */
   int64_t householder_bytes;   /* of a block of rows that the CPU factors in its cache */
-double gram_columns; /* on the CPU, a Gram matrix this wide takes as long as a read */
+  double gram_columns;         /* on the CPU, a Gram matrix this wide takes as long as a read */
 } skf_tuning;
 
 typedef enum { SKF_REDUCE_SUM, SKF_REDUCE_MAX } skf_reduction;

@@ -58,8 +58,10 @@ static skf_status plan_sketch(attempt *self) {
                                                   .failure = wanted->failure,
                                                   .variation = variation},
                               &plan));
-    self->sketch = (skf_sketch){.kind = SKF_SKETCH_SAMPLE, .seed = self->problem->seed,
-                                .rows = plan.practical, .design = &self->design};
+    self->sketch = (skf_sketch){.kind = SKF_SKETCH_SAMPLE,
+                                .seed = self->problem->seed,
+                                .rows = plan.practical,
+                                .design = &self->design};
   }
   if (wanted->forced_count) self->sketch.rows = wanted->forced_count;
   self->sketch.nonzeros = skf_min(self->sketch.nonzeros, self->sketch.rows);
@@ -74,7 +76,7 @@ static bool exact_is_cheaper(const attempt *self) {
   /* How many columns of a Gram matrix, or nonzeros of a sketch, take as long as a read. */
   double bus = source->crosses_bus ? 60 : 1;
   double gram = width / (source->engine->ctx->tuning.gram_columns * (on_cpu ? 1 : 7.5) * bus);
-double nonzero = 1 / ((on_cpu ? 1.5 : 5) * bus);
+  double nonzero = 1 / ((on_cpu ? 1.5 : 5) * bus);
   double share = (double)self->sketch.rows / (double)source->rows;
   double cost = 1 + self->approximation->full_pass + 4 * share * (1 + gram);
   if (self->approximation->method == SKF_METHOD_SKETCH)
@@ -89,10 +91,10 @@ double nonzero = 1 / ((on_cpu ? 1.5 : 5) * bus);
 /* Leaves the group without a distribution if every score is zero. */
 static skf_status prepare_sample(attempt *self) {
   skf_source *source = &self->rows.source;
-  skf_score_request request = {
-      .rows = self->rows.whole,
-      .kind = source->unknowns >= MANY_UNKNOWNS ? SKF_SCORES_APPROXIMATE : SKF_SCORES_LEVERAGE,
-      .seed = self->problem->seed};
+  skf_score_request request = {.rows = self->rows.whole,
+                               .kind = source->unknowns >= MANY_UNKNOWNS ? SKF_SCORES_APPROXIMATE
+                                                                         : SKF_SCORES_LEVERAGE,
+                               .seed = self->problem->seed};
   skf_matrix scores;
   skf_score_outcome found;
   SKF_TRY(skf_work_matrix(source->engine, source->rows, 1, SKF_FLOAT64, &scores));
@@ -176,14 +178,16 @@ static skf_status draw_and_solve(attempt *self, skf_solution *solution) {
   int64_t n = data->unknowns;
   skf_matrix sketched;
   self->group.count = self->sketch.rows;
-  SKF_TRY(skf_work_matrix(data->engine, self->sketch.rows, n + data->targets, data->dtype, &sketched));
+  SKF_TRY(
+      skf_work_matrix(data->engine, self->sketch.rows, n + data->targets, data->dtype, &sketched));
   SKF_TRY(skf_sketch_source(data, self->sketch, NULL, sketched));
   self->reads += self->sketch.kind != SKF_SKETCH_SAMPLE || data->crosses_bus;
 
   skf_matrix_source few;
   skf_ridge_source with_ridge;
   skf_source *source = &few.source;
-  skf_rows rows = {.a = skf_col_range(sketched, 0, n), .b = skf_col_range(sketched, n, data->targets)};
+  skf_rows rows = {.a = skf_col_range(sketched, 0, n),
+                   .b = skf_col_range(sketched, n, data->targets)};
   SKF_TRY(skf_open_matrix_source(data->engine, rows, data->budget, &few));
   few.source.dtype = data->dtype; /* for the rank rule */
   few.source.sample = NULL;
@@ -258,7 +262,8 @@ skf_status skf_check_approximation(skf_context *ctx, const skf_problem *problem,
   double allowed = approximation->epsilon;
   if (approximation->forced_count) allowed = fmax(allowed, 4 * approximation->excess);
   if (comparison->excess <= allowed) return SKF_OK;
-  return skf_fail(ctx, SKF_CHECK_FAILED,
-                  "the check failed: the squared residual is 1 + %.2g times LAPACK's, above 1 + %.2g",
-                  comparison->excess, allowed);
+  return skf_fail(
+      ctx, SKF_CHECK_FAILED,
+      "the check failed: the squared residual is 1 + %.2g times LAPACK's, above 1 + %.2g",
+      comparison->excess, allowed);
 }

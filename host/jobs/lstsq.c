@@ -8,7 +8,7 @@
 
 const char *skf_method_name(skf_method method) {
   static const char *const names[] = {"exact", "qr", "sketch", "sample"};
-return (unsigned)method <= SKF_METHOD_SAMPLE ? names[method] : "unknown";
+  return (unsigned)method <= SKF_METHOD_SAMPLE ? names[method] : "unknown";
 }
 
 static skf_status read_data(skf_context *ctx, const skf_matrix *a, const skf_matrix *b,
@@ -36,11 +36,12 @@ static skf_status read_problem(skf_context *ctx, const skf_matrix *a, const skf_
   if (!(options->ridge >= 0) || isinf(options->ridge))
     return skf_fail(ctx, SKF_INVALID_ARGUMENT, "ridge is %g, but must be finite and not negative",
                     options->ridge);
-  *problem = (skf_problem){.ridge = options->ridge,
-                           .method = options->method == SKF_METHOD_QR ? SKF_METHOD_QR : SKF_METHOD_EXACT,
-                           .seed = options->seed,
-                           .residual_norms = options->residual_norms,
-                           .error_estimates = options->error_estimates};
+  *problem =
+      (skf_problem){.ridge = options->ridge,
+                    .method = options->method == SKF_METHOD_QR ? SKF_METHOD_QR : SKF_METHOD_EXACT,
+                    .seed = options->seed,
+                    .residual_norms = options->residual_norms,
+                    .error_estimates = options->error_estimates};
   SKF_TRY(read_data(ctx, a, b, options, &problem->rows));
   if (!options->standard_errors) return SKF_OK;
   SKF_TRY(
@@ -81,8 +82,8 @@ static skf_status solve(skf_context *ctx, const skf_matrix *a, const skf_matrix 
   skf_engine *engine;
   SKF_TRY(skf_read_options(ctx, "skf_lstsq_options", given, &options, sizeof options));
   skf_approximation approximation;
-SKF_TRY(read_problem(ctx, a, b, &options, &problem));
-SKF_TRY(skf_read_approximation(ctx, &options, &approximation));
+  SKF_TRY(read_problem(ctx, a, b, &options, &problem));
+  SKF_TRY(skf_read_approximation(ctx, &options, &approximation));
   SKF_TRY(skf_read_view(ctx, "X", given_x, &x));
   SKF_TRY(skf_check_shape(ctx, "X", x, skf_unknowns(&problem.rows), b->cols, a->dtype));
   SKF_TRY(choose_engine(ctx, &problem, x, &engine));
@@ -99,8 +100,8 @@ SKF_TRY(skf_read_approximation(ctx, &options, &approximation));
   report->residual_norm = outcome.residual_norm;
   report->error_estimate = outcome.error_estimate;
   report->method = approximation.count ? approximation.method : problem.method;
-report->count = approximation.count;
-report->excess = approximation.excess;
+  report->count = approximation.count;
+  report->excess = approximation.excess;
   report->device = engine == &ctx->cpu ? SKF_DEVICE_CPU : SKF_DEVICE_CUDA;
   report->device_index = engine == &ctx->cpu ? 0 : ctx->options.device_index;
   report->reads = outcome.reads;
@@ -108,11 +109,13 @@ report->excess = approximation.excess;
   if (!options.check || !skf_has_answer(status)) return status;
 
   skf_comparison comparison;
-  skf_status checked = approximation.count ? skf_check_approximation(ctx, &problem, &approximation, x, &comparison) : skf_check_answer(ctx, &problem, x, &outcome, &comparison);
+  skf_status checked = approximation.count
+                           ? skf_check_approximation(ctx, &problem, &approximation, x, &comparison)
+                           : skf_check_answer(ctx, &problem, x, &outcome, &comparison);
   if (checked == SKF_OK || checked == SKF_CHECK_FAILED) {
     report->check_difference = comparison.difference;
     report->check_backward_error = comparison.backward_error;
-if (approximation.count) report->check_excess = comparison.excess;
+    if (approximation.count) report->check_excess = comparison.excess;
   }
   return checked == SKF_OK ? status : checked;
 }
@@ -124,7 +127,9 @@ skf_status skf_lstsq(skf_context *ctx, const skf_matrix *a, const skf_matrix *b,
   skf_lstsq_report filled = {.condition = NAN,
                              .residual_norm = NAN,
                              .error_estimate = NAN,
-                             .excess = NAN, .check_excess = NAN, .check_difference = NAN,
+                             .excess = NAN,
+                             .check_excess = NAN,
+                             .check_difference = NAN,
                              .check_backward_error = NAN};
   filled.status = skf_call_end(ctx, solve(ctx, a, b, options, x, &filled), true);
   skf_write_report(&filled, sizeof filled, report);

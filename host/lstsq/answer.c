@@ -152,7 +152,8 @@ static skf_status write_standard_errors(const skf_problem *problem, const skf_so
   double *deviations;
   skf_matrix errors;
   SKF_TRY(skf_constant_vector(ctx, solution->x.rows, NAN, &deviations));
-  if (freedom > 0 && problem->ridge == 0 && !solution->approximate) SKF_TRY(unit_deviations(factor, dtype, deviations));
+  if (freedom > 0 && problem->ridge == 0 && !solution->approximate)
+    SKF_TRY(unit_deviations(factor, dtype, deviations));
   SKF_TRY(
       skf_scratch_matrix(ctx, SKF_HOST, solution->x.rows, solution->x.cols, SKF_FLOAT64, &errors));
   for (int64_t j = 0; j < errors.cols; j++)

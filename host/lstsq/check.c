@@ -75,7 +75,8 @@ static skf_status compare_tall(skf_context *ctx, const skf_problem *problem, skf
   SKF_TRY(SKF_RUN(&ctx->cpu, triangular, SKF_TRIANGLE_MULTIPLY, 1, solution.factor.r, difference));
   for (int64_t j = 0; j < x.cols; j++) {
     double size = solution.factor.norm * skf_column_length(y, j) + solution.residuals[j];
-    skf_raise(&comparison->excess, skf_excess(source->dtype, skf_column_length(difference, j), solution.residuals[j], size));
+    skf_raise(&comparison->excess, skf_excess(source->dtype, skf_column_length(difference, j),
+                                              solution.residuals[j], size));
   }
   return SKF_OK;
 }
@@ -105,7 +106,8 @@ static skf_status judge(skf_context *ctx, skf_dtype dtype, int64_t full_rank,
   return SKF_OK;
 }
 
-skf_status skf_compare_answer(skf_context *ctx, const skf_problem *problem, skf_matrix x, skf_comparison *comparison) {
+skf_status skf_compare_answer(skf_context *ctx, const skf_problem *problem, skf_matrix x,
+                              skf_comparison *comparison) {
   *comparison = (skf_comparison){0};
   int64_t most = skf_targets_at_once(ctx, problem);
   for (int64_t first = 0; first < x.cols; first += most) {
@@ -120,7 +122,8 @@ skf_status skf_compare_answer(skf_context *ctx, const skf_problem *problem, skf_
   return SKF_OK;
 }
 
-skf_status skf_check_answer(skf_context *ctx, const skf_problem *problem, skf_matrix x, const skf_outcome *outcome, skf_comparison *comparison) {
+skf_status skf_check_answer(skf_context *ctx, const skf_problem *problem, skf_matrix x,
+                            const skf_outcome *outcome, skf_comparison *comparison) {
   SKF_TRY(skf_compare_answer(ctx, problem, x, comparison));
   return judge(ctx, problem->rows.a.dtype, skf_min(problem->rows.a.rows, x.rows), outcome,
                comparison);

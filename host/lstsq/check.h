@@ -14,7 +14,8 @@ typedef struct {
 } skf_comparison;
 
 /* Measures x. */
-skf_status skf_compare_answer(skf_context *ctx, const skf_problem *problem, skf_matrix x, skf_comparison *comparison);
+skf_status skf_compare_answer(skf_context *ctx, const skf_problem *problem, skf_matrix x,
+                              skf_comparison *comparison);
 
 /* Measures x, which came with `outcome`, and fails with SKF_CHECK_FAILED if it is off. */
 skf_status skf_check_answer(skf_context *ctx, const skf_problem *problem, skf_matrix x,

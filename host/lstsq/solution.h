@@ -15,7 +15,7 @@ typedef struct {
   int64_t used_rows;
   int reads;
   bool converged;
-bool approximate; /* the factor is that of a sketch or sample, so it gives no standard errors */
+  bool approximate; /* the factor is that of a sketch or sample, so it gives no standard errors */
 } skf_solution;
 
 skf_status skf_open_solution(const skf_source *source, skf_solution *solution);

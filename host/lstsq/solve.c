@@ -56,7 +56,7 @@ skf_status skf_solve_source(skf_source *data, const skf_problem *problem, skf_ma
   SKF_TRY(skf_add_ridge(problem->ridge, problem->rows.lead, &with_ridge, &source));
   skf_solution solution;
   SKF_TRY(skf_find_solution(source, problem, &solution));
-return skf_write_answer(data, problem, &solution, x, outcome);
+  return skf_write_answer(data, problem, &solution, x, outcome);
 }
 
 skf_problem skf_problem_targets(const skf_problem *problem, int64_t first, int64_t count) {

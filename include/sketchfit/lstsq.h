@@ -10,11 +10,11 @@ extern "C" {
 
 typedef enum {
   SKF_METHOD_EXACT = 0, /* as accurate as Householder QR, usually in one read of A */
-  SKF_METHOD_QR = 1, /* Householder QR, a block of rows at a time */
+  SKF_METHOD_QR = 1,    /* Householder QR, a block of rows at a time */
   /* These two promise a squared residual within 1 + epsilon of the best. They solve exactly where
    * that is cheaper or their draws fall short; the report says what ran. */
   SKF_METHOD_SKETCH = 2, /* solves a sparse sign sketch of [A B] */
-  SKF_METHOD_SAMPLE = 3 /* solves rows drawn by the leverage of [A B] */
+  SKF_METHOD_SAMPLE = 3  /* solves rows drawn by the leverage of [A B] */
 } skf_method;
 
 typedef struct {
@@ -27,7 +27,9 @@ typedef struct {
   int32_t intercept; /* nonzero: a column of ones precedes A, so X has one more row, its first */
   int32_t check;     /* nonzero: solve again by LAPACK on the CPU, and compare */
   int32_t skip_full_pass; /* sketch and sample: leave the residual and the excess unmeasured */
-  /* Output, real, in A's precision and X's shape. NaN where there is none: with ridge, from a sketch or sample, with no residual degrees of freedom, and for a coefficient that the data does not determine. */
+  /* Output, real, in A's precision and X's shape. NaN where there is none: with ridge, from a
+   * sketch or sample, with no residual degrees of freedom, and for a coefficient that the data does
+   * not determine. */
   skf_matrix *standard_errors;
   /* Outputs in host memory, one number for each right-hand side. */
   double *residual_norms;
@@ -36,7 +38,7 @@ typedef struct {
   /* For sketch and sample. */
   double epsilon; /* default 0.1 */
   double failure; /* the probability that a draw misses epsilon; default 0.05 */
-  int64_t count; /* nonzero: one draw of this many rows, whatever its cost and quality */
+  int64_t count;  /* nonzero: one draw of this many rows, whatever its cost and quality */
 } skf_lstsq_options;
 
 /* "Scaled" means after scaling the weighted columns of A (its rows, if wide) to unit length. */

@@ -29,11 +29,11 @@ bool accept_work(const work *w, skf_status status, failure *why) {
 }
 
 bool count_outcomes(const work *w, int64_t *outcomes, failure *why) {
-  int64_t block = w->s->block_rows ? w->s->block_rows : 1;
-  *outcomes = w->data.rows / block;
-  if (w->data.rows % block == 0) return true;
+  int64_t height = w->s->block_rows ? w->s->block_rows : 1;
+  *outcomes = w->data.rows / height;
+  if (w->data.rows % height == 0) return true;
   return REFUSE(why, "%s has %" PRId64 " rows, which --block %" PRId64 " does not divide",
-                w->data.a.name, w->data.rows, block);
+                w->data.a.name, w->data.rows, height);
 }
 
 bool compute_scores(work *w, skf_score_kind kind, skf_scores_report *report, failure *why) {

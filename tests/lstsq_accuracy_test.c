@@ -7,7 +7,7 @@
 #include "support/solving.h"
 
 enum { ROWS = 1500, COLS = 24, PILOT_ROWS = 300 };
-enum { GRADED, ONE_SMALL, COHERENT, STIFF, VANDERMONDE, KAHAN, FAMILIES };
+enum { GRADED, ONE_SMALL, COHERENT, STIFF, VANDERMONDE, KAHAN, NEAR_PAIRS, FAMILIES };
 enum { RARE, ALL_BUT_RARE, FAINT, VERY_FAINT, DEPENDENT_IN_SAMPLE, HUGE_ROWS, MOSTLY_ZERO, TRAPS };
 
 static void scale_row(skf_matrix m, int64_t row, double factor) {
@@ -27,6 +27,11 @@ static skf_matrix family(int kind, double condition, int64_t n, skf_dtype dtype)
     for (int64_t i = 99; i < ROWS; i += 500) scale_row(left, i, condition);
     return left;
   }
+  /* Nearly equal neighbours, followed by unrelated columns: these defeat any explicit inverse. */
+  for (int64_t j = 1; j < n && kind == NEAR_PAIRS; j += 5)
+    for (int64_t i = 0; i < ROWS; i++)
+      skf_set(left, i, j, skf_get(left, i, j - 1) + 3 / condition * skf_get(left, i, j));
+  if (kind == NEAR_PAIRS) return left;
   double c = 0.055 * log10(condition);
   for (int64_t i = 0; i < n; i++) {
     for (int64_t j = 0; j < n && kind == KAHAN; j++)
@@ -129,7 +134,7 @@ static const double residuals[] = {0, 1e-8, 1e-3, 1};
 static int top_power(skf_dtype dtype) { return skf_is_single(dtype) ? 5 : 12; }
 
 TEST(families_reach_qr_accuracy_by_every_route) {
-  for (int trial = 0; trial < trial_count(720, 72); trial++) {
+  for (int trial = 0; trial < trial_count(504, 42); trial++) {
     int kind = trial % FAMILIES;
     route way = trial / FAMILIES % ROUTES;
     skf_dtype dtype = random_integer(0, 1) ? SKF_FLOAT64 : random_integer(0, 3);

@@ -8,8 +8,8 @@
 #include "core/arguments.h"
 #include "core/matrix.h"
 
-/* Leaves room within the promised 256 MiB for vectors and the slack in slabs. */
-static const skf_tuning default_tuning = {.budget = 224 << 20,
+/* Leaves room within the promised 256 MiB for cuBLAS's workspace, vectors and slack in slabs. */
+static const skf_tuning default_tuning = {.budget = 208 << 20,
                                           .pilot_rows = 4096,
                                           .householder_entries = 2048,
                                           .householder_aspect = 4,
@@ -59,6 +59,7 @@ void skf_context_destroy(skf_context *ctx) {
   if (ctx->cuda.state) {
     /* The caller may have destroyed its stream by now. */
     ctx->options.stream = NULL;
+    skf_call_end(ctx, skf_use_cuda(ctx), true); /* queued work may still use the scratch */
     skf_use_cuda(ctx);
   }
   skf_scratch_destroy(ctx);

@@ -63,8 +63,8 @@ typedef enum {
  *
  *   gram = Q^H Q (both triangles),  gradient = Q^H E,  squares[j] = |column j of E|^2.
  *
- * - P^-1 is applied by substitution, or by blocks with inverted diagonal blocks of at most 8 x 8.
- *   A whole explicit inverse is not stable enough. E comes from M, not from Q.
+ * - P^-1 is applied by substitution. An explicit inverse, even of a small diagonal block, is not
+ *   stable enough. E comes from M, not from Q.
  * - No plain accumulator takes more than 1,024 additions: sum in levels, or with compensation.
  * - NaN, infinity and negative weights must reach gram's diagonal or squares as non-finite values,
  *   whatever the weight of their row.

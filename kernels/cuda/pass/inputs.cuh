@@ -20,20 +20,20 @@ struct InputJob {
   int64_t total_count;
 };
 
-/* An entry of the inverse of the 8 x 8 diagonal block at `corner`. Its row is found by substitution
- * from the left, which is the side that the block is multiplied from. */
-__device__ __forceinline__ double inverse_entry(const skf_matrix &p, int corner, int row,
+/* Number `slot` of the diagonal block at `corner`, as `substitute` reads it. `row` and `column` are
+ * the slot's place in a right operand. */
+__device__ __forceinline__ double diagonal_slot(const skf_matrix &p, int corner, int slot, int row,
                                                 int column) {
-  double inverse[8], wanted = 0;
-#pragma unroll
-  for (int j = 0; j < 8; j++) {
-    double sum = j == row;
-#pragma unroll
-    for (int i = 0; i < j; i++) sum -= inverse[i] * real_entry(p, corner + i, corner + j, 0);
-    inverse[j] = sum / real_entry(p, corner + j, corner + j, 1);
-    if (j == column) wanted = inverse[j];
+  bool wanted = column >= 4;
+  if (slot % 2) {
+    row = slot / 8;
+    column = row / 4 * 4 + slot / 2 % 4;
+    if (row % 4 == 3) return 1 / real_entry(p, corner + column, corner + column, 1);
+    wanted = row < column;
   }
-  return wanted;
+  if (!wanted) return 0;
+  return -real_entry(p, corner + row, corner + column, 0) /
+         real_entry(p, corner + row, corner + row, 1);
 }
 
 /* Writes the form of P that triangle.cuh describes. */
@@ -48,7 +48,7 @@ __device__ __forceinline__ void write_triangle(const InputJob &job) {
                         ? triangular_index(i % BAND_BLOCKS, j % BAND_BLOCKS)
                         : i % BAND_BLOCKS * BAND_BLOCKS + j % BAND_BLOCKS;
     job.triangle[2 * square * SQUARE_LENGTH + place * 64 + slot] =
-        i == j ? inverse_entry(job.given_p, 8 * j, row, column)
+        i == j ? diagonal_slot(job.given_p, 8 * j, slot, row, column)
                : -real_entry(job.given_p, 8 * i + row, 8 * j + column, 0);
   }
 }

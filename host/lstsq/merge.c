@@ -8,6 +8,10 @@
 
 enum { MOST_LEVELS = 40 };
 
+/* Repeated values bias the long sums in a Householder factorisation, so its blocks are kept short.
+ * A GPU splits each sum among many threads, and can take more. */
+enum { CPU_SUM_ROWS = 2048, GPU_SUM_ROWS = 65536 };
+
 /* Some rows, reduced. Each column is scaled by skf_scale_for(maxima[j]). */
 typedef struct {
   skf_matrix top;    /* [R Q^H T] */
@@ -22,7 +26,7 @@ typedef struct {
   skf_source *source;
   skf_engine *algebra;
   bool householder;
-  int64_t block_rows, used_rows;
+  int64_t block_rows, used_rows, longest_sum;
   int depth;
   triangle carry, levels[MOST_LEVELS];
 } merger;
@@ -114,6 +118,7 @@ static skf_status reduce_block(merger *self, const skf_rows *block) {
   SKF_TRY(SKF_RUN(engine, pack, block, NULL, scale, skf_row_range(packed, 0, rows)));
   if (rows < n) SKF_TRY(skf_set_zero(engine, skf_row_range(packed, rows, n - rows)));
   if (!self->householder && rows >= 4 * width) return reduce_by_cholesky(self, packed);
+  self->longest_sum = skf_max(self->longest_sum, rows);
   SKF_TRY(SKF_RUN(engine, householder, packed, n));
   return take_triangle(engine, packed, &self->carry);
 }
@@ -140,17 +145,15 @@ static skf_status add_rows(void *user, const skf_rows *rows) {
   return SKF_OK;
 }
 
-/* On the CPU a block should fit in the cache, and be too short for repeated values to bias its
- * sums; but it must be tall enough for merging to cost little. */
-static int64_t block_rows_for(const skf_source *source, int64_t row_bytes) {
-  const int64_t longest_sum = 2048;
+/* On the CPU a block should fit in the cache, but it must be tall enough for merging to cost
+ * little. */
+static int64_t block_rows_for(const skf_source *source, bool householder, int64_t row_bytes) {
   const skf_context *ctx = source->engine->ctx;
-  int64_t n = source->unknowns, rows = source->budget * 2 / 3 / row_bytes;
-  if (source->engine == &ctx->cpu) {
-    int64_t cached = skf_min(ctx->tuning.householder_bytes / row_bytes, longest_sum);
-    rows = skf_min(rows, skf_max(cached, 32 * n));
-  }
-  return skf_max(rows, 4 * n);
+  int64_t n = source->unknowns, wanted = householder ? GPU_SUM_ROWS : INT64_MAX;
+  if (source->engine == &ctx->cpu)
+    wanted = skf_min(ctx->tuning.householder_bytes / row_bytes, CPU_SUM_ROWS);
+  int64_t affordable = source->budget * 2 / 3 / row_bytes;
+  return skf_max(skf_min(affordable, skf_max(wanted, 32 * n)), 4 * n);
 }
 
 static skf_status open_merger(skf_source *source, bool householder, merger *self) {
@@ -159,8 +162,8 @@ static skf_status open_merger(skf_source *source, bool householder, merger *self
   self->source = source;
   self->algebra = skf_algebra_engine(source->engine, n);
   self->householder = householder;
-  self->block_rows = block_rows_for(source, row_bytes);
-  self->used_rows = 0;
+  self->block_rows = block_rows_for(source, householder, row_bytes);
+  self->used_rows = self->longest_sum = 0;
   int64_t deepest = skf_min(source->budget / 8 / (n * row_bytes), MOST_LEVELS);
   for (self->depth = 1; self->depth < deepest; self->depth++)
     if (source->rows && source->rows >> self->depth < self->block_rows) break;
@@ -193,6 +196,8 @@ skf_status skf_merge_rows(skf_source *source, bool householder, skf_solution *so
   if (!whole->filled) return skf_fail(ctx, SKF_INVALID_ARGUMENT, "there are no rows");
   solution->reads++;
   solution->used_rows = self.used_rows;
+  solution->reflection_error =
+      4 * DBL_EPSILON * sqrt(fmax((double)self.longest_sum / CPU_SUM_ROWS, 1));
   SKF_TRY(skf_adopt_maxima(source, whole->maxima, &solution->columns));
   SKF_TRY(isolate_dead_columns(self.algebra, solution->columns.dead, &self.levels[0], whole));
 
@@ -235,7 +240,8 @@ skf_status skf_solve_merged(skf_dtype dtype, skf_solution *solution) {
     fit.residual = hypot(solution->residuals[j], lengths[UNREACHED * targets + j]);
     fit.size = factor->norm * fit.y + hypot(lengths[TARGET * targets + j], solution->residuals[j]);
     /* Householder's own backward error, which acts on the residual too. */
-    fit.slip = 4 * DBL_EPSILON * (fit.size + factor->norm * factor->inverse_norm * fit.residual);
+    fit.slip = solution->reflection_error *
+               (fit.size + factor->norm * factor->inverse_norm * fit.residual);
     skf_certify(solution, dtype, j, fit);
   }
   solution->converged = true;

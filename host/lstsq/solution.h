@@ -13,6 +13,7 @@ typedef struct {
   double *residuals; /* for each target */
   double *errors;    /* for each target, an estimate of the relative error in y */
   int64_t used_rows;
+  double reflection_error; /* merged routes only: their backward error */
   int reads;
   bool converged;
   bool approximate; /* the factor is that of a sketch or sample, so it gives no standard errors */

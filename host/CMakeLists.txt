@@ -2,8 +2,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(sketchfit_host OBJECT ${sources})
 target_include_directories(sketchfit_host PUBLIC .)
-# Complex products need no recovery of infinities: the data is checked to be finite.
-target_compile_options(sketchfit_host PRIVATE $<$<C_COMPILER_ID:GNU>:-fcx-fortran-rules>)
 target_compile_definitions(sketchfit_host PRIVATE SKF_VERSION="${PROJECT_VERSION}"
                            SKF_CUDA_MODULE_NAME="libsketchfit-cuda.so")
 target_link_libraries(sketchfit_host PUBLIC sketchfit_common sketchfit_lapack OpenMP::OpenMP_C

@@ -50,26 +50,16 @@ static skf_status read_problem(skf_context *ctx, const skf_matrix *a, const skf_
                          skf_unknowns(&problem->rows), b->cols, skf_real_dtype(a->dtype));
 }
 
-/* Also checks that outputs overlap nothing, and that every view is where it claims to be. */
 static skf_status choose_engine(skf_context *ctx, const skf_problem *problem, skf_matrix x,
                                 skf_engine **engine) {
   enum { INPUTS = 3, VIEWS = 5 };
   const char *names[VIEWS] = {"A", "B", "weights", "X", "standard_errors"};
   const skf_rows *rows = &problem->rows;
   const skf_matrix views[VIEWS] = {rows->a, rows->b, rows->weights, x, problem->standard_errors};
-  bool on_device = false;
-  for (int i = 0; i < VIEWS; i++) {
-    on_device |= views[i].memory == SKF_DEVICE;
-    for (int other = 0; i >= INPUTS && other < i; other++)
-      if (skf_views_overlap(views[i], views[other]))
-        return skf_fail(ctx, SKF_INVALID_ARGUMENT, "%s overlaps %s", names[i], names[other]);
-  }
   double entries = (double)rows->a.rows * (double)x.rows, parts = skf_parts(x.dtype);
   double flops = parts * parts * entries * (double)(skf_min(rows->a.rows, x.rows) + 4 * x.cols);
   double bytes = (double)rows->a.rows * (double)skf_width(rows) * (double)skf_entry_bytes(x.dtype);
-  SKF_TRY(skf_choose_engine(ctx, on_device, flops, bytes, engine));
-  for (int i = 0; i < VIEWS; i++) SKF_TRY(skf_check_reachable(ctx, names[i], views[i]));
-  return SKF_OK;
+  return skf_engine_for_views(ctx, names, views, INPUTS, VIEWS, flops, bytes, engine);
 }
 
 static skf_status solve(skf_context *ctx, const skf_matrix *a, const skf_matrix *b,

@@ -41,10 +41,13 @@ function(add_emulated_run suite variant labels)
   set_tests_properties(emulated.${suite}.${variant} PROPERTIES LABELS "${labels}"
                        ENVIRONMENT "${ARGN}")
 endfunction()
-foreach(suite algebra rows device upload pass batched_device)
+foreach(suite algebra rows device upload pass batched_device draw sketch scores_kernel)
   add_emulated_run(${suite} reversed "emulated;kernels" SKETCHFIT_EMULATE_REVERSED=1)
 endforeach()
 foreach(suite pass batched_device)
   add_emulated_run(${suite} sm75 emulated SKETCHFIT_EMULATE_CAPABILITY=75
                    SKETCHFIT_EMULATE_PROCESSORS=3)
 endforeach()
+# Enough blocks for the pass's last sum to go through shared memory.
+add_emulated_run(pass_shapes many emulated SKETCHFIT_EMULATE_REVERSED=1
+                 SKETCHFIT_EMULATE_PROCESSORS=21)

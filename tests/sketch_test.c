@@ -202,6 +202,7 @@ TEST(blocks_in_any_order_memory_and_form_give_the_whole) {
     describe_case("round %" PRId64, round);
     int64_t origin = round % 5 ? 0 : FAR_ROW;
     skf_group group = {.outcomes = ROWS, .count = 40, .first_row = origin};
+    if (round % 2) group.scores = anywhere(random_scores(ROWS));
     skf_design design = {&group, 1};
     skf_sketch kinds[] = {sparse(43, 1 + round % 5), gaussian(9), sample(&design)};
     const skf_sketch *sketch = &kinds[round % 3];
@@ -231,7 +232,7 @@ TEST(blocks_in_any_order_memory_and_form_give_the_whole) {
 }
 
 TEST(the_threads_do_not_change_a_bit) {
-  if (backend != TEST_CPU) return;
+  if (backend != TEST_CPU) return; /* the others do not use its threads */
   int usual = omp_get_max_threads();
   skf_matrix a = random_matrix(70000, 8, SKF_FLOAT64);
   for (int64_t nonzeros = 1; nonzeros <= 3; nonzeros += 2) {

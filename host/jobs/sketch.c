@@ -92,9 +92,7 @@ static skf_status read_request(skf_context *ctx, const skf_sketch *sketch, const
     return skf_fail(ctx, SKF_INVALID_ARGUMENT, "A is empty: it is %" PRId64 " x %" PRId64, a->rows,
                     a->cols);
   SKF_TRY(place_block(ctx, a->rows, &call->options));
-  SKF_TRY(skf_check_shape(ctx, "SA", call->sa, call->sketch.rows, a->cols, a->dtype));
-  if (!skf_views_overlap(call->sa, call->a)) return SKF_OK;
-  return skf_fail(ctx, SKF_INVALID_ARGUMENT, "SA overlaps A");
+  return skf_check_shape(ctx, "SA", call->sa, call->sketch.rows, a->cols, a->dtype);
 }
 
 static skf_status choose_engine(skf_context *ctx, const request *call, skf_engine **engine) {
@@ -106,12 +104,13 @@ static skf_status choose_engine(skf_context *ctx, const request *call, skf_engin
                      ? rows * (double)sketch->rows * (2 * numbers + flops_to_draw)
                      : rows * (double)sketch->nonzeros * numbers * flops_to_add;
   double bytes = rows * (double)call->a.cols * (double)skf_entry_bytes(call->a.dtype);
-  bool on_device = call->a.memory == SKF_DEVICE || call->sa.memory == SKF_DEVICE ||
-                   skf_design_on_device(sketch->design);
   if (sketch->kind == SKF_SKETCH_SAMPLE) bytes = 0; /* the CPU reads only the drawn rows */
-  SKF_TRY(skf_choose_engine(ctx, on_device, flops, bytes, engine));
-  SKF_TRY(skf_check_reachable(ctx, "A", call->a));
-  return skf_check_reachable(ctx, "SA", call->sa);
+  /* A design that lies on the GPU counts as an input there. */
+  const skf_matrix design = {.memory =
+                                 skf_design_on_device(sketch->design) ? SKF_DEVICE : SKF_HOST};
+  const char *const names[] = {"the design", "A", "SA"};
+  const skf_matrix views[] = {design, call->a, call->sa};
+  return skf_engine_for_views(ctx, names, views, 2, 3, flops, bytes, engine);
 }
 
 /* Starts the sums from what SA holds. */

@@ -1,8 +1,8 @@
 /* Packing and inspecting blocks of rows, in pieces that fit the first-level cache. */
-#include <Random123/philox.h>
 #include <math.h>
 #include <string.h>
 
+#include "cpu/random.h"
 #include "cpu/reader.h"
 #include "cpu/state.h"
 #include "cpu/tasks.h"
@@ -34,9 +34,7 @@ struct piece {
 };
 
 static int64_t drawn_row(int64_t rows, const skf_strata *strata, int64_t index) {
-  philox4x32_ctr_t counter = {{(uint32_t)index, (uint32_t)(index >> 32), 0, SKF_PURPOSE_PILOT}};
-  philox4x32_key_t key = {{(uint32_t)strata->seed, (uint32_t)(strata->seed >> 32)}};
-  philox4x32_ctr_t words = philox4x32(counter, key);
+  philox4x32_ctr_t words = skf_random_words(strata->seed, index, 0, SKF_PURPOSE_PILOT);
   return skf_stratum_row(rows, strata->count, index, words.v[0], words.v[1]);
 }
 

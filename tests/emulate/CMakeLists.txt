@@ -44,7 +44,7 @@ endfunction()
 foreach(suite algebra rows device upload pass batched_device draw sketch scores_kernel)
   add_emulated_run(${suite} reversed "emulated;kernels" SKETCHFIT_EMULATE_REVERSED=1)
 endforeach()
-foreach(suite pass batched_device)
+foreach(suite pass batched_device sketch)
   add_emulated_run(${suite} sm75 emulated SKETCHFIT_EMULATE_CAPABILITY=75
                    SKETCHFIT_EMULATE_PROCESSORS=3)
 endforeach()

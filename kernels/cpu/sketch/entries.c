@@ -20,22 +20,24 @@ static void add_some_picks(void *shared, int64_t task, int thread) {
   double factors[TASK_ROWS];
   int64_t rows[TASK_ROWS], places[TASK_ROWS], parts = skf_parts(job->to.dtype);
   skf_reader reader = job->reader;
-  reader.picks = rows;
+  int64_t count = 0;
   for (int64_t k = task * TASK_ROWS; k < skf_min((task + 1) * TASK_ROWS, job->picks.count); k++) {
     int64_t row = job->picks.rows[k] - reader.block->first_row;
     if (row < 0 || row >= reader.block->a.rows) continue;
-    rows[reader.count] = row;
-    factors[reader.count] = sqrt(job->picks.weights[k]);
-    places[reader.count++] = k;
+    rows[count] = row;
+    factors[count] = sqrt(job->picks.weights[k]);
+    places[count++] = k;
   }
-  if (!reader.count) return;
+  if (!count) return;
+  reader.picks = rows;
+  reader.count = count;
   skf_read_weights(&reader, roots);
   for (int64_t left = 0; left < job->to.cols; left += COLUMNS) {
     skf_tile tile = {numbers, TASK_ROWS, skf_min(COLUMNS, job->to.cols - left) * parts, TASK_ROWS};
     skf_read_columns(&reader, left, tile);
     for (int64_t col = 0; col < tile.cols; col++) {
       double *out = skf_cpu_column(job->to, left + col / parts) + col % parts;
-      for (int64_t i = 0; i < reader.count; i++)
+      for (int64_t i = 0; i < count; i++)
         out[places[i] * parts] += factors[i] * numbers[col * tile.ld + i];
     }
   }

@@ -73,7 +73,7 @@ __global__ void __launch_bounds__(DIRECT_THREADS, WEIGHTED ? 3 : 4)
       }
       run += runs;
     }
-    if (active) write_sum(job, row, col, sum);
+    if (active) job.write(row, col, sum);
   }
 }
 

@@ -9,21 +9,24 @@
 namespace skf {
 namespace {
 
-/* Splits the runs so that the last wave of blocks is nearly full. A block costs as much as
- * `overhead` runs besides its own, for starting, and for writing sums that must be read again. */
-void split_runs(int64_t patches, int resident, int64_t overhead, SketchJob *job) {
+/* Splits the runs so that the last wave of blocks is nearly full. Starting a block, and writing
+ * sums that must be read again, costs as much as a few runs. All those sums take less room than the
+ * data. */
+int64_t runs_in_split(const SketchJob &job, int64_t patches, int resident) {
   const int64_t most_waves = 8, most_runs = 1 << 30;
-  int64_t runs = job->end_run - job->first_run, least_cost = INT64_MAX;
+  int64_t runs = job.end_run - job.first_run, overhead = 4 + 2 * skf_min(job.sketch.bands, 8);
+  int64_t most_splits = skf_min(job.rows.a.rows / 2 / job.sketch.rows, UINT16_MAX);
+  int64_t best = 0, least_cost = INT64_MAX;
   for (int64_t waves = 0; waves <= most_waves; waves++) {
-    int64_t wanted = skf_min(skf_max(waves * resident / patches, 1), UINT16_MAX);
+    int64_t wanted = skf_max(skf_min(waves * resident / patches, most_splits), 1);
     int64_t each = skf_min(skf_ceil_div(runs, wanted), most_runs);
     int64_t splits = skf_ceil_div(runs, each);
     int64_t cost = skf_ceil_div(splits * patches, resident) * (each + overhead);
     if (cost >= least_cost - least_cost / 32) continue;
     least_cost = cost;
-    job->split_runs = each;
-    job->splits = (int)splits;
+    best = each;
   }
+  return best;
 }
 
 template <class Shape>
@@ -31,22 +34,27 @@ skf_status run_sketch(skf_device_state *state, void (*kernel)(SketchJob, Shape),
                       const Shape &shape, int threads, size_t shared_bytes) {
   int resident = 0;
   SKF_TRY(resident_blocks(state, kernel, threads, shared_bytes, &resident));
-  split_runs(shape.patches, resident, 4 + 2 * skf_min(job.sketch.bands, 8), &job);
-  int64_t entries = job.columns * job.sketch.rows;
-  if (job.splits > 1) SKF_TRY(scratch(state, job.splits * entries, &job.partials));
-  dim3 grid((unsigned)skf_min(shape.patches, INT32_MAX), job.splits);
+  job.split_runs = runs_in_split(job, shape.patches, resident);
+  int splits = (int)skf_ceil_div(job.end_run - job.first_run, job.split_runs);
+  dim3 grid((unsigned)skf_min(shape.patches, INT32_MAX), splits);
+  if (splits == 1) return launch(state, kernel, grid, threads, shared_bytes, job, shape);
+
+  const Destination total = job.sums;
+  job.sums = {{}, 1, false};
+  SKF_TRY(
+      scratch_matrix(state, total.to.rows, splits * total.to.cols, total.to.dtype, &job.sums.to));
   SKF_TRY(launch(state, kernel, grid, threads, shared_bytes, job, shape));
-  if (job.splits == 1) return SKF_OK;
-  int warps = (int)skf_min(skf_ceil_div(job.splits, 8), SPLIT_WARPS);
-  unsigned blocks = (unsigned)skf_min(skf_ceil_div(entries, WARP), 64 * state->processors);
-  return launch(state, add_splits, blocks, warps * WARP, 0, job);
+  int warps = (int)skf_min(skf_ceil_div(splits, 8), SPLIT_WARPS);
+  int64_t groups = skf_ceil_div(job.columns * job.sketch.rows, WARP);
+  return launch(state, add_splits, (unsigned)skf_min(groups, 64 * state->processors), warps * WARP,
+                0, static_cast<const double *>(job.sums.to.data), splits, total);
 }
 
 DirectShape direct_shape(const SketchJob &job) {
   const skf_rows &rows = job.rows;
   bool row_major = (rows.a.cols >= rows.b.cols ? rows.a : rows.b).layout == SKF_ROW_MAJOR;
   int64_t length = skf_band_length(job.sketch, 0);
-  int64_t wanted = !row_major ? skf_parts(job.to.dtype) : job.sketch.bands > 1 ? 16 : 64;
+  int64_t wanted = !row_major ? skf_parts(rows.a.dtype) : job.sketch.bands > 1 ? 16 : 64;
   DirectShape shape;
   shape.across = (int)skf_min(skf_max(wanted, DIRECT_THREADS / length), job.columns);
   shape.down = DIRECT_THREADS / shape.across;
@@ -95,9 +103,7 @@ skf_status sparse_sketch(skf_device_state *state, skf_sparse_sign sketch, const 
   job.columns = to.cols * skf_parts(to.dtype);
   job.first_run = skf_first_run(sketch, rows);
   job.end_run = skf_end_run(sketch, rows);
-  job.factor = 1 / sqrt((double)sketch.bands);
-  job.add = add;
-  job.to = to;
+  job.sums = {to, 1 / sqrt((double)sketch.bands), add};
   bool weighted = rows->weights.data;
   if (skf_is_single(rows->a.dtype))
     return (weighted ? choose_kernel<float, true> : choose_kernel<float, false>)(state, job);

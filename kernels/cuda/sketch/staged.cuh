@@ -48,11 +48,11 @@ template <class Real, bool WEIGHTED> struct Stage {
                                        int64_t start, int count) {
     int first = (int)skf_min(skf_max(-start, 0), count);
     unsigned present = (unsigned)(skf_max(skf_min(rows.a.rows - start, count), first) - first);
+    int own = threadIdx.x / PANEL, stride = blockDim.x / PANEL;
+    int64_t at = (start + own) * column.step;
 #pragma unroll
-    for (int i = 0; i < STAGED_ROWS * PANEL; i++) {
-      int row = (threadIdx.x + i * blockDim.x) / PANEL;
-      values[i] = (unsigned)(row - first) < present ? column[start + row] : 0;
-    }
+    for (int i = 0; i < STAGED_ROWS * PANEL; i++, at += stride * column.step)
+      values[i] = (unsigned)(own + i * stride - first) < present ? __ldg(column.data + at) : 0;
 #pragma unroll
     for (int i = 0; WEIGHTED && i < STAGED_ROWS; i++) {
       int row = threadIdx.x + i * blockDim.x;
@@ -160,7 +160,7 @@ __global__ void __launch_bounds__(STAGED_THREADS)
 #pragma unroll
     for (int col = 0; col < PANEL; col++)
       if (thread + s * threads < height && panel * PANEL + col < job.columns)
-        write_sum(job, top + thread + s * threads, panel * PANEL + col, sums[s][col]);
+        job.write(top + thread + s * threads, panel * PANEL + col, sums[s][col]);
 }
 
 } // namespace

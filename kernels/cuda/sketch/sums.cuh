@@ -10,39 +10,53 @@
 namespace skf {
 namespace {
 
+/* to = factor sums, or with `add` to += factor sums. */
+struct Destination {
+  skf_matrix to;
+  double factor;
+  bool add;
+
+  __device__ __forceinline__ void write(double *entry, double sum) const {
+    *entry = fma(factor, sum, add ? *entry : 0);
+  }
+};
+
 struct SketchJob {
   skf_sparse_sign sketch;
   skf_rows rows;
   const double *scale;
   int64_t columns; /* real ones */
 
-  /* Split s sums `split_runs` runs, from first_run + s split_runs on. */
+  /* Split blockIdx.y sums `split_runs` runs of its own, into columns of its own. */
   int64_t first_run, end_run, split_runs;
-  int splits;
-  double *partials; /* sketch.rows x columns for each split; NULL if there is one */
+  Destination sums;
 
-  double factor;
-  bool add;
-  skf_matrix to;
+  __device__ __forceinline__ void write(int64_t row, int64_t column, double sum) const {
+    int pair = skf_is_complex(sums.to.dtype);
+    column += blockIdx.y * columns;
+    sums.write(real_column(sums.to, column >> pair) + (row << pair) + (column & pair), sum);
+  }
 };
 
-/* Real number `part` of each entry in a column of [lead a b]. */
+/* What constant columns point at, so that they need no code of their own. */
+template <class Real> __device__ const Real ZERO_AND_ONE[2] = {0, 1};
+
+/* One real column of [lead a b]. Those past the end are zeros. */
 template <class Real> struct RealColumn {
-  const Real *data; /* NULL if it is a constant */
+  const Real *data;
   int64_t step;
-  Real constant;
   double scale;
 
-  __device__ __forceinline__ RealColumn(const SketchJob &job, int64_t real_column)
-      : data(nullptr), step(0), constant(0), scale(1) {
+  __device__ __forceinline__ RealColumn(const SketchJob &job, int64_t column)
+      : data(ZERO_AND_ONE<Real>), step(0), scale(1) {
     const skf_rows &rows = job.rows;
-    if (real_column >= job.columns) return;
-    int pair = skf_is_complex(job.to.dtype), part = (int)real_column & pair;
-    int64_t col = real_column >> pair;
+    if (column >= job.columns) return;
+    int pair = skf_is_complex(rows.a.dtype), part = (int)column & pair;
+    int64_t col = column >> pair;
     if (job.scale) scale = job.scale[col];
     col -= rows.lead != SKF_LEAD_NONE;
     if (col < 0)
-      constant = rows.lead == SKF_LEAD_ONES && !part;
+      data += rows.lead == SKF_LEAD_ONES && !part;
     else if (col < rows.a.cols)
       point_at(rows.a, col, part);
     else
@@ -55,9 +69,7 @@ template <class Real> struct RealColumn {
   }
 
   /* Unscaled, so that nothing waits for the load. */
-  __device__ __forceinline__ Real operator[](int64_t row) const {
-    return data ? __ldg(data + row * step) : constant;
-  }
+  __device__ __forceinline__ Real operator[](int64_t row) const { return __ldg(data + row * step); }
 };
 
 template <class Real> __device__ __forceinline__ Real weight_at(const skf_rows &rows, int64_t row) {
@@ -91,40 +103,26 @@ __device__ __forceinline__ double with_sign(double value, unsigned bits) {
   return __longlong_as_double(__double_as_longlong(value) ^ (long long)((uint64_t)bits << 63));
 }
 
-__device__ __forceinline__ void write_total(const SketchJob &job, int64_t row, int64_t column,
-                                            double sum) {
-  int pair = skf_is_complex(job.to.dtype);
-  double *entry = real_column(job.to, column >> pair) + (row << pair) + (column & pair);
-  *entry = fma(job.factor, sum, job.add ? *entry : 0);
-}
-
-__device__ __forceinline__ void write_sum(const SketchJob &job, int64_t row, int64_t column,
-                                          double sum) {
-  if (job.partials)
-    job.partials[(blockIdx.y * job.columns + column) * job.sketch.rows + row] = sum;
-  else
-    write_total(job, row, column, sum);
-}
-
-/* A block takes 32 entries, and its warps share the splits. */
+/* A block takes 32 real numbers, and its warps share the splits. */
 constexpr int SPLIT_WARPS = 8;
 
-__global__ void __launch_bounds__(SPLIT_WARPS *WARP) add_splits(SketchJob job) {
+__global__ void __launch_bounds__(SPLIT_WARPS *WARP)
+    add_splits(const double *partials, int splits, Destination total) {
   __shared__ double sums[SPLIT_WARPS][WARP];
-  int64_t entries = job.columns * job.sketch.rows;
+  int64_t height = total.to.rows * skf_parts(total.to.dtype), entries = height * total.to.cols;
   int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP, warps = blockDim.x / WARP;
   for (int64_t first = (int64_t)blockIdx.x * WARP; first < entries;
        first += (int64_t)gridDim.x * WARP) {
     int64_t entry = first + lane;
     double sum = 0;
 #pragma unroll 4
-    for (int split = warp; entry < entries && split < job.splits; split += warps)
-      sum += job.partials[split * entries + entry];
+    for (int split = warp; entry < entries && split < splits; split += warps)
+      sum += partials[split * entries + entry];
     sums[warp][lane] = sum;
     __syncthreads();
     if (warp == 0 && entry < entries) {
       for (int other = 1; other < warps; other++) sum += sums[other][lane];
-      write_total(job, entry % job.sketch.rows, entry / job.sketch.rows, sum);
+      total.write(real_column(total.to, entry / height) + entry % height, sum);
     }
     __syncthreads();
   }

@@ -246,7 +246,7 @@ static void check_cpu_routes(int trial) {
   batch_request asked = {.count = shape[1] > 20 ? 2 : 11, .form = trial % FORMS, .plain = wide};
   member_problem *members = new_array(asked.count, sizeof *members);
   for (int64_t p = 0; p < asked.count; p++)
-    members[p] = random_member(shape[0], shape[1], 1 + trial % 2, dtype, !wide && trial % 3 == 0);
+    members[p] = random_member(shape[0], shape[1], 1 + trial % 2, dtype, trial % 3 == 0);
   asked.members = members;
   check_all(asked);
   if (wide) return;

@@ -28,6 +28,7 @@ SEPARATE void solve_wide_bundle(const skf_bundle_site *site, const skf_bundle *b
   for (int lane = 1; lane < bundle->count; lane++)
     transposes[lane] = transpose_of(&bundle->members[lane]);
   open_lanes(site, transposes, bundle->count, &work);
+  work.transposed = true;
   fold_bundle(&work, bundle->route == SKF_ROUTE_WIDE_ALONG, next);
   WITH_CONSTANT_PARTS(&work, answer_wide(site, &work, bundle->members, parts));
 }

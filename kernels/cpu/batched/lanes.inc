@@ -37,9 +37,10 @@ typedef struct {
   const skf_member *members[LANES]; /* spare lanes repeat the last */
   int count;
   int n, width, parts;
-  int height;     /* entries in each column of a chunk, at most */
-  int64_t pitch;  /* vectors from one column of the chunk to the next */
-  unsigned stray; /* lanes whose lists name a row that is out of range */
+  bool transposed; /* the members are those of wide.inc, which have no weights */
+  int height;      /* entries in each column of a chunk, at most */
+  int64_t pitch;   /* vectors from one column of the chunk to the next */
+  unsigned stray;  /* lanes whose lists name a row that is out of range */
   int64_t used_rows[LANES];
 
   vector *triangle, *chunk;
@@ -69,6 +70,7 @@ SEPARATE void open_lanes(const skf_bundle_site *site, const skf_member *members,
   work->pitch = work->height * parts + 1; /* odd, so that columns fall in different cache sets */
   work->ones = (const vector *)all_ones;
   work->stray = 0;
+  work->transposed = false;
   work->ahead.current = work->ahead.count = 0;
   work->triangle = site->vectors;
   work->squares = work->triangle + skf_triangle_entries(n, width) * parts;

@@ -249,6 +249,7 @@ SEPARATE void read_operand(lanes_work *work, reading read) {
 /* The roots of the weights, or `ones`. A bad weight gives NaN or infinity. */
 SEPARATE const vector *read_roots(lanes_work *work, int lane, int64_t first, int height) {
   const vector *roots = work->ones;
+  if (work->transposed) return roots;
   for (operand which = OPERAND_WEIGHTS; which <= OPERAND_LIST_WEIGHTS; which++) {
     if (which == OPERAND_WEIGHTS ? !skf_batch_present(&work->job->weights)
                                  : !work->job->lists.weights)

@@ -38,10 +38,20 @@ static bool folds_along(int64_t rows, int64_t cols) {
   return rows >= 256 || (rows >= 96 && cols >= 24);
 }
 
-static skf_route route_of(const skf_member *member) {
+/* Such weights do not change the solution of a wide member with independent rows. */
+static bool weights_are_positive(const skf_member *member, skf_dtype dtype) {
+  for (int64_t row = 0; (member->weights.data || member->list_weights) && row < member->rows;
+       row++) {
+    double weight = skf_member_weight(member, row, dtype);
+    if (!(weight > 0 && weight <= DBL_MAX)) return false;
+  }
+  return true;
+}
+
+static skf_route route_of(const skf_member *member, skf_dtype dtype) {
   int64_t m = member->rows, n = member->unknowns;
   if (m >= n || member->ridge > 0) return folds_along(m, n) ? SKF_ROUTE_ALONG : SKF_ROUTE_ACROSS;
-  if (!m || member->indices || member->weights.data || member->list_weights || member->r.data)
+  if (!m || member->indices || member->r.data || !weights_are_positive(member, dtype))
     return SKF_ROUTE_CAREFUL;
   return folds_along(n, m) ? SKF_ROUTE_WIDE_ALONG : SKF_ROUTE_WIDE_ACROSS;
 }
@@ -80,7 +90,7 @@ static void sort_window(const skf_batch_job *job, int64_t first, int64_t count, 
   skf_member member = {0};
   for (int64_t place = 0; place < count; place++) {
     peek(job, first + place, &member);
-    skf_route route = route_of(&member);
+    skf_route route = route_of(&member, job->a.dtype);
     bool across = route == SKF_ROUTE_ACROSS || route == SKF_ROUTE_WIDE_ACROSS;
     int64_t length = across ? skf_max(member.rows, member.unknowns) : 0;
     tickets[place] =
@@ -121,7 +131,7 @@ static void fill_bundle(const skf_bundle_site *site, int lanes, queue *waiting,
     int64_t place = waiting->tickets ? waiting->tickets[waiting->taken].place : waiting->taken;
     prefetch_views(job, waiting);
     int status = skf_find_member(job, waiting->first + place, member);
-    skf_route route = route_of(member);
+    skf_route route = status == SKF_OK ? route_of(member, job->a.dtype) : SKF_ROUTE_CAREFUL;
     if (status == SKF_MEMBER_LARGE) {
       job->statuses[member->index] = status;
     } else if (status != SKF_OK) {

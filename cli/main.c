@@ -6,9 +6,9 @@
 #include "options.h"
 #include "report.h"
 
-static const command *const commands[] = {&solve_command,  &fit_command,    &leverage_command,
-                                          &sample_command, &sketch_command, &plan_command,
-                                          &info_command};
+static const command *const commands[] = {&solve_command,    &fit_command,    &leverage_command,
+                                          &sample_command,   &sketch_command, &plan_command,
+                                          &run_jobs_command, &info_command};
 enum { COMMAND_COUNT = sizeof commands / sizeof(const command *) };
 
 static void print_help(FILE *file) {

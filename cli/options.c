@@ -22,7 +22,7 @@ enum {
   SKETCH = COMMAND_SKETCH,
   PLAN = COMMAND_PLAN
 };
-enum { READERS = SOLVERS | LEVERAGE | SAMPLE | SKETCH | PLAN };
+enum { READERS = SOLVERS | LEVERAGE | SAMPLE | SKETCH | PLAN | COMMAND_RUN };
 #define AT(member) offsetof(settings, member)
 
 static const option_entry entries[] = {
@@ -92,7 +92,8 @@ static const option_entry entries[] = {
      "with --matrix: bases of a union, or differences of a network's outputs"},
     {PLAN, 'o', "output", "FILE", parse_text, AT(output),
      "with --matrix: write the best probabilities"},
-    {SOLVERS, 0, "check", NULL, parse_flag, AT(check), "solve again by LAPACK, and compare"},
+    {SOLVERS | COMMAND_RUN, 0, "check", NULL, parse_flag, AT(check),
+     "solve again by LAPACK, and compare"},
     {ALL, 0, "device", "D", parse_device, AT(device), "auto (default), cpu, cuda or cuda:N"},
     {READERS, 0, "seed", "S", parse_seed, AT(seed), "of all random choices (0)"},
     {READERS, 0, "memory", "SIZE", parse_bytes, AT(memory),

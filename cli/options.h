@@ -48,7 +48,8 @@ typedef enum {
   COMMAND_LEVERAGE = 16,
   COMMAND_SAMPLE = 32,
   COMMAND_SKETCH = 64,
-  COMMAND_PLAN = 128
+  COMMAND_PLAN = 128,
+  COMMAND_RUN = 256
 } command_id;
 
 typedef struct {
@@ -60,7 +61,8 @@ typedef struct {
 
 extern const command solve_command, fit_command, info_command;
 
-extern const command leverage_command, sample_command, sketch_command, plan_command;
+extern const command leverage_command, sample_command, sketch_command, plan_command,
+    run_jobs_command;
 
 /* arguments[0] is the command's name. */
 bool parse_options(const command *c, int count, char **arguments, settings *s, failure *why);

@@ -124,6 +124,14 @@ excerpt number_text(double value, int digits) {
   return made;
 }
 
+excerpt entry_text(const array *a, int64_t offset, int digits) {
+  double complex value = array_entry(a, offset);
+  excerpt made = number_text(creal(value), digits);
+  if (a->element.kind == 'c' && !isnan(creal(value)))
+    snprintf(made.text, sizeof made.text, "%.*g%+.*gj", digits, creal(value), digits, cimag(value));
+  return made;
+}
+
 void print_facts(json_t *object) {
   const char *key;
   json_t *value;

@@ -38,4 +38,7 @@ void print_facts(json_t *object);
 /* A number for a readable table: "-" if it is not finite. */
 excerpt number_text(double value, int digits);
 
+/* The same for an entry of an array, which may be complex. */
+excerpt entry_text(const array *a, int64_t offset, int digits);
+
 #endif

@@ -9,14 +9,6 @@ enum { SHOWN_MEMBERS = 10, SHOWN_ENTRIES = 6, SHOWN_FAILURES = 10 };
 
 static int digits_of(const array *a) { return fits_single_precision(a->element) ? 7 : 15; }
 
-static excerpt entry_text(const array *a, int64_t offset, int digits) {
-  double complex value = array_entry(a, offset);
-  excerpt made = number_text(creal(value), digits);
-  if (a->element.kind == 'c' && !isnan(creal(value)))
-    snprintf(made.text, sizeof made.text, "%.*g%+.*gj", digits, creal(value), digits, cimag(value));
-  return made;
-}
-
 static void print_single(const solution *found, bool show_x) {
   const array *x = &found->x, *errors = &found->standard_errors;
   if (!show_x && !errors->data) return;

@@ -27,8 +27,8 @@ static void tally(const skf_batch_job *job, const int32_t *statuses, skf_batched
   }
 }
 
-static skf_status solve_section(skf_engine *engine, skf_batch_job job, bool check,
-                                skf_batched_report *report) {
+skf_status skf_solve_section(skf_engine *engine, skf_batch_job job, bool check,
+                             skf_batched_report *report) {
   skf_context *ctx = engine->ctx;
   skf_memory memory = job.a.memory;
   int64_t status_bytes = job.count * (int64_t)sizeof *job.statuses;
@@ -60,7 +60,7 @@ static skf_status solve_and_wait(skf_engine *engine, const skf_batch_job *job, b
   for (int64_t first = 0; first < job->count; first += most) {
     skf_mark mark = skf_scratch_mark(ctx);
     skf_batch_job section = skf_job_range(job, first, skf_min(most, job->count - first));
-    SKF_TRY(solve_section(engine, section, check, report));
+    SKF_TRY(skf_solve_section(engine, section, check, report));
     skf_scratch_rewind(ctx, mark);
   }
   report->complete = 1;

@@ -4,6 +4,13 @@
 
 #include "lstsq/solve.h"
 
+/* ---- batched.c */
+
+/* Sees every member of a job, in any memory, through to its status, and adds them to the report.
+ * Members that fail do not make it fail. */
+skf_status skf_solve_section(skf_engine *engine, skf_batch_job job, bool check,
+                             skf_batched_report *report);
+
 /* ---- batched_arguments.c */
 
 /* Validates all that can be seen without reading an array, and picks the engine and its limits. */

@@ -120,6 +120,15 @@ INLINE bool find_whole_rows(const skf_member *member, const reading *read, int i
     if (row < 0) return false;
     rows[lane] = (const char *)slice.data + row * step;
   }
+  /* Listed rows are too many instructions apart for the processor to overlap enough misses. */
+  const int64_t ahead = 32, bytes = read->cols * skf_entry_bytes(dtype);
+  if (!member->indices || read->which > OPERAND_B || (slice.col_step != 1 && read->cols > 1))
+    return true;
+  for (int64_t at = first + ahead; at < skf_min(first + ahead + LANES, member->rows); at++) {
+    const char *row = (const char *)slice.data + skf_max(skf_source_row(member, at), 0) * step;
+    for (int64_t done = 0; done < bytes; done += SKF_LINE) __builtin_prefetch(row + done, 0, 2);
+    __builtin_prefetch(row + bytes - 1, 0, 2);
+  }
   return true;
 }
 

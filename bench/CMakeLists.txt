@@ -1,8 +1,9 @@
 pkg_check_modules(Jansson REQUIRED IMPORTED_TARGET jansson)
 
-file(GLOB sources CONFIGURE_DEPENDS *.c devices/*.c output/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c devices/*.c output/*.c sampling/*.c)
 add_executable(sketchfit-bench ${sources})
 target_include_directories(sketchfit-bench PRIVATE .)
+target_include_directories(sketchfit-bench SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
 target_link_libraries(sketchfit-bench PRIVATE sketchfit sketchfit_lapack PkgConfig::Jansson
                       OpenMP::OpenMP_C ${CMAKE_DL_LIBS})
 
@@ -14,7 +15,7 @@ if(SKETCHFIT_HAS_CUDA)
                         CXX_EXTENSIONS OFF)
   target_include_directories(sketchfit-bench-cuda PRIVATE . ${PROJECT_SOURCE_DIR}/include)
   target_link_libraries(sketchfit-bench-cuda PRIVATE CUDA::cudart_static CUDA::cublas
-                        CUDA::cusolver)
+                        CUDA::cusolver CUDA::cusparse)
   target_link_options(sketchfit-bench-cuda PRIVATE LINKER:--no-undefined)
   add_dependencies(sketchfit-bench sketchfit-bench-cuda)
 

@@ -40,21 +40,21 @@ static double singular_value(const answer_column *x, int64_t direction) {
  * |(A^H A + d^2)^(-1/2) A^H r| / |x|. `errors` has room for a number in each direction. */
 static bench_errors errors_of(const answer_column *x, double *errors) {
   int64_t n = x->group->mix.cols;
-  double error = 0, length = 0, residual = x->group->residual * x->group->residual; /* squares */
+  double error = 0, length = 0, avoidable = 0; /* squares */
   for (int64_t i = 0; i < n; i++) {
     bench_number entry = entry_of(x, i);
     errors[i] = error_along(x, i);
     error += errors[i] * errors[i];
     length += entry.real * entry.real + entry.imaginary * entry.imaginary;
-    residual += pow(singular_value(x, i) * errors[i], 2);
+    avoidable += pow(singular_value(x, i) * errors[i], 2);
   }
-  if (!isfinite(error)) return (bench_errors){INFINITY, INFINITY};
-  double backward = 0;
+  if (!isfinite(error)) return (bench_errors){INFINITY, INFINITY, INFINITY};
+  double least = pow(x->group->residual, 2), residual = least + avoidable, backward = 0;
   for (int64_t i = 0; i < n; i++) {
     double square = pow(singular_value(x, i), 2), gradient = square * errors[i];
     if (gradient > 0) backward += gradient * gradient / (square * length + residual);
   }
-  return (bench_errors){sqrt(error / n), sqrt(backward)};
+  return (bench_errors){sqrt(error / n), sqrt(backward), avoidable / least};
 }
 
 void bench_check_group(bench_machine *machine, const bench_group *group, bench_stack answer,
@@ -70,5 +70,6 @@ void bench_check_group(bench_machine *machine, const bench_group *group, bench_s
           errors_of(&(answer_column){group, answer, conjugated, member, side}, room);
       worst->forward = fmax(worst->forward, errors.forward);
       worst->backward = fmax(worst->backward, errors.backward);
+      worst->excess = fmax(worst->excess, errors.excess);
     }
 }

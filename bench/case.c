@@ -36,6 +36,7 @@ double bench_spec_bytes(const bench_spec *spec) {
 }
 
 double bench_spec_input_bytes(const bench_spec *spec) {
+  if (spec->work >= BENCH_LEVERAGE) return bench_spec_bytes(spec);
   double others = spec->right_sides + (double)spec->weighted / bench_parts(spec->dtype);
   return bench_spec_bytes(spec) * (1 + others / spec->cols);
 }

@@ -10,7 +10,19 @@ enum { BENCH_MOST_TARGETS = 3, BENCH_MOST_RESULTS = 8, BENCH_MOST_CASES = 512 };
 /* Where sketchfit finds the data. Only a GPU tells them apart. */
 typedef enum { BENCH_RESIDENT, BENCH_PINNED, BENCH_PAGEABLE } bench_data;
 
+/* All but the last use the same generated problem; draws have only a column of scores. */
+typedef enum {
+  BENCH_SOLVE,
+  BENCH_SKETCH_SOLVE,
+  BENCH_SAMPLE_SOLVE,
+  BENCH_JOBS,
+  BENCH_LEVERAGE,
+  BENCH_SKETCH,
+  BENCH_DRAWS
+} bench_work;
+
 typedef struct {
+  bench_work work;
   int64_t count; /* members of a batch; 0: a single problem */
   int64_t rows, cols, right_sides;
   skf_dtype dtype;
@@ -22,7 +34,20 @@ typedef struct {
   bool weighted;
   bool mixed; /* members of several sizes around this one, with the same bytes in all */
   uint64_t seed;
+  /* For the work that uses them. 0 becomes a default when the problem is made. */
+  int64_t drawn; /* rows of a sketch or sample */
+  int64_t nonzeros, replicates;
+  double epsilon;
 } bench_spec;
+
+static inline bool bench_is_approximate(const bench_spec *spec) {
+  return spec->work == BENCH_SKETCH_SOLVE || spec->work == BENCH_SAMPLE_SOLVE;
+}
+
+/* Whether the answers come from some of the rows, and so are judged by their excess. */
+static inline bool bench_has_excess(const bench_spec *spec) {
+  return bench_is_approximate(spec) || spec->work == BENCH_JOBS;
+}
 
 typedef enum {
   BENCH_ANSWERED,
@@ -32,13 +57,14 @@ typedef enum {
 } bench_outcome;
 
 typedef struct {
-  double forward;  /* |x - known x| / |known x| */
+  double forward;  /* |x - known x| / |known x|; for other work, see sampling/sampling.h */
   double backward; /* the least change in A that makes x the answer, over |A| */
+  double excess;   /* the squared residual over the least one, less 1 */
 } bench_errors;
 
 /* A number that was not measured is NaN. */
 typedef struct {
-  const char *key, *name, *form; /* form: which of several ways was fastest, or NULL */
+  const char *key, *name, *form; /* form: which of several ways ran or won, or NULL */
   bench_outcome outcome;
   char reason[256]; /* for failing or refusing */
   double seconds;   /* the median */
@@ -84,7 +110,7 @@ const bench_result *bench_find_result(const bench_case *item, const char *key);
 /* Fills in the targets' verdicts. `previous` is needed only by targets that name it. */
 void bench_judge(bench_case *item, const bench_case *previous);
 
-/* Bytes of A, and of A, B and the weights together. */
+/* Bytes of A, and of all that the work reads. */
 double bench_spec_bytes(const bench_spec *spec);
 double bench_spec_input_bytes(const bench_spec *spec);
 

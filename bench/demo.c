@@ -17,7 +17,7 @@ static bench_spec choose_problem(const bench_machine *machine, const bench_optio
 }
 
 static void solve(bench_problem *problem, bool check) {
-  const char *reason = bench_solve(problem, SKF_METHOD_EXACT, check);
+  const char *reason = bench_solve(problem, (skf_lstsq_options){.check = check});
   if (reason) errx(BENCH_EXIT_FAILURE, "%s: %s", skf_status_name(problem->status), reason);
 }
 

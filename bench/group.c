@@ -4,8 +4,8 @@
 
 #include "devices/entries.h"
 
-static bench_stack new_stack(bench_machine *machine, bench_stack model, int64_t rows, int64_t cols,
-                             skf_memory memory) {
+bench_stack bench_new_stack(bench_machine *machine, bench_stack model, int64_t rows, int64_t cols,
+                            skf_memory memory) {
   model.rows = rows;
   model.cols = cols;
   model.memory = memory;
@@ -21,15 +21,19 @@ static bench_stack shared_stack(bench_machine *machine, bench_stack stack) {
 
 static bench_stack host_copy(bench_machine *machine, bench_stack stack, skf_memory memory) {
   if (!stack.data) return stack;
-  bench_stack copy = new_stack(machine, stack, stack.rows, stack.cols, memory);
+  bench_stack copy = bench_new_stack(machine, stack, stack.rows, stack.cols, memory);
   bench_must(machine->device->transfer(copy.data, stack.data, bench_bytes(stack)));
   return copy;
 }
 
-static bench_stack peer_stack(bench_machine *machine, bench_stack model, int64_t rows, int64_t cols,
-                              bool is_batch) {
+bench_stack bench_on_host(bench_machine *machine, bench_stack stack) {
+  return stack.memory == SKF_DEVICE ? host_copy(machine, stack, SKF_HOST) : stack;
+}
+
+bench_stack bench_peer_stack(bench_machine *machine, bench_stack model, int64_t rows, int64_t cols,
+                             bool is_batch) {
   model.layout = SKF_COLUMN_MAJOR;
-  bench_stack stack = new_stack(machine, model, rows, cols, machine->device->memory);
+  bench_stack stack = bench_new_stack(machine, model, rows, cols, machine->device->memory);
   if (!is_batch || !machine->is_gpu) return stack;
   void **pointers = bench_allocate(machine, stack.count * sizeof(void *), SKF_HOST);
   for (int64_t member = 0; member < stack.count; member++)
@@ -44,20 +48,21 @@ static void allocate_group(bench_machine *machine, const bench_spec *spec, bench
   bench_stack model = {
       .count = is_batch ? spec->count : 1, .layout = spec->layout, .dtype = spec->dtype};
   skf_memory memory = machine->device->memory;
-  group->resident.a = new_stack(machine, model, m, n, memory);
-  group->resident.b = new_stack(machine, model, m, k, memory);
-  group->x = new_stack(machine, model, n, k, spec->data == BENCH_RESIDENT ? memory : SKF_HOST);
-  group->spare_a = peer_stack(machine, model, m, n, is_batch);
-  group->spare_b = peer_stack(machine, model, m, k, is_batch);
-  group->gram = peer_stack(machine, model, n, n, is_batch);
-  group->normal_x = peer_stack(machine, model, n, k, is_batch);
-  group->y = new_stack(machine, model, n, k, SKF_HOST);
+  group->resident.a = bench_new_stack(machine, model, m, n, memory);
+  group->resident.b = bench_new_stack(machine, model, m, k, memory);
+  group->x =
+      bench_new_stack(machine, model, n, k, spec->data == BENCH_RESIDENT ? memory : SKF_HOST);
+  group->spare_a = bench_peer_stack(machine, model, m, n, is_batch);
+  group->spare_b = bench_peer_stack(machine, model, m, k, is_batch);
+  group->gram = bench_peer_stack(machine, model, n, n, is_batch);
+  group->normal_x = bench_peer_stack(machine, model, n, k, is_batch);
+  group->y = bench_new_stack(machine, model, n, k, SKF_HOST);
   group->deficient = bench_allocate(machine, model.count * sizeof(bool), SKF_HOST);
   group->directions = bench_allocate(machine, (n + k) * sizeof(bench_wave), SKF_HOST);
   if (machine->is_gpu)
     group->fetched = bench_allocate(machine, bench_bytes(group->spare_b), SKF_HOST);
   model.count = 1;
-  group->mix = new_stack(machine, model, n, n, SKF_HOST);
+  group->mix = bench_new_stack(machine, model, n, n, SKF_HOST);
 }
 
 static int64_t greatest_common_divisor(int64_t a, int64_t b) {
@@ -115,8 +120,8 @@ static const float *choose_rows(bench_machine *machine, const bench_spec *spec,
   if (spec->weighted) {
     bench_stack model = group->y;
     model.dtype = bench_is_single(spec->dtype) ? SKF_FLOAT32 : SKF_FLOAT64;
-    bench_stack weights = new_stack(machine, model, spec->rows, 1, SKF_HOST);
-    bench_stack roots = new_stack(machine, model, spec->rows, 1, SKF_HOST);
+    bench_stack weights = bench_new_stack(machine, model, spec->rows, 1, SKF_HOST);
+    bench_stack roots = bench_new_stack(machine, model, spec->rows, 1, SKF_HOST);
     for (int64_t row = 0; row < total; row++) {
       double root = ldexp(0.5, (int)(3 * erand48(random)));
       factors[row] /= root;

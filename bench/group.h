@@ -41,6 +41,15 @@ void bench_make_group(bench_machine *machine, const bench_spec *spec, unsigned s
 void bench_check_group(bench_machine *machine, const bench_group *group, bench_stack answer,
                        bool conjugated, bench_errors *worst);
 
+/* Stacks with the count and dtype of `model`. A peer's is column-major and on the device. */
+bench_stack bench_new_stack(bench_machine *machine, bench_stack model, int64_t rows, int64_t cols,
+                            skf_memory memory);
+bench_stack bench_peer_stack(bench_machine *machine, bench_stack model, int64_t rows, int64_t cols,
+                             bool is_batch);
+
+/* The stack itself, or a copy if it is on a GPU. */
+bench_stack bench_on_host(bench_machine *machine, bench_stack stack);
+
 /* The same storage as a column-major stack: the transpose of a row-major one. */
 static inline bench_stack bench_as_stored(bench_stack stack) {
   bench_stack stored = stack;

@@ -1,6 +1,7 @@
 #include "methods.h"
 
 #include "devices/entries.h"
+#include "sampling/sampling.h"
 
 #define TRY(call)                                                                                  \
   do {                                                                                             \
@@ -9,11 +10,15 @@
   } while (0)
 
 static const char *ours_exact(bench_problem *problem) {
-  return bench_solve(problem, SKF_METHOD_EXACT, false);
+  return bench_solve(problem, (skf_lstsq_options){.method = SKF_METHOD_EXACT});
 }
 
 static const char *ours_qr(bench_problem *problem) {
-  return bench_solve(problem, SKF_METHOD_QR, false);
+  return bench_solve(problem, (skf_lstsq_options){.method = SKF_METHOD_QR});
+}
+
+static const char *read_matrix(const bench_device *device, const bench_group *group) {
+  return device->read(group->resident.a);
 }
 
 static const char *read_once(const bench_device *device, const bench_group *group) {
@@ -94,7 +99,10 @@ static const char *dx_solve(const bench_device *device, const bench_group *group
   return device->dx_solve(group->spare_a, group->spare_b);
 }
 
+#define ON_BOTH(work) (BENCH_ON_CPU(work) | BENCH_ON_GPU(work))
+
 enum {
+  APPROXIMATE = ON_BOTH(BENCH_SKETCH_SOLVE) | ON_BOTH(BENCH_SAMPLE_SOLVE),
   TALL = BENCH_CPU_TALL | BENCH_GPU_TALL,
   BATCH = BENCH_CPU_BATCH | BENCH_GPU_BATCH,
   FROM_HOST = BENCH_FROM_PINNED | BENCH_FROM_PAGEABLE
@@ -102,22 +110,50 @@ enum {
 
 #define OURS(function) .answer = BENCH_IN_X, .solve = function
 #define NORMAL(function) .when = BENCH_AS_PEER, .answer = BENCH_IN_NORMAL_X, .run = function
+#define CHECKED(function, judge) .solve = (function), .check = (judge)
 #define QR(function) .answer = BENCH_IN_SPARE_B, .prepare = copy_inputs, .run = function
 
 const bench_method bench_methods[] = {
     {BENCH_OURS, "sketchfit", .kinds = TALL | FROM_HOST, OURS(ours_exact)},
     {BENCH_OURS, "sketchfit", .kinds = BATCH, OURS(bench_solve_batch)},
+    {BENCH_OURS, "sketchfit", .kinds = APPROXIMATE, OURS(bench_forced_approximation)},
+    {BENCH_OURS, "sketchfit", .kinds = ON_BOTH(BENCH_LEVERAGE),
+     CHECKED(bench_our_leverage, bench_check_scores)},
+    {BENCH_OURS, "sketchfit", .kinds = ON_BOTH(BENCH_SKETCH),
+     CHECKED(bench_our_sketch, bench_check_sketch)},
+    {BENCH_OURS, "sketchfit", .kinds = ON_BOTH(BENCH_DRAWS),
+     CHECKED(bench_our_draws, bench_check_draws)},
+    {BENCH_OURS, "sketchfit", .kinds = ON_BOTH(BENCH_JOBS),
+     CHECKED(bench_our_jobs, bench_check_our_jobs)},
+    {"sketchfit_exact", "exact solve", .kinds = APPROXIMATE, OURS(ours_exact)},
+    {"sketchfit_unforced", "unforced", .kinds = APPROXIMATE, OURS(bench_unforced_approximation)},
     {"sketchfit_qr", "sketchfit qr", .kinds = TALL | FROM_HOST, BENCH_WITH_QR, OURS(ours_qr)},
-    {"read", "one read", .kinds = TALL | BATCH, .run = read_once},
+    {"read", "one read", .kinds = TALL | BATCH | APPROXIMATE, .run = read_once},
+    {"read", "one read", .kinds = ON_BOTH(BENCH_LEVERAGE) | ON_BOTH(BENCH_SKETCH),
+     .run = read_matrix},
     {"copy", "pinned cudaMemcpy", .kinds = BENCH_FROM_PINNED, .run = upload},
     {"copy", "pageable cudaMemcpy", .kinds = BENCH_FROM_PAGEABLE, .run = upload},
-    {"normal", "normal equations", "gemm", TALL | BATCH, NORMAL(normal_by_gemm)},
-    {"normal", "normal equations", "syrk", TALL, NORMAL(normal_by_syrk)},
-    {"geqrf", "Xgeqrf alone", .kinds = BENCH_GPU_TALL, BENCH_AS_PEER, .prepare = copy_inputs,
-     .run = qr_factor},
+    {"normal", "normal equations", "gemm", TALL | BATCH | APPROXIMATE, NORMAL(normal_by_gemm)},
+    {"normal", "normal equations", "syrk", TALL | APPROXIMATE, NORMAL(normal_by_syrk)},
+    {"geqrf", "Xgeqrf alone", .kinds = BENCH_GPU_TALL | BENCH_ON_GPU(BENCH_LEVERAGE), BENCH_AS_PEER,
+     .prepare = copy_inputs, .run = qr_factor},
     {"qr", "LAPACK gels", .kinds = BENCH_CPU_TALL, BENCH_AS_PEER, QR(qr_solve)},
     {"qr", "cuSOLVER QR solve", .kinds = BENCH_GPU_TALL, BENCH_AS_PEER, QR(qr_solve)},
     {"qr", "LAPACK gels loop", .kinds = BENCH_CPU_BATCH, BENCH_AS_PEER, QR(qr_solve)},
     {"qr", "cuBLAS gelsBatched", .kinds = BENCH_GPU_BATCH, BENCH_AS_PEER, QR(qr_solve)},
     {"cusolverdx", "cuSolverDx gels", .kinds = BENCH_GPU_BATCH, BENCH_WITH_DX, QR(dx_solve)},
+    {"qr", "LAPACK geqrf + orgqr", .kinds = BENCH_ON_CPU(BENCH_LEVERAGE), .prepare = copy_inputs,
+     CHECKED(bench_lapack_leverage, bench_check_basis)},
+    {"spmm", "cuSPARSE SpMM", "ALG1", BENCH_ON_GPU(BENCH_SKETCH),
+     CHECKED(bench_sketch_by_columns, bench_check_sketch)},
+    {"spmm", "cuSPARSE SpMM", "ALG2", BENCH_ON_GPU(BENCH_SKETCH),
+     CHECKED(bench_sketch_by_rows, bench_check_sketch)},
+    {"search", "scan and search", .kinds = BENCH_ON_CPU(BENCH_DRAWS),
+     CHECKED(bench_scan_and_search, bench_check_draws)},
+    {"search", "Thrust scan and search", .kinds = BENCH_ON_GPU(BENCH_DRAWS),
+     CHECKED(bench_scan_and_search, bench_check_draws)},
+    {"qr", "gather and gels loop", .kinds = BENCH_ON_CPU(BENCH_JOBS),
+     CHECKED(bench_gather_and_solve, bench_check_gathered_jobs)},
+    {"qr", "gather and gelsBatched", .kinds = BENCH_ON_GPU(BENCH_JOBS),
+     CHECKED(bench_gather_and_solve, bench_check_gathered_jobs)},
     {0}};

@@ -14,6 +14,10 @@ enum {
   BENCH_FROM_PAGEABLE = 1 << 5
 };
 
+/* The kinds of any other work. */
+#define BENCH_ON_CPU(work) (1U << (4 + 2 * (work)))
+#define BENCH_ON_GPU(work) (2U << (4 + 2 * (work)))
+
 typedef enum {
   BENCH_ALWAYS,
   BENCH_AS_PEER, /* unless the case goes without peers */
@@ -32,8 +36,9 @@ typedef struct {
   unsigned kinds;
   bench_when when;
   bench_answer answer;
-  const char *(*solve)(bench_problem *problem); /* sketchfit takes the whole problem */
+  bench_call *solve;         /* takes the whole problem, as sketchfit does */
   bench_step *prepare, *run; /* a peer takes one size at a time; `prepare` is not timed */
+  bench_check *check;        /* in place of `answer` */
 } bench_method;
 
 /* Ends with an entry that has no key. */

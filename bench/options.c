@@ -35,6 +35,12 @@ static void print_help(void) {
        "  --data PLACE           for one problem on a GPU: device (default), pinned or pageable\n"
        "  --mixed                batch members of five sizes around the shape\n"
        "  --deficient SHARE      of batch members that lack one rank\n"
+       "  --work WORK            solve (default), sketch-solve, sample-solve, or in plain float64\n"
+       "                         jobs, leverage, sketch or draws (from a shape ROWSx1 of scores)\n"
+       "  --count ROWS           of the sketch, or to draw (default: chosen from the shape)\n"
+       "  --epsilon NUMBER       for sketch-solve and sample-solve (default 0.5)\n"
+       "  --nonzeros COUNT       in each column of a sketch (default 8)\n"
+       "  --replicates COUNT     for jobs (default 1000)\n"
        "\n"
        "Options:\n"
        "  --device DEVICE        auto (default: the GPU if there is one), cpu or cuda[:N]\n"
@@ -122,6 +128,11 @@ static const struct option long_options[] = {{"shape", required_argument, NULL, 
                                              {"data", required_argument, NULL, 'P'},
                                              {"mixed", no_argument, NULL, 'M'},
                                              {"deficient", required_argument, NULL, 'D'},
+                                             {"work", required_argument, NULL, 'O'},
+                                             {"count", required_argument, NULL, 'N'},
+                                             {"epsilon", required_argument, NULL, 'E'},
+                                             {"nonzeros", required_argument, NULL, 'Z'},
+                                             {"replicates", required_argument, NULL, 'I'},
                                              {"device", required_argument, NULL, 'd'},
                                              {"bytes", required_argument, NULL, 'b'},
                                              {"qr", no_argument, NULL, 'q'},
@@ -153,6 +164,14 @@ static void apply_option(int letter, const char *name, char *text, bench_options
   case 'P': spec->data = parse_word(name, text, "device|pinned|pageable"); break;
   case 'M': spec->mixed = true; break;
   case 'D': spec->deficient = parse_number(name, text, 0, 1); break;
+  case 'O':
+    spec->work =
+        parse_word(name, text, "solve|sketch-solve|sample-solve|jobs|leverage|sketch|draws");
+    break;
+  case 'N': spec->drawn = parse_whole(name, text, 1, INT32_MAX); break;
+  case 'E': spec->epsilon = parse_number(name, text, 1e-6, 1e6); break;
+  case 'Z': spec->nonzeros = parse_whole(name, text, 1, INT32_MAX); break;
+  case 'I': spec->replicates = parse_whole(name, text, 1, INT32_MAX); break;
   case 'd': parse_device(text, options); break;
   case 'b': options->bytes = parse_bytes(text); break;
   case 'q': options->effort.with_qr = true; break;
@@ -180,8 +199,23 @@ static void check_suite_name(const char *name) {
   MISUSE("there is no suite '%s'; --help lists them", name);
 }
 
+static void check_work(const bench_spec *spec) {
+  if (spec->drawn && (spec->work == BENCH_SOLVE || spec->work == BENCH_LEVERAGE))
+    MISUSE("--count needs --work that sketches or draws");
+  if (spec->epsilon && !bench_is_approximate(spec))
+    MISUSE("--epsilon needs --work sketch-solve or sample-solve");
+  if (spec->nonzeros && spec->work != BENCH_SKETCH) MISUSE("--nonzeros needs --work sketch");
+  if (spec->replicates && spec->work != BENCH_JOBS) MISUSE("--replicates needs --work jobs");
+  if (spec->work == BENCH_SOLVE) return;
+  if (spec->count || spec->data != BENCH_RESIDENT) MISUSE("--batch and --data need --work solve");
+  if (!bench_is_approximate(spec) &&
+      (spec->dtype != SKF_FLOAT64 || spec->right_sides > 1 || spec->weighted))
+    MISUSE("this --work takes no --dtype, --rhs or --weights");
+}
+
 static void check_own_cases(const bench_options *options) {
   const bench_spec *spec = &options->spec;
+  check_work(spec);
   if (!spec->count && (spec->mixed || spec->deficient))
     MISUSE("--mixed and --deficient need --batch");
   if (spec->count && spec->data != BENCH_RESIDENT)
@@ -189,6 +223,8 @@ static void check_own_cases(const bench_options *options) {
   for (int i = 0; i < options->shape_count; i++) {
     bool has_rows = options->shapes[i].rows != BENCH_FROM_BYTES;
     if (spec->count && !has_rows) MISUSE("--batch needs shapes of the form ROWSxCOLS");
+    if (spec->work == BENCH_DRAWS && options->shapes[i].cols > 1)
+      MISUSE("--work draws needs shapes of the form ROWSx1");
   }
 }
 

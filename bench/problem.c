@@ -4,7 +4,7 @@
 
 #include "devices/entries.h"
 
-static skf_matrix view_of(bench_stack stack, int64_t member) {
+skf_matrix bench_view(bench_stack stack, int64_t member) {
   skf_matrix view =
       skf_view(bench_member(stack, member), stack.rows, stack.cols, stack.layout, stack.dtype);
   view.memory = stack.memory;
@@ -31,15 +31,15 @@ static skf_batch shuffled_batch(bench_problem *problem, const bench_stack *stack
     for (int64_t member = 0; member < stacks[group].count; member++, placed++) {
       int64_t position = erand48(random) * (placed + 1);
       if (position != placed) views[placed] = views[position];
-      views[position] = view_of(stacks[group], member);
+      views[position] = bench_view(stacks[group], member);
     }
-  return skf_batch_views(view_of(stacks[problem->group_count - 1], 0),
+  return skf_batch_views(bench_view(stacks[problem->group_count - 1], 0),
                          bench_share(problem->machine, views, problem->count * sizeof *views));
 }
 
 static skf_batch batch_of(bench_problem *problem, const bench_stack *stacks) {
   if (problem->spec.mixed) return shuffled_batch(problem, stacks);
-  return skf_batch_strided(view_of(stacks[0], 0), stacks[0].rows * stacks[0].cols);
+  return skf_batch_strided(bench_view(stacks[0], 0), stacks[0].rows * stacks[0].cols);
 }
 
 static void describe_batch(bench_problem *problem) {
@@ -69,6 +69,7 @@ void bench_make_problem(bench_machine *machine, const bench_spec *spec, bench_pr
 
   *problem = (bench_problem){
       .machine = machine, .spec = *spec, .group_count = spec->mixed ? BENCH_MIXED_SIZES : 1};
+  if (spec->work == BENCH_DRAWS) problem->group_count = 0;
   uint64_t scrambled = (spec->seed + 1) * 0x9e3779b97f4a7c15;
   unsigned short random[3] = {scrambled >> 16, scrambled >> 32, scrambled >> 48};
   for (int i = 0; i < problem->group_count; i++) {
@@ -78,21 +79,19 @@ void bench_make_problem(bench_machine *machine, const bench_spec *spec, bench_pr
   if (spec->count) describe_batch(problem);
 }
 
-static const char *complaint(const bench_problem *problem) {
+const char *bench_complaint(const bench_problem *problem) {
   return skf_has_answer(problem->status) ? NULL : skf_message(problem->machine->ctx);
 }
 
-const char *bench_solve(bench_problem *problem, skf_method method, bool check) {
+const char *bench_solve(bench_problem *problem, skf_lstsq_options options) {
   const bench_group *group = problem->groups;
-  skf_matrix a = view_of(group->given.a, 0), b = view_of(group->given.b, 0);
-  skf_matrix weights = view_of(group->given.weights, 0), x = view_of(group->x, 0);
-  skf_lstsq_options options = {.size = sizeof options,
-                               .weights = problem->spec.weighted ? &weights : NULL,
-                               .method = method,
-                               .check = check};
+  skf_matrix a = bench_view(group->given.a, 0), b = bench_view(group->given.b, 0);
+  skf_matrix weights = bench_view(group->given.weights, 0), x = bench_view(group->x, 0);
+  options.size = sizeof options;
+  options.weights = problem->spec.weighted ? &weights : NULL;
   problem->report.size = sizeof problem->report;
   problem->status = skf_lstsq(problem->machine->ctx, &a, &b, &options, &x, &problem->report);
-  return complaint(problem);
+  return bench_complaint(problem);
 }
 
 /* With statuses and no report, a call on a GPU only queues its kernels, as the peers' calls do. */
@@ -102,5 +101,5 @@ const char *bench_solve_batch(bench_problem *problem) {
                                  .statuses = problem->statuses};
   problem->status = skf_lstsq_batched(problem->machine->ctx, problem->count, &problem->a,
                                       &problem->b, &options, &problem->x, NULL);
-  return complaint(problem);
+  return bench_complaint(problem);
 }

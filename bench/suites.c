@@ -224,6 +224,67 @@ static void uneven_batches(const bench_planner *planner) {
   }
 }
 
+static bench_spec working(bench_work work, int64_t cols) {
+  bench_spec spec = tall(cols, 2);
+  spec.work = work;
+  return spec;
+}
+
+static void leverage(const bench_planner *planner) {
+  for (int cols = 16; cols <= 64; cols *= 2) {
+    bench_spec spec = working(BENCH_LEVERAGE, cols);
+    for (spec.layout = SKF_COLUMN_MAJOR; spec.layout <= SKF_ROW_MAJOR; spec.layout++) {
+      bench_case *item = bench_add_case(planner, spec);
+      if (planner->is_gpu) aim(item, within(3, "read"));
+      aim(item, planner->is_gpu ? faster(15, "geqrf") : faster(5, "qr"));
+    }
+  }
+}
+
+static void sketches(const bench_planner *planner) {
+  for (int cols = 16; cols <= 256; cols *= 4)
+    for (int nonzeros = 1; nonzeros <= 8; nonzeros *= 8) {
+      bench_spec spec = working(BENCH_SKETCH, cols);
+      spec.nonzeros = nonzeros;
+      for (spec.layout = SKF_COLUMN_MAJOR; spec.layout <= SKF_ROW_MAJOR; spec.layout++) {
+        bench_case *item = bench_add_case(planner, spec);
+        if (planner->is_gpu)
+          aim(aim(item, within(nonzeros == 1 ? 1.25 : 2.5, "read")), faster(2, "spmm"));
+        else if (nonzeros == 1)
+          aim(item, within(2, "read"));
+      }
+    }
+}
+
+static void draws(const bench_planner *planner) {
+  bench_spec spec = working(BENCH_DRAWS, 1);
+  double rows = fmin(planner->is_gpu ? 1e8 : 1e7, usual_bytes(planner, false) / sizeof(double));
+  if (!planner->bytes) spec.rows = rows;
+  bench_case *item = bench_add_case(planner, spec);
+  if (planner->is_gpu) aim(item, faster(2, "search"));
+}
+
+/* The peer's copies of the replicates get at most twice the bytes of A. */
+static void jobs(const bench_planner *planner) {
+  bench_spec spec = working(BENCH_JOBS, 16);
+  spec.drawn = 512;
+  double member_bytes = sizeof(double) * spec.drawn * spec.cols;
+  spec.replicates = fmin(10000, ceil(2 * usual_bytes(planner, false) / member_bytes));
+  for (spec.layout = SKF_COLUMN_MAJOR; spec.layout <= SKF_ROW_MAJOR; spec.layout++) {
+    bench_case *item = bench_add_case(planner, spec);
+    if (planner->is_gpu) aim(item, faster(10, "qr"));
+  }
+}
+
+static void approximate(const bench_planner *planner) {
+  for (bench_work work = BENCH_SKETCH_SOLVE; work <= BENCH_SAMPLE_SOLVE; work++)
+    for (int cols = 64; cols <= 1024; cols *= 4) {
+      bench_case *item = bench_add_case(planner, working(work, cols));
+      if (planner->is_gpu && work == BENCH_SKETCH_SOLVE && cols == 1024)
+        aim(item, faster(2, "normal"));
+    }
+}
+
 const bench_suite bench_suites[] = {
     {{"overview", "Tall problems and batches at a glance"}, overview, false},
     {{"well", "Well-conditioned tall problems"}, well_conditioned, true},
@@ -235,4 +296,9 @@ const bench_suite bench_suites[] = {
     {{"batch", "Batches"}, batches, true},
     {{"types", "Batches in the other dtypes, on a GPU"}, batch_types, true},
     {{"uneven", "Batches of mixed sizes, or with deficient members"}, uneven_batches, true},
+    {{"leverage", "Exact leverage scores"}, leverage, true},
+    {{"sketch", "Sparse sign sketches"}, sketches, true},
+    {{"draws", "Weighted draws"}, draws, true},
+    {{"jobs", "Replicates of a leverage sample"}, jobs, true},
+    {{"rough", "Sketch-and-solve and sample-and-solve"}, approximate, true},
     {{NULL, NULL}, NULL, false}};

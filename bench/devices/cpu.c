@@ -230,20 +230,59 @@ static int qr_member(const blas_job *job, int64_t member) {
   }
 }
 
-static const char *qr_solve(bench_stack a, bench_stack b) {
-  /* Enough for LAPACK's largest blocks, which saves timing a workspace query. */
+/* Enough for LAPACK's largest blocks, which saves timing a workspace query. */
+static const char *reserve_for_qr(blas_job *job) {
   const int64_t block = 64;
-  int64_t entries = (block + 1) * (a.cols + b.cols + block);
+  int64_t entries = (block + 1) * (job->a.cols + job->b.cols + block);
   if (entries > INT32_MAX) return "too many columns for LAPACK's 32-bit workspace";
-  size_t bytes = openblas_get_num_threads() * skf_dtype_size(a.dtype) * entries;
+  size_t bytes = openblas_get_num_threads() * skf_dtype_size(job->a.dtype) * entries;
   if (bytes > cpu.workspace_bytes) {
     free(cpu.workspace);
     cpu.workspace = malloc(bytes);
     cpu.workspace_bytes = cpu.workspace ? bytes : 0;
     if (!cpu.workspace) return "no memory for its workspace";
   }
-  blas_job job = {.a = a, .b = b, .workspace_entries = entries};
-  return for_each_member(qr_member, &job, a.count);
+  job->workspace_entries = entries;
+  return NULL;
+}
+
+static const char *qr_solve(bench_stack a, bench_stack b) {
+  blas_job job = {.a = a, .b = b};
+  const char *reason = reserve_for_qr(&job);
+  return reason ? reason : for_each_member(qr_member, &job, a.count);
+}
+
+static const char *qr_basis(bench_stack a) {
+  blas_job job = {.a = a};
+  const char *reason = reserve_for_qr(&job);
+  if (reason) return reason;
+  int m = a.rows, n = a.cols, size = job.workspace_entries - n;
+  double *tau = (double *)cpu.workspace;
+  LAPACKE_dgeqrf_work(LAPACK_COL_MAJOR, m, n, a.data, m, tau, tau + n, size);
+  LAPACKE_dorgqr_work(LAPACK_COL_MAJOR, m, n, n, a.data, m, tau, tau + n, size);
+  return NULL;
+}
+
+/* A serial scan, and a threaded search. */
+static const char *draw(bench_stack scores, double *sums, uint64_t seed, bench_stack rows) {
+  double total = 0;
+  for (int64_t row = 0; row < scores.rows; row++) sums[row] = total += ((double *)scores.data)[row];
+#pragma omp parallel for if (bench_bytes(rows) > PARALLEL_BYTES)
+  for (int64_t index = 0; index < rows.rows; index++) {
+    double point = total * bench_uniform(seed, index);
+    int64_t first = 0;
+    for (int64_t left = scores.rows; left > 1; left -= left / 2)
+      first += sums[first + left / 2 - 1] <= point ? left / 2 : 0;
+    ((int64_t *)rows.data)[index] = first;
+  }
+  return NULL;
+}
+
+static const char *gather(bench_gathering job) {
+#pragma omp parallel for
+  for (int64_t member = 0; member < job.to_a.count; member++)
+    for (int64_t place = 0; place < job.to_a.rows; place++) bench_gather_row(&job, member, place);
+  return NULL;
 }
 
 static bool broke_down(void) { return cpu.broke_down; }
@@ -263,6 +302,9 @@ const bench_device *bench_cpu_device(void) {
                                      .gram = gram,
                                      .cholesky_solve = cholesky_solve,
                                      .qr_solve = qr_solve,
-                                     .broke_down = broke_down};
+                                     .broke_down = broke_down,
+                                     .qr_basis = qr_basis,
+                                     .draw = draw,
+                                     .gather = gather};
   return &table;
 }

@@ -34,6 +34,21 @@ typedef struct {
   const bool *deficient;    /* members whose last column is zero; NULL: none */
 } bench_waves;
 
+/* A matrix in compressed rows. */
+typedef struct {
+  int64_t nonzeros;
+  int32_t *starts, *columns;
+  double *values;
+} bench_sparse;
+
+/* Fills the members of two column-major stacks with drawn rows, times the roots of their weights.
+ */
+typedef struct {
+  const int64_t *rows;
+  const double *weights;
+  bench_stack a, b, to_a, to_b;
+} bench_gathering;
+
 typedef enum {
   BENCH_PLAIN,        /* A B */
   BENCH_LEFT_ADJOINT, /* A^H B */
@@ -71,6 +86,15 @@ typedef struct {
   const char *(*qr_factor)(bench_stack a);               /* only on a GPU */
   /* Whether the last solve of a single problem met a bad pivot. */
   bool (*broke_down)(void);
+
+  /* The peers of sampling, for float64 alone. */
+  const char *(*qr_basis)(bench_stack a); /* overwrites A with Q; only on the CPU */
+  /* Only on a GPU. A and the product share a layout; `tuned_for` chooses the algorithm. */
+  const char *(*multiply_sparse)(bench_sparse sketch, bench_stack a, skf_layout tuned_for,
+                                 bench_stack product);
+  /* Draws int64_t rows in proportion to the scores. `sums` is room for as many numbers. */
+  const char *(*draw)(bench_stack scores, double *sums, uint64_t seed, bench_stack rows);
+  const char *(*gather)(bench_gathering gathering);
 } bench_device;
 
 #ifdef __cplusplus

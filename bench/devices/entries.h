@@ -86,6 +86,11 @@ BENCH_INLINE void bench_store(bench_stack stack, int64_t index, double real, dou
   }
 }
 
+BENCH_INLINE double bench_wave_angle(bench_wave wave, int64_t row, int64_t rows) {
+  int64_t phase = row * wave.frequency % rows;
+  return 2 * M_PI * (double)(2 * phase > rows ? phase - rows : phase) / rows;
+}
+
 /* Columns of the Hartley matrix (cos + sin) or, if complex, of the Fourier matrix. Those of
  * different frequencies are orthogonal at any number of rows. */
 BENCH_INLINE void bench_fill_entry(bench_waves waves, bench_stack to, int64_t index) {
@@ -93,8 +98,7 @@ BENCH_INLINE void bench_fill_entry(bench_waves waves, bench_stack to, int64_t in
   bench_wave wave = waves.columns[place.col];
   if (waves.row_factors) wave.size *= waves.row_factors[place.member * to.rows + place.row];
   if (waves.deficient && waves.deficient[place.member] && place.col == to.cols - 1) wave.size = 0;
-  int64_t phase = place.row * wave.frequency % to.rows;
-  double angle = 2 * M_PI * (double)(2 * phase > to.rows ? phase - to.rows : phase) / to.rows;
+  double angle = bench_wave_angle(wave, place.row, to.rows);
   double cosine = wave.size * cos(angle), sine = wave.size * sin(angle);
   bench_store(to, index, bench_parts(to.dtype) == 2 ? cosine : cosine + sine, sine);
 }
@@ -102,6 +106,26 @@ BENCH_INLINE void bench_fill_entry(bench_waves waves, bench_stack to, int64_t in
 BENCH_INLINE void bench_rearrange_entry(bench_stack from, bench_stack to, int64_t index) {
   bench_number number = bench_load(from, index);
   bench_store(to, bench_index(to, bench_place_of(from, index)), number.real, number.imaginary);
+}
+
+/* Number `index` of the SplitMix64 sequence, in [0, 1). */
+BENCH_INLINE double bench_uniform(uint64_t seed, uint64_t index) {
+  uint64_t bits = seed + (index + 1) * 0x9e3779b97f4a7c15;
+  bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+  bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+  return (double)((bits ^ bits >> 31) >> 11) * 0x1p-53;
+}
+
+BENCH_INLINE void bench_gather_row(const bench_gathering *job, int64_t member, int64_t place) {
+  int64_t count = job->to_a.rows, cols = job->a.cols, position = member * count + place;
+  int64_t row = job->rows[position];
+  bool by_rows = job->a.layout == SKF_ROW_MAJOR;
+  const double *from = (const double *)job->a.data + (by_rows ? row * cols : row);
+  double *to = (double *)job->to_a.data + member * count * cols + place;
+  double root = sqrt(job->weights[position]);
+  int64_t step = by_rows ? 1 : job->a.rows;
+  for (int64_t col = 0; col < cols; col++) to[col * count] = root * from[col * step];
+  ((double *)job->to_b.data)[position] = root * ((const double *)job->b.data)[row];
 }
 
 #endif

@@ -24,6 +24,7 @@ static json_t *environment(void) {
                                          "OPENBLAS_",
                                          "CUBLAS_",
                                          "CUSOLVER_",
+                                         "CUSPARSE_",
                                          "CUDA_VISIBLE_DEVICES",
                                          "CUDA_LAUNCH_BLOCKING",
                                          "CUDA_MODULE_LOADING",
@@ -63,6 +64,7 @@ static json_t *result_object(const bench_case *item, const bench_result *result)
   json_object_set_new(object, "over_read", number(read ? result->seconds / read->seconds : NAN));
   json_object_set_new(object, "error", number(result->errors.forward));
   json_object_set_new(object, "backward_error", number(result->errors.backward));
+  json_object_set_new(object, "excess", number(result->errors.excess));
   json_object_set_new(object, "reads", count(result->reads));
   return object;
 }
@@ -79,8 +81,10 @@ static json_t *target_object(const bench_target *target) {
 
 static json_t *case_object(const bench_case *item) {
   static const char *const places[] = {"resident", "pinned", "pageable"};
+  static const char *const works[] = {"solve",    "sketch-solve", "sample-solve", "jobs",
+                                      "leverage", "sketch",       "draws"};
   const bench_spec *spec = &item->spec;
-  json_t *object = json_pack("{ss}", "suite", item->suite->name);
+  json_t *object = json_pack("{ss ss}", "suite", item->suite->name, "work", works[spec->work]);
   json_object_set_new(object, "batch", count(spec->count));
   json_object_set_new(object, "rows", count(spec->rows));
   json_object_set_new(object, "cols", count(spec->cols));
@@ -95,6 +99,10 @@ static json_t *case_object(const bench_case *item) {
   json_object_set_new(object, "deficient", number(spec->deficient));
   json_object_set_new(object, "weights", json_boolean(spec->weighted));
   json_object_set_new(object, "mixed", json_boolean(spec->mixed));
+  json_object_set_new(object, "count", count(spec->drawn));
+  json_object_set_new(object, "nonzeros", count(spec->nonzeros));
+  json_object_set_new(object, "replicates", count(spec->replicates));
+  json_object_set_new(object, "epsilon", positive(spec->epsilon));
   json_object_set_new(object, "seed", json_integer(spec->seed));
   json_t *methods = json_object(), *targets = json_array();
   for (int i = 0; i < item->result_count; i++)

@@ -27,17 +27,18 @@ static method_columns find_columns(const bench_case *first, const bench_case *en
   return columns;
 }
 
-static void print_result(const bench_result *result) {
+static void print_result(const bench_case *item, const bench_result *result) {
   if (result->outcome == BENCH_REFUSED) {
     printf("refused");
     return;
   }
   printf("%s", bench_time_text(result->seconds).text);
+  if (result->form && result->reads) printf(", %s", result->form);
   if (result->reads) printf(", %d read%s", result->reads, result->reads == 1 ? "" : "s");
   if (result->outcome == BENCH_FAILED) printf("<br>no answer");
   if (result->outcome == BENCH_ANSWERED)
     printf("<br>%s / %s", bench_error_text(result->errors.forward).text,
-           bench_error_text(result->errors.backward).text);
+           bench_second_error_text(&item->spec, result->errors).text);
 }
 
 static void print_row(const bench_case *item, const method_columns *columns) {
@@ -45,7 +46,8 @@ static void print_row(const bench_case *item, const method_columns *columns) {
   for (int column = 0; column < columns->count; column++) {
     printf(" | ");
     for (int i = 0; i < item->result_count; i++)
-      if (!strcmp(item->results[i].name, columns->names[column])) print_result(&item->results[i]);
+      if (!strcmp(item->results[i].name, columns->names[column]))
+        print_result(item, &item->results[i]);
   }
   if (columns->has_targets) {
     printf(" | ");
@@ -74,7 +76,7 @@ void bench_print_markdown(const bench_machine *machine, const bench_plan *plan) 
          machine->device->libraries());
   puts(
       "Cases are float64, column-major and well conditioned unless they say otherwise. Under each\n"
-      "time are the error in x and the backward error.");
+      "time are the error in x and the backward error, or for sketches and samples the excess.");
   for (int first = 0; first < plan->count; first = bench_suite_end(plan, first))
     print_suite(plan->cases + first, plan->cases + bench_suite_end(plan, first));
   bench_print_table_end(plan);

@@ -11,7 +11,9 @@ void bench_print_table_start(const bench_machine *machine) {
   printf("sketchfit %s on %s\nPeers: %s\n", skf_version(), bench_machine_text(machine).text,
          machine->device->libraries());
   puts("Cases are float64, column-major and well conditioned unless they say otherwise.\n"
-       "Times are medians. Errors are relative: in x against the known answer, and backward.");
+       "Times are medians. Errors are relative: in x against the known answer, and backward.\n"
+       "For sketches and samples, the excess is the share by which the squared residual is too "
+       "large.");
 }
 
 static void print_result(const bench_case *item, const bench_result *result) {
@@ -29,7 +31,7 @@ static void print_result(const bench_case *item, const bench_result *result) {
   if (result->outcome == BENCH_FAILED) printf("   %s", result->reason);
   if (result->outcome == BENCH_ANSWERED)
     printf(" %7s %9s", bench_error_text(result->errors.forward).text,
-           bench_error_text(result->errors.backward).text);
+           bench_second_error_text(&item->spec, result->errors).text);
   if (result->reads) printf(" %6d", result->reads);
   if (result->outcome == BENCH_TIMED && strcmp(result->key, "geqrf") != 0)
     printf("   %.1f GB/s", 1e-9 * bench_spec_input_bytes(&item->spec) / result->seconds);
@@ -41,7 +43,8 @@ void bench_print_table_case(const bench_plan *plan, int index) {
   if (!index || item->suite != item[-1].suite) printf("\n== %s ==\n", item->suite->summary);
   printf("\n%s (%s)\n", bench_case_text(&item->spec).text,
          bench_size_text(bench_spec_bytes(&item->spec)).text);
-  printf(COLUMNS " %7s %9s %6s\n", "", "time", "/ ours", "/ read", "error", "backward", "reads");
+  printf(COLUMNS " %7s %9s %6s\n", "", "time", "/ ours", "/ read", "error",
+         bench_has_excess(&item->spec) ? "excess" : "backward", "reads");
   for (int i = 0; i < item->result_count; i++) print_result(item, &item->results[i]);
   for (int i = 0; i < item->target_count; i++) {
     const bench_target *target = &item->targets[i];

@@ -51,6 +51,14 @@ bench_text bench_error_text(double error) {
   return text;
 }
 
+bench_text bench_second_error_text(const bench_spec *spec, bench_errors errors) {
+  if (!bench_has_excess(spec)) return bench_error_text(errors.backward);
+  if (!isfinite(errors.excess)) return missing;
+  bench_text text = {""};
+  bench_append(&text, "%.2g", errors.excess);
+  return text;
+}
+
 static void append_count(bench_text *text, int64_t count) {
   int64_t power = 1;
   while (count / power >= 1000) power *= 1000;
@@ -64,6 +72,26 @@ static void append_condition(bench_text *text, double condition) {
   if (exponent) bench_append(text, "e%d", exponent);
 }
 
+static void append_work(bench_text *text, const bench_spec *spec) {
+  static const char *const nouns[] = {[BENCH_SKETCH_SOLVE] = "sketch",
+                                      [BENCH_SAMPLE_SOLVE] = "sample",
+                                      [BENCH_JOBS] = "samples",
+                                      [BENCH_SKETCH] = "sketch",
+                                      [BENCH_DRAWS] = "sample"};
+  if (spec->work == BENCH_LEVERAGE) bench_append(text, ", leverage");
+  if (!spec->drawn) return;
+  bench_append(text, ", ");
+  if (spec->replicates) {
+    append_count(text, spec->replicates);
+    bench_append(text, " ");
+  }
+  bench_append(text, "%s of ", nouns[spec->work]);
+  append_count(text, spec->drawn);
+  if (spec->epsilon) bench_append(text, ", epsilon %g", spec->epsilon);
+  if (spec->nonzeros)
+    bench_append(text, ", %" PRId64 " nonzero%s", spec->nonzeros, spec->nonzeros == 1 ? "" : "s");
+}
+
 bench_text bench_case_text(const bench_spec *spec) {
   const bench_spec usual = bench_default_spec();
   bench_text text = {""};
@@ -74,6 +102,7 @@ bench_text bench_case_text(const bench_spec *spec) {
   append_count(&text, spec->rows);
   bench_append(&text, " x ");
   append_count(&text, spec->cols);
+  append_work(&text, spec);
   if (spec->dtype != usual.dtype) bench_append(&text, ", %s", skf_dtype_name(spec->dtype));
   if (spec->condition != usual.condition) append_condition(&text, spec->condition);
   if (spec->layout == SKF_ROW_MAJOR) bench_append(&text, ", row-major");

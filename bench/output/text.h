@@ -19,6 +19,9 @@ bench_text bench_time_text(double seconds);
 bench_text bench_ratio_text(double ratio);
 bench_text bench_error_text(double error);
 
+/* The excess where the case has one, and otherwise the backward error. */
+bench_text bench_second_error_text(const bench_spec *spec, bench_errors errors);
+
 /* Such as "1,000 x 10, condition 1e6, row-major": the shape, and what is not the default. */
 bench_text bench_case_text(const bench_spec *spec);
 

@@ -90,6 +90,58 @@ def test_verdicts_agree_with_the_times(monkeypatch):
     assert compared == {"normal", "previous"}
 
 
+def test_leverage_matches_the_known_basis():
+    for case in measure("--work leverage --shape 2001x7,40x40 --layout both")["cases"]:
+        methods = case["methods"]
+        assert methods["sketchfit"]["error"] < 1e-13
+        assert methods["sketchfit"]["reads"] >= 2
+        assert "geqrf" in methods or methods["qr"]["error"] < 1e-13
+
+
+@pytest.mark.parametrize(("count", "nonzeros"), [(16, 1), (29, 8), (5, 5), (700, 3)])
+def test_sketches_match_their_explicit_matrix(count, nonzeros):
+    options = f"--count {count} --nonzeros {nonzeros} --seed 12345678901 --layout both"
+    for case in measure(f"--work sketch --shape 3001x5,9x2 {options}")["cases"]:
+        assert (case["count"], case["nonzeros"]) == (count, nonzeros)
+        for key in case["methods"].keys() - {"read"}:
+            assert case["methods"][key]["error"] < 1e-14
+
+
+def test_draws_follow_their_scores():
+    for case in measure("--work draws --shape 1x1,7x1,5000x1 --count 40000")["cases"]:
+        for key in ["sketchfit", "search"]:
+            # By the Dvoretzky-Kiefer-Wolfowitz bound, a larger gap has a chance of 3e-8.
+            assert case["methods"][key]["error"] < 3 / 200
+
+
+def test_jobs_and_their_peer_solve_the_same_draws():
+    options = "--count 200 --replicates 30 --layout both"
+    for case in measure(f"--work jobs --shape 3000x5 {options}")["cases"]:
+        ours, peer = case["methods"]["sketchfit"], case["methods"]["qr"]
+        assert ours["error"] == pytest.approx(peer["error"], rel=1e-9)
+        assert 5 / 200 < ours["excess"] < 40 / 200
+
+
+@pytest.mark.parametrize("method", ["sketch", "sample"])
+@pytest.mark.parametrize("options", ["", "--count 600 --dtype complex64 --weights --rhs 2"])
+def test_a_forced_count_gives_an_approximate_answer(method, options):
+    case = measure(f"--work {method}-solve --shape 4000x12 --epsilon 0.2 {options}")["cases"][0]
+    methods = case["methods"]
+    assert methods["sketchfit"]["form"] == method
+    assert 1 / case["count"] < methods["sketchfit"]["excess"] < 0.2
+    assert methods["sketchfit_unforced"]["form"] == "exact"
+    for key in ["sketchfit_exact", "sketchfit_unforced", "normal"]:
+        assert methods[key]["excess"] < 1e-9
+
+
+def test_the_sampling_suites_have_their_baselines():
+    cases = measure("leverage sketch draws jobs --bytes 64K")["cases"]
+    assert {case["work"] for case in cases} == {"leverage", "sketch", "draws", "jobs"}
+    for case in cases:
+        assert len(case["methods"]) >= 2
+        assert all(target["measured"] for target in case["targets"])
+
+
 def test_the_default_suite_prints_a_table():
     table = run("--bytes 32K --seconds 0").stdout
     assert (
@@ -128,6 +180,15 @@ def test_demo():
         ("--shape 8 --condition nan", 2, "--condition takes a number"),
         ("--shape 8 --data pinned --device cpu", 2, "needs a GPU"),
         ("--weights", 2, "needs --shape"),
+        ("--shape 8 --work sort", 2, "solve|sketch-solve"),
+        ("--shape 8 --count 9", 2, "--count needs --work"),
+        ("--shape 8 --work jobs --epsilon 1", 2, "--epsilon needs"),
+        ("--shape 8 --work leverage --weights", 2, "takes no"),
+        ("--shape 9x8 --work sketch --batch 2", 2, "need --work solve"),
+        ("--shape 9x8 --work draws", 2, "ROWSx1"),
+        ("--shape 9x8 --work sketch --count 3 --nonzeros 4", 2, "above the sketch's 3 rows"),
+        ("--shape 9x8 --work jobs --count 7", 2, "below the columns"),
+        ("--shape 9x8 --work jobs --count 2e9 --replicates 2e9", 1, "too little memory"),
         ("--bytes 12X", 2, "such as 512M"),
         ("--json --markdown", 2, "choose one"),
         ("--frobnicate", 2, "--help"),

@@ -1,4 +1,4 @@
-/* The benchmark's own kernels: generating, copying, weighting and reading. */
+/* The benchmark's own kernels: generating, copying, gathering, weighting and reading. */
 #include <algorithm>
 
 #include "devices/cuda/gpu.h"
@@ -29,6 +29,11 @@ __global__ void scale_kernel(const Real *factors, const Real *from, bench_stack 
     bench_place place = bench_place_of(to, index >> shift);
     ((Real *)to.data)[index] = from[index] * factors[place.member * to.rows + place.row];
   }
+}
+
+__global__ void gather_kernel(bench_gathering job) {
+  for (int64_t index = first_index(); index < bench_entries(job.to_b); index += index_step())
+    bench_gather_row(&job, index / job.to_b.rows, index % job.to_b.rows);
 }
 
 /* The store, which almost never happens, keeps the loads from being optimised away. */
@@ -66,6 +71,10 @@ const char *scale_rows(bench_stack factors, bench_stack from, bench_stack to) {
                   to);
   return launch(scale_kernel<double>, bench_entries(to), (double *)factors.data,
                 (double *)from.data, to);
+}
+
+const char *gather(bench_gathering job) {
+  return launch(gather_kernel, bench_entries(job.to_b), job);
 }
 
 const char *read_stack(bench_stack stack) {

@@ -15,6 +15,16 @@ const char *reason_for(const char *call, int status) {
   return text;
 }
 
+const char *reserve(size_t bytes) {
+  if (bytes <= gpu.workspace_bytes) return nullptr;
+  cudaFree(gpu.workspace);
+  gpu.workspace = nullptr;
+  gpu.workspace_bytes = 0;
+  BENCH_TRY("cudaMalloc of its workspace", cudaMalloc(&gpu.workspace, bytes));
+  gpu.workspace_bytes = bytes;
+  return nullptr;
+}
+
 namespace {
 
 const char *open_gpu(int index) {
@@ -24,6 +34,7 @@ const char *open_gpu(int index) {
             cudaDeviceGetAttribute(&gpu.processors, cudaDevAttrMultiProcessorCount, index));
   BENCH_TRY("cublasCreate", cublasCreate(&gpu.blas));
   BENCH_TRY("cusolverDnCreate", cusolverDnCreate(&gpu.solver));
+  BENCH_TRY("cusparseCreate", cusparseCreate(&gpu.sparse));
   return reason_for("cudaMalloc", cudaMalloc(&gpu.infos, 2 * sizeof *gpu.infos));
 }
 
@@ -36,16 +47,18 @@ void drop_workspace() {
 void close_gpu() {
   drop_workspace();
   cudaFree(gpu.infos);
+  cusparseDestroy(gpu.sparse);
   cusolverDnDestroy(gpu.solver);
   cublasDestroy(gpu.blas);
 }
 
 const char *libraries() {
   static char text[128];
-  int blas = 0, solver = 0;
+  int blas = 0, solver = 0, sparse = 0;
   cublasGetVersion(gpu.blas, &blas);
   cusolverGetVersion(&solver);
-  snprintf(text, sizeof text, "cuBLAS %d, cuSOLVER %d", blas, solver);
+  cusparseGetVersion(gpu.sparse, &sparse);
+  snprintf(text, sizeof text, "cuBLAS %d, cuSOLVER %d, cuSPARSE %d", blas, solver, sparse);
   return text;
 }
 
@@ -103,6 +116,9 @@ const bench_device *bench_cuda_device(void) {
   table.qr_solve = bench::qr_solve;
   table.qr_factor = bench::qr_factor;
   table.broke_down = bench::broke_down;
+  table.multiply_sparse = bench::multiply_sparse;
+  table.draw = bench::draw;
+  table.gather = bench::gather;
 #ifdef BENCH_HAS_MATHDX
   table.dx_solve = bench::dx_solve;
 #endif

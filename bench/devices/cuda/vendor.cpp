@@ -38,16 +38,6 @@ constexpr cublasFillMode_t LOWER = CUBLAS_FILL_MODE_LOWER, UPPER = CUBLAS_FILL_M
 constexpr cublasDiagType_t NON_UNIT = CUBLAS_DIAG_NON_UNIT;
 constexpr cublasSideMode_t LEFT = CUBLAS_SIDE_LEFT;
 
-const char *reserve(size_t bytes) {
-  if (bytes <= gpu.workspace_bytes) return nullptr;
-  cudaFree(gpu.workspace);
-  gpu.workspace = nullptr;
-  gpu.workspace_bytes = 0;
-  BENCH_TRY("cudaMalloc of its workspace", cudaMalloc(&gpu.workspace, bytes));
-  gpu.workspace_bytes = bytes;
-  return nullptr;
-}
-
 void *host_workspace(size_t bytes) {
   static std::vector<char> room(1);
   if (bytes > room.size()) room.resize(bytes);

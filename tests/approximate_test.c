@@ -146,6 +146,19 @@ TEST(unforced_draws_never_return_an_estimate_above_epsilon) {
   CHECK(got.report.method == SKF_METHOD_EXACT);
 }
 
+TEST(the_estimate_is_unbiased_with_few_rows_for_each_column) {
+  problem given = make_problem(GAUSSIAN, 1500, 40, SKF_FLOAT64);
+  double estimated = 0, excess = 0;
+  for (int seed = 0; seed < trial_count(40, 8); seed++) {
+    given.asked.options =
+        (skf_lstsq_options){.method = SKF_METHOD_SKETCH, .count = 140, .seed = seed};
+    answer got = solve_request(given.asked);
+    estimated += got.report.excess;
+    excess += pow(got.report.residual_norm / given.best, 2) - 1;
+  }
+  CHECK_AT_MOST(fabs(log(estimated / excess)), log(1.3));
+}
+
 TEST(a_forced_draw_that_loses_rank_says_so) {
   for (skf_method method = SKF_METHOD_SKETCH; method <= SKF_METHOD_SAMPLE; method++) {
     request asked = make_problem(GAUSSIAN, 500, 8, SKF_FLOAT64).asked;

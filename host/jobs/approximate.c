@@ -76,13 +76,13 @@ static bool exact_is_cheaper(const attempt *self) {
   /* How many columns of a Gram matrix, or nonzeros of a sketch, take as long as a read. */
   double bus = source->crosses_bus ? 60 : 1;
   double gram = width / (source->engine->ctx->tuning.gram_columns * (on_cpu ? 1 : 7.5) * bus);
-  double nonzero = 1 / ((on_cpu ? 1.5 : 5) * bus);
+  double nonzero = 1 / ((on_cpu ? 1 : 5) * bus);
   double share = (double)self->sketch.rows / (double)source->rows;
-  double cost = 1 + self->approximation->full_pass + 4 * share * (1 + gram);
+  double cost = 1 + self->approximation->full_pass + 1.5 * share * (1 + gram);
   if (self->approximation->method == SKF_METHOD_SKETCH)
     cost += (double)self->sketch.nonzeros * nonzero;
   else
-    cost += source->unknowns >= MANY_UNKNOWNS ? 3 + 8 * nonzero : 2 + 2 * gram;
+    cost += 2 * share * gram + (source->unknowns >= MANY_UNKNOWNS ? 3 + 8 * nonzero : 2 + 2 * gram);
   double bytes = (double)self->sketch.rows * width * sizeof(double);
   bool fits = bytes <= fmax((double)source->budget, 16 * width * width * sizeof(double));
   return !fits || cost >= 1 + gram;
@@ -149,11 +149,14 @@ static skf_status measure(attempt *self, skf_source *whole, skf_solution *soluti
   SKF_TRY(SKF_RUN(engine, rescale, factor->lengths, solution->x, NULL, NULL, v[Y]));
   SKF_TRY(SKF_RUN(engine, column_norms, all, lengths));
 
+  /* The inverse of a random Gram matrix is too large on average, by a known factor. */
+  double crowding = self->problem->ridge > 0 ? 0 : (double)factor->rank / (double)self->sketch.rows;
+  double unbiased = 1 - fmin(crowding, 0.5);
   for (int64_t j = 0; j < targets; j++) {
     double residual = solution->residuals[j] = sqrt(solution->residuals[j]);
-    double y = lengths[Y * targets + j], avoidable = lengths[AVOIDABLE * targets + j];
+    double y = lengths[Y * targets + j], avoidable = unbiased * lengths[AVOIDABLE * targets + j];
     double size = factor->norm * y + residual;
-    /* The estimate is too large when a sketch has few rows, and may even pass the residual. */
+    /* With very few rows, the estimate may pass the residual. */
     double best = residual * sqrt(fmax(1 - pow(skf_relative(avoidable, residual), 2), 0));
     bool lost = false;
     if (factor->rank < whole->unknowns)

@@ -1,5 +1,8 @@
 /* sketchfit run */
+#include <libgen.h>
+#include <limits.h>
 #include <math.h>
+#include <stdlib.h>
 
 #include "report.h"
 #include "run/order.h"
@@ -20,6 +23,18 @@ static void fail_order(order *own, const failure *why) {
            (int)sizeof own->result.message - 1, why->message);
 }
 
+/* Adds a file, which need not exist yet, to a set. False if it was there, however it was spelt. */
+static bool claim(json_t *taken, const char *path) {
+  char copy[PATH_MAX], folder[PATH_MAX], key[2 * PATH_MAX];
+  const char *slash = strrchr(path, '/');
+  snprintf(copy, sizeof copy, "%s", path);
+  snprintf(key, sizeof key, "%s/%s", realpath(dirname(copy), folder) ? folder : path,
+           slash ? slash + 1 : path);
+  if (json_object_get(taken, key)) return false;
+  json_object_set_nocheck(taken, key, json_true());
+  return true;
+}
+
 /* No job's output may replace data, or another's output. */
 static bool check_outputs(const session *run, failure *why) {
   json_t *taken = json_object();
@@ -27,9 +42,8 @@ static bool check_outputs(const session *run, failure *why) {
   for (size_t index = 0; sound && index < run->count; index++) {
     const char *path = orders_of(run)[index].each_path;
     if (!path) continue;
-    if (store_holds(&run->data, path) || json_object_get(taken, path))
+    if (store_holds(&run->data, path) || !claim(taken, path))
       sound = REFUSE(why, "jobs[%zu].each would replace %s, which the jobs also use", index, path);
-    json_object_set_nocheck(taken, path, json_true());
   }
   json_decref(taken);
   return sound;

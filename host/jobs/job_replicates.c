@@ -132,7 +132,7 @@ static skf_status merge_draws(series *run) {
     skf_find_member(batch, index, &member);
     double *own = memset(skf_address(sums, 0, index), 0, rows * sizeof *own);
     for (int64_t at = 0; at < member.rows; at++)
-      own[member.indices[at]] += skf_member_weight(&member, at, real);
+      own[skf_source_row(&member, at)] += skf_member_weight(&member, at, real);
     for (int64_t row = 0; real != sums.dtype && row < rows; row++)
       skf_set(merged, row, index, own[row]);
   }

@@ -194,3 +194,8 @@ def test_a_malformed_job_is_named(data, job, words):
 )
 def test_a_malformed_file_is_refused(text, words):
     refused("run", write("jobs.json", text), saying=["jobs.json", words])
+
+
+def test_two_jobs_may_not_write_one_file(data):
+    path = job_file({"each": "x.npy"}, {"each": "./x.npy"}, count=50)
+    refused("run", path, saying="jobs[1].each would replace")

@@ -25,8 +25,8 @@ static void cut_into_parts(const layout *laid, skf_draw_job *job) {
   int64_t tasks = laid->memory == SKF_HOST ? HOST_TASKS : DEVICE_TASKS;
   int64_t segment = INT64_C(1) << job->group.coins.segment_bits;
   int64_t outcomes = skf_max(job->group.outcomes, 1);
-  int64_t wanted = skf_ceil_div(tasks, skf_max(laid->replicates, 1));
-  job->part_outcomes = skf_round_up(skf_ceil_div(outcomes, wanted), segment);
+  int64_t wanted = skf_max(tasks / skf_max(laid->replicates, 1), 1);
+  job->part_outcomes = skf_max(skf_round_up(skf_ceil_div(outcomes, wanted), segment), segment);
   job->parts = skf_ceil_div(outcomes, job->part_outcomes);
 }
 

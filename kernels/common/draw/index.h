@@ -161,8 +161,8 @@ SKF_INLINE uint32_t skf_guide_entry(const uint64_t *ends, int64_t count, uint64_
  * searches through each step together, and fetches ahead what the next step needs. */
 typedef struct {
   uint64_t tile_bits, leaf_bits; /* random */
-  int64_t tile;
   skf_score_tile sums;
+  int64_t tile;
   uint32_t low, high; /* the candidates among the tile's leaves */
   int64_t leaf;       /* counted over all tiles */
   uint64_t rest;      /* from the target up to the leaf's end; at least 1 */

@@ -39,8 +39,8 @@ skf_status index_scores(skf_device_state *state, skf_score_index *index) {
   SKF_TRY(scratch(state, THREADS, &run_totals));
   SKF_TRY(launch_one_wave(state, sum_tiles, index->tile_count, *index, summary));
 
-  int64_t run = skf_ceil_div(index->tile_count, skf_min(state->processors, THREADS));
-  auto runs = (unsigned)skf_ceil_div(index->tile_count, run);
+  int64_t run = index->tile_count / skf_min(state->processors, THREADS) + 1;
+  auto runs = (unsigned)((index->tile_count - 1) / run + 1);
   SKF_TRY(launch(state, sum_rough_shares, runs, THREADS, 0, *index, run, summary));
   SKF_TRY(launch(state, sum_runs, runs, THREADS, 0, *index, run, summary, run_totals));
   SKF_TRY(launch(state, write_tile_ends, runs, THREADS, 0, *index, run, summary, run_totals));

@@ -128,6 +128,7 @@ cudaError_t queue_kernel(const cudaLaunchConfig_t &config, const void *kernel,
 template <class... Parameters, class... Arguments>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t *config, void (*kernel)(Parameters...),
                                Arguments &&...arguments) {
+  /* NOLINTNEXTLINE(bugprone-sizeof-expression): some parameters are pointers */
   static_assert((sizeof(Parameters) + ... + 0) <= 4096, "too many bytes of kernel arguments");
   return [&](Parameters... values) {
     (emulate::check_argument(values), ...);

@@ -256,7 +256,7 @@ skf_status skf_count_samples(skf_context *ctx, const skf_model *model,
   SKF_TRY(find_shape(ctx, model, options.measurement == SKF_MEASURE_ENTRIES, &class));
   SKF_TRY(read_numbers(ctx, model, &options));
   if (options.measurement == SKF_MEASURE_ENTRIES && !options.outcomes && class.ambient < 0x1p63)
-    options.outcomes = (int64_t)class.ambient;
+    options.outcomes = (int64_t) class.ambient;
   *plan = (skf_plan){.size = sizeof *plan,
                      .best_variation = NAN,
                      .alpha = options.alpha,

@@ -1,6 +1,7 @@
 /* Inputs on which other solvers have failed their users, with answers in closed form. */
 #include <stdlib.h>
 
+#include "support/reference.h"
 #include "support/solving.h"
 
 static void check_values(skf_matrix got, int64_t count, const double *expected, double tolerance) {
@@ -50,6 +51,67 @@ TEST(large_units_are_not_dependence) {
     check_values(got.standard_errors, 2, (double[]){3106.925909678, 1.82757125718e-12}, 1e-8);
     CHECK_AT_MOST(fabs(got.report.residual_norm / sqrt(1000) - 1), 1e-8);
   }
+}
+
+/* Solves one problem as a batch of one, which has its own rank rule and shortest solution. */
+static answer solve_as_member(request asked) {
+  skf_matrix x = placed(new_matrix(asked.a.cols, 1, asked.a.dtype));
+  skf_batch as = skf_batch_strided(placed(asked.a), 0), bs = skf_batch_strided(placed(asked.b), 0),
+            xs = skf_batch_strided(x, 0);
+  skf_batched_options options = {
+      .size = sizeof options, .ridge = asked.options.ridge, .check = true};
+  skf_status status = skf_lstsq_batched(context, 1, &as, &bs, &options, &xs, NULL);
+  return (answer){.status = status, .x = fetched(x)};
+}
+
+/* With b = 3 duration, the shortest x is (-1, 1, 2) in the columns start, end, duration. */
+TEST(a_sum_of_large_and_small_columns_gets_the_shortest_solution) {
+  skf_matrix a = new_matrix(200, 3, SKF_FLOAT64), b = new_matrix(200, 1, SKF_FLOAT64);
+  for (int64_t i = 0; i < a.rows; i++) {
+    double start = 1.7e9 + (double)random_integer(0, 1000000),
+           duration = (double)random_integer(0, 1000000);
+    skf_set(a, i, 0, start);
+    skf_set(a, i, 1, start + duration);
+    skf_set(a, i, 2, duration);
+    skf_set(b, i, 0, 3 * duration);
+  }
+  for (route way = 0; way <= ROUTES; way++) {
+    answer got = way < ROUTES ? solve_by(way, (request){.a = a, .b = b})
+                              : solve_as_member((request){.a = a, .b = b});
+    CHECK_STATUS(got.status, SKF_RANK_DEFICIENT);
+    check_values(got.x, 3, (double[]){-1, 1, 2}, 1e-8);
+  }
+}
+
+TEST(one_large_column_does_not_hide_a_wide_problems_rank) {
+  for (int trial = 0; trial < 4 * (ROUTES + 1); trial++) {
+    skf_dtype dtype = trial % 2 ? SKF_FLOAT32 : SKF_FLOAT64;
+    request asked = {random_matrix(6, 15, dtype), random_matrix(6, 1, dtype),
+                     .options.ridge = trial & 2};
+    /* In the limit, that column is free: the rest is the fit to data with its mean removed. */
+    skf_matrix rest = zero_matrix(6 + 14, 14, SKF_FLOAT64),
+               centred = zero_matrix(6 + 14, 1, SKF_FLOAT64);
+    for (int64_t j = 0; j < 15; j++) {
+      skf_matrix from = j ? skf_col_range(asked.a, j, 1) : asked.b,
+                 to = j ? skf_col_range(rest, j - 1, 1) : centred;
+      double complex mean = 0;
+      for (int64_t i = 0; i < 6; i++) mean += skf_get(from, i, 0) / 6;
+      for (int64_t i = 0; i < 6; i++) skf_set(to, i, 0, skf_get(from, i, 0) - mean);
+      if (j) skf_set(to, 5 + j, 0, sqrt(asked.options.ridge));
+    }
+    for (int64_t i = 0; i < 6; i++) skf_set(asked.a, i, 0, trial % 2 ? 3e7 : 1.7e15);
+    answer got = trial / 4 < ROUTES ? solve_by(trial / 4, asked) : solve_as_member(asked);
+    int64_t rank;
+    CHECK_OK(got.status);
+    CHECK_AT_MOST(
+        relative_error(skf_row_range(got.x, 1, 14), gelsd_solution(rest, centred, 1e-10, &rank)),
+        256 * skf_epsilon(dtype));
+  }
+  skf_matrix a = random_matrix(3, 1100, SKF_FLOAT64);
+  for (int64_t i = 0; i < 3; i++) skf_set(a, i, 0, 1e18);
+  CHECK_STATUS(solve_request((request){.a = a, .b = random_matrix(3, 1, SKF_FLOAT64)}).status,
+               SKF_INVALID_ARGUMENT);
+  CHECK_MESSAGE("scale the columns");
 }
 
 TEST(the_rank_rule_does_not_grow_with_the_rows) {

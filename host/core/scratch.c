@@ -61,14 +61,31 @@ static bool within_limit(const skf_context *ctx, size_t bytes) {
   return !limit || (bytes <= limit && ctx->arena.held <= limit - bytes);
 }
 
+/* Lets go of the slabs above the top of each stack, once queued work has finished with them. */
+static skf_status forget_rewound(skf_context *ctx) {
+  if (ctx->cuda_entered) {
+    ctx->cuda_entered = false;
+    SKF_TRY(SKF_RUN(&ctx->cuda, leave, true));
+    SKF_TRY(skf_use_cuda(ctx));
+  }
+  for (skf_memory memory = SKF_HOST; memory <= SKF_PINNED; memory++) {
+    skf_slab *top = ctx->arena.top.slab[memory];
+    for (skf_slab *slab = top ? top->next : ctx->arena.first[memory]; slab; slab = slab->next)
+      slab->touched = false;
+  }
+  return SKF_OK;
+}
+
 static skf_status append_slab(skf_context *ctx, skf_memory memory, size_t bytes, skf_slab **added) {
   static const char *const kinds[] = {"host", "device", "pinned host"};
+  if (!within_limit(ctx, bytes)) SKF_TRY(forget_rewound(ctx));
   release_untouched(ctx);
   if (bytes < SMALLEST_SLAB && within_limit(ctx, 4 * (size_t)SMALLEST_SLAB)) bytes = SMALLEST_SLAB;
   if (!within_limit(ctx, bytes))
     return skf_fail(ctx, SKF_OUT_OF_MEMORY,
-                    "the memory limit of %zu bytes is too low: this problem needs at least %zu",
-                    (size_t)ctx->options.memory_limit, ctx->arena.held + bytes);
+                    "the memory limit of %zu bytes is too low: the solver needs several square "
+                    "matrices of the shorter side, and a further %zu bytes did not fit",
+                    (size_t)ctx->options.memory_limit, bytes);
   skf_slab *slab = malloc(sizeof *slab);
   char *data = slab ? skf_allocate(ctx, memory, bytes) : NULL;
   if (!data) {

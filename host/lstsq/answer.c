@@ -29,6 +29,16 @@ void skf_record_factor(const skf_factor *factor, int64_t used_rows, int reads,
   outcome->reads += reads;
 }
 
+void skf_record_tall_factor(const skf_problem *problem, const skf_solution *solution,
+                            skf_outcome *outcome) {
+  /* The back ends count a penalty's rows unless they have a lead of zeros. */
+  int64_t used_rows =
+      solution->used_rows - (problem->ridge > 0 && !problem->rows.lead ? solution->x.rows : 0);
+  skf_record_factor(&solution->factor, used_rows, solution->reads, outcome);
+  /* Ridge gives the factor full rank, but a wide problem's is at most its rows. */
+  if (problem->as_tall) outcome->rank = skf_min(outcome->rank, used_rows);
+}
+
 skf_status skf_fail_out_of_range(skf_context *ctx, skf_dtype dtype) {
   return skf_fail(ctx, SKF_NOT_CONVERGED, "the solution is outside the range of %s: rescale A or B",
                   skf_dtype_name(dtype));
@@ -87,7 +97,9 @@ static skf_status minimise_norm(const skf_solution *solution, skf_dtype dtype, s
   SKF_TRY(SKF_RUN(cpu, triangular, SKF_TRIANGLE_MULTIPLY, 1, r, y));
   SKF_TRY(SKF_RUN(cpu, column_norms, y, changes));
   for (int64_t j = 0; j < x.cols; j++) {
-    if (space.usable && changes[j] <= 2 * skf_rank_tolerance(dtype) * factor->norm * lengths[j])
+    double allowed =
+        factor->norm * skf_allowed_shift(dtype, lengths[j], skf_column_length(best, j));
+    if (space.usable && changes[j] <= allowed)
       SKF_TRY(skf_divide(cpu, factor->lengths, skf_col_range(best, j, 1), NULL,
                          skf_col_range(x, j, 1)));
     else
@@ -199,8 +211,6 @@ skf_status skf_write_answer(skf_source *data, const skf_problem *problem, skf_so
                             skf_matrix x, skf_outcome *outcome) {
   skf_context *ctx = data->engine->ctx;
   const skf_factor *factor = &solution->factor;
-  /* The back ends count a penalty's rows unless they have a lead of zeros. */
-  if (problem->ridge > 0 && !problem->rows.lead) solution->used_rows -= x.rows;
   skf_matrix host;
   SKF_TRY(skf_on_host(ctx, solution->x, &host));
   if (factor->nullity) SKF_TRY(minimise_norm(solution, data->dtype, host, &outcome->minimum_norm));
@@ -216,7 +226,7 @@ skf_status skf_write_answer(skf_source *data, const skf_problem *problem, skf_so
     out_of_range |= lost;
   }
   SKF_TRY(skf_store(ctx, host, x));
-  skf_record_factor(factor, solution->used_rows, solution->reads, outcome);
+  skf_record_tall_factor(problem, solution, outcome);
   if (!solution->converged) return skf_fail_to_converge(ctx, solution->reads);
   return out_of_range ? skf_fail_out_of_range(ctx, x.dtype) : SKF_OK;
 }

@@ -22,6 +22,9 @@ void skf_record_target(const skf_problem *problem, int64_t target, double residu
 void skf_record_factor(const skf_factor *factor, int64_t used_rows, int reads,
                        skf_outcome *outcome);
 
+void skf_record_tall_factor(const skf_problem *problem, const skf_solution *solution,
+                            skf_outcome *outcome);
+
 /* The failures that come with an answer, which is not to be trusted. */
 skf_status skf_fail_out_of_range(skf_context *ctx, skf_dtype dtype);
 skf_status skf_fail_to_converge(skf_context *ctx, int reads);

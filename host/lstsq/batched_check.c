@@ -13,10 +13,17 @@ static skf_status fetch_answer(skf_context *ctx, const skf_located *located, skf
   return SKF_OK;
 }
 
-static skf_status check_member(skf_context *ctx, const skf_located *located, skf_outcome outcome,
-                               skf_batched_report *report) {
+static skf_status judge_member(skf_context *ctx, const skf_problem *problem, skf_matrix x,
+                               const skf_outcome *outcome, skf_comparison *comparison) {
   /* How many times LAPACK's own error estimate the two answers may be apart. */
   const double slack = 64;
+  SKF_TRY(skf_check_answer(ctx, problem, x, outcome, comparison));
+  bool close = comparison->difference <= slack * comparison->reference.error_estimate;
+  return close || outcome->rank != comparison->reference.rank ? SKF_OK : SKF_CHECK_FAILED;
+}
+
+static skf_status check_member(skf_context *ctx, const skf_located *located, skf_outcome outcome,
+                               skf_batched_report *report) {
   const skf_member *member = &located->member;
   skf_problem problem = {.ridge = member->ridge};
   skf_comparison comparison;
@@ -26,12 +33,20 @@ static skf_status check_member(skf_context *ctx, const skf_located *located, skf
     SKF_TRY(skf_gather_rows(ctx, &located->job, member, 0, member->rows, SKF_HOST, &problem.rows));
   SKF_TRY(fetch_answer(ctx, located, &x));
   outcome.error_estimate = INFINITY;
-  skf_status status = skf_check_answer(ctx, &problem, x, &outcome, &comparison);
+  skf_status status = judge_member(ctx, &problem, x, &outcome, &comparison);
+  /* The batch kernels factor a wide member as they do a tall one, so that is the fair comparison
+   * wherever the two ways can differ by more than rounding. */
+  if (status == SKF_CHECK_FAILED && skf_is_wide(&problem) &&
+      member->unknowns <= SKF_MOST_COLUMNS_AS_TALL &&
+      (member->ridge > 0 || comparison.reference.rank != outcome.rank ||
+       comparison.reference.error_estimate > sqrt(skf_epsilon(x.dtype)))) {
+    problem.as_tall = true;
+    status = judge_member(ctx, &problem, x, &outcome, &comparison);
+  }
   if (status != SKF_OK && status != SKF_CHECK_FAILED) return status;
   report->check_difference = fmax(report->check_difference, comparison.difference);
   report->check_backward_error = fmax(report->check_backward_error, comparison.backward_error);
-  bool close = comparison.difference <= slack * comparison.reference.error_estimate;
-  return close || outcome.rank != comparison.reference.rank ? status : SKF_CHECK_FAILED;
+  return status;
 }
 
 skf_status skf_check_members(skf_context *ctx, const skf_batch_job *job, int32_t *statuses,

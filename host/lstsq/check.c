@@ -62,7 +62,7 @@ static skf_status compare_tall(skf_context *ctx, const skf_problem *problem, skf
   SKF_TRY(backward_error(&solution, y, &comparison->backward_error));
 
   SKF_TRY(skf_solve_merged(source->dtype, &solution));
-  skf_record_factor(&solution.factor, solution.used_rows, 0, &comparison->reference);
+  skf_record_tall_factor(problem, &solution, &comparison->reference);
   skf_matrix difference = solution.x;
   SKF_TRY(SKF_RUN(&ctx->cpu, rescale, solution.factor.lengths, solution.x, NULL, NULL, difference));
   SKF_TRY(SKF_RUN(&ctx->cpu, add, -1, y, difference));
@@ -115,8 +115,8 @@ skf_status skf_compare_answer(skf_context *ctx, const skf_problem *problem, skf_
     skf_problem part = skf_problem_targets(problem, first, columns.cols);
     part.method = SKF_METHOD_QR;
     skf_mark mark = skf_scratch_mark(ctx);
-    SKF_TRY(
-        (skf_is_wide(problem) ? skf_compare_wide : compare_tall)(ctx, &part, columns, comparison));
+    if (skf_is_wide(&part)) SKF_TRY(skf_compare_wide(ctx, &part, columns, comparison));
+    if (!skf_is_wide(&part)) SKF_TRY(compare_tall(ctx, &part, columns, comparison));
     skf_scratch_rewind(ctx, mark);
   }
   return SKF_OK;

@@ -76,9 +76,14 @@ int64_t skf_targets_at_once(const skf_context *ctx, const skf_problem *problem) 
   return skf_max(side, ctx->tuning.budget / (bytes_for_each_entry * side));
 }
 
-static skf_status solve_targets(skf_engine *engine, const skf_problem *problem, skf_matrix x,
+static skf_status solve_targets(skf_engine *engine, skf_problem *problem, skf_matrix x,
                                 skf_outcome *outcome) {
-  if (skf_is_wide(problem)) return skf_solve_wide(engine, problem, x, outcome);
+  if (skf_is_wide(problem)) {
+    skf_mark mark = skf_scratch_mark(engine->ctx);
+    skf_status status = skf_solve_wide(engine, problem, x, outcome);
+    if (status != SKF_OK || !problem->as_tall) return status;
+    skf_scratch_rewind(engine->ctx, mark);
+  }
   skf_matrix_source rows;
   SKF_TRY(skf_open_matrix_source(engine, problem->rows, engine->ctx->tuning.budget, &rows));
   rows.source.first_target = problem->first_target;

@@ -6,11 +6,15 @@
 
 #include "lstsq/solution.h"
 
+enum { SKF_MOST_COLUMNS_AS_TALL = 1024 };
+
 typedef struct {
   skf_rows rows; /* the whole of A, B and the weights, each in any memory */
   double ridge;
   skf_method method;
   uint64_t seed;
+  /* Factor A itself even if it is wide: dearer, but unaffected by the sizes of its columns. */
+  bool as_tall;
   int64_t first_target; /* for messages: which column of the user's B comes first */
   bool sharp_factor;    /* the factor must be as accurate as QR's, even if no output needs it */
 
@@ -48,7 +52,7 @@ skf_status skf_find_solution(skf_source *source, const skf_problem *problem,
 skf_status skf_outcome_status(const skf_outcome *outcome, int64_t unknowns);
 
 static inline bool skf_is_wide(const skf_problem *problem) {
-  return problem->rows.a.rows < skf_unknowns(&problem->rows);
+  return !problem->as_tall && problem->rows.a.rows < skf_unknowns(&problem->rows);
 }
 
 /* The problem for some of the right-hand sides. */

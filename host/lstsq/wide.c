@@ -27,6 +27,7 @@ static skf_status open_solver(skf_engine *engine, const skf_problem *problem, so
   skf_context *ctx = engine->ctx;
   *self = (solver){.problem = problem};
   SKF_TRY(skf_open_wide_system(engine, problem, &self->system));
+  if (self->system.hides_rank) return SKF_OK;
   skf_matrix b = self->system.b;
   SKF_TRY(skf_work_matrix(&ctx->cpu, b.rows, MOST_SWEEPS * b.cols, b.dtype, &self->all_steps));
   skf_matrix *zeros[] = {&self->intercept, &self->lead_share, &self->slack,
@@ -219,13 +220,28 @@ static skf_status write_no_standard_errors(skf_context *ctx, skf_matrix errors) 
   return SKF_OK;
 }
 
-skf_status skf_solve_wide(skf_engine *engine, const skf_problem *problem, skf_matrix x,
+static skf_status hand_over(skf_context *ctx, skf_problem *problem) {
+  problem->as_tall = true;
+  problem->method = SKF_METHOD_QR;
+  if (skf_unknowns(&problem->rows) <= SKF_MOST_COLUMNS_AS_TALL) return SKF_OK;
+  return skf_fail(
+      ctx, SKF_INVALID_ARGUMENT,
+      "some columns of A are so much larger than the rest that they hide its rank, which a "
+      "wide problem may do only up to %d columns: scale the columns to similar sizes",
+      SKF_MOST_COLUMNS_AS_TALL);
+}
+
+skf_status skf_solve_wide(skf_engine *engine, skf_problem *problem, skf_matrix x,
                           skf_outcome *outcome) {
   skf_context *ctx = engine->ctx;
   solver self;
   exchange output = {.solver = &self, .x = x};
   bool converged, out_of_range = false;
   SKF_TRY(open_solver(engine, problem, &self));
+  if (self.system.hides_rank) {
+    outcome->reads += self.system.reads;
+    return hand_over(ctx, problem);
+  }
   SKF_TRY(skf_scratch_doubles(ctx, x.cols, &output.squares));
   self.sweep.visit = store_piece;
   self.sweep.user = &output;
@@ -246,12 +262,13 @@ skf_status skf_solve_wide(skf_engine *engine, const skf_problem *problem, skf_ma
   return out_of_range ? skf_fail_out_of_range(ctx, x.dtype) : SKF_OK;
 }
 
-skf_status skf_compare_wide(skf_context *ctx, const skf_problem *problem, skf_matrix x,
+skf_status skf_compare_wide(skf_context *ctx, skf_problem *problem, skf_matrix x,
                             skf_comparison *comparison) {
   solver self;
   exchange input = {.solver = &self, .x = x};
   bool converged;
   SKF_TRY(open_solver(&ctx->cpu, problem, &self));
+  if (self.system.hides_rank) return hand_over(ctx, problem);
   SKF_TRY(skf_scratch_doubles(ctx, x.cols, &input.squares));
   SKF_TRY(refine(&self, &converged));
   skf_record_factor(&self.system.factor, self.system.used_rows, 0, &comparison->reference);

@@ -3,6 +3,7 @@
 #include <float.h>
 
 #include "lstsq/algebra.h"
+#include "lstsq/balanced_rank.h"
 #include "lstsq/gram.h"
 #include "lstsq/merge.h"
 #include "lstsq/null_space.h"
@@ -197,6 +198,13 @@ skf_status skf_open_wide_system(skf_engine *engine, const skf_problem *problem,
   SKF_TRY(skf_on_host(ctx, solution.factor.r, &system->factor.r));
   SKF_TRY(skf_measure_factor(&system->factor));
   SKF_TRY(skf_reveal_rank(&system->factor, skf_rank_tolerance(b.dtype)));
+  if (system->factor.nullity) {
+    int64_t rank;
+    SKF_TRY(skf_balanced_rank(source, system->roots, problem->rows.lead, &rank));
+    system->reads++;
+    system->hides_rank = rank > system->factor.rank;
+    if (system->hides_rank) return SKF_OK;
+  }
   SKF_TRY(find_whitener(system));
   SKF_TRY(scale_targets(ctx, b, system));
   SKF_TRY(skf_scratch_doubles(ctx, b.cols, &system->fragility));

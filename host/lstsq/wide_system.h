@@ -32,6 +32,8 @@ typedef struct {
   /* S (W w) is cheap, but leaves a residual of the square of eps times the condition number. Where
    * that is above eps, (S W) w is formed instead. */
   bool whitens_rows;
+  /* A few large columns make independent rows look dependent. Nothing else is then set up. */
+  bool hides_rank;
   int64_t used_rows;
   int reads;
 } skf_wide_system;

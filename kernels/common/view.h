@@ -46,6 +46,15 @@ SKF_INLINE double skf_rank_tolerance(skf_dtype dtype) {
   return (skf_is_single(dtype) ? 4 : 64) * skf_epsilon(dtype);
 }
 
+/* How far the fit may move when a deficient problem's solution is exchanged for the shortest in the
+ * user's units. With unit columns that one may be far longer, and its rounding with it; but that
+ * excuses no more than half of the fit's digits. The sizes are |A| times the solutions' lengths. */
+SKF_INLINE double skf_allowed_shift(skf_dtype dtype, double old_size, double new_size) {
+  double tolerance = 2 * skf_rank_tolerance(dtype), root = skf_is_single(dtype) ? 0x1p-12 : 0x1p-26;
+  if (!(new_size > old_size)) return tolerance * old_size;
+  return tolerance * new_size < root * old_size ? tolerance * new_size : root * old_size;
+}
+
 /* Entries from one row, or one column, to the next. */
 SKF_INLINE int64_t skf_row_step(skf_matrix m) { return m.layout == SKF_ROW_MAJOR ? m.ld : 1; }
 SKF_INLINE int64_t skf_col_step(skf_matrix m) { return m.layout == SKF_ROW_MAJOR ? 1 : m.ld; }

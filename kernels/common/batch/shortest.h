@@ -114,6 +114,23 @@ SKF_TEAM_INLINE skf_panel careful_factor_tableau(const skf_careful *work, skf_pa
   return factor;
 }
 
+/* Moves the free variables to where |basic|^2 + |loose|^2 is least, on one lane. */
+SKF_TEAM_INLINE void careful_step(const skf_careful *work, skf_panel tableau, skf_panel factor,
+                                  double *basic, double *loose) {
+  int rank = work->rank, free_count = work->n - rank, parts = work->parts;
+  double *step = work->vectors;
+  for (int j = 0; j < free_count; j++)
+    careful_put(work, step + j * parts,
+                careful_dot(work, skf_careful_at(work, tableau, 0, j), basic, rank));
+  for (int i = 0; i < free_count * parts; i++) step[i] -= loose[i];
+  careful_substitute_adjoint(work, factor, free_count, step);
+  careful_substitute(work, factor, free_count, step);
+  for (int i = 0; i < free_count * parts; i++) loose[i] += step[i];
+  for (int j = 0; j < free_count; j++)
+    careful_subtract(work, careful_get(work, step + j * parts), skf_careful_at(work, tableau, 0, j),
+                     basic, rank);
+}
+
 /* Fills `solution` with y, by pivoted columns. */
 SKF_TEAM_INLINE void careful_minimise(const skf_careful *work, skf_panel tableau, double noise) {
   int rank = work->rank, free_count = work->n - rank, parts = work->parts;
@@ -124,17 +141,13 @@ SKF_TEAM_INLINE void careful_minimise(const skf_careful *work, skf_panel tableau
     careful_clean(work, tableau, noise);
   }
   skf_panel factor = careful_factor_tableau(work, tableau);
-  SKF_FOR_LANE (work, target, 0, work->k) {
-    double *basic = skf_careful_at(work, tableau, 0, free_count + target);
+  /* The normal equations lose a few digits when there are many free variables; a second step
+   * wins them back. */
+  for (int target = 0; work->team.lane == 0 && target < work->k; target++) {
     double *y = skf_careful_at(work, work->solution, 0, target);
-    for (int j = 0; j < free_count; j++)
-      careful_put(work, y + j * parts,
-                  careful_dot(work, skf_careful_at(work, tableau, 0, j), basic, rank));
-    careful_substitute_adjoint(work, factor, free_count, y);
-    careful_substitute(work, factor, free_count, y);
-    for (int j = 0; j < free_count; j++)
-      careful_subtract(work, careful_get(work, y + j * parts), skf_careful_at(work, tableau, 0, j),
-                       basic, rank);
+    careful_clear(work, y, free_count);
+    for (int step = 0; step < 2; step++)
+      careful_step(work, tableau, factor, skf_careful_at(work, tableau, 0, free_count + target), y);
   }
   SKF_TEAM_SYNC();
   for (int target = 0; target < work->k; target++) {
@@ -150,10 +163,9 @@ SKF_TEAM_INLINE void careful_minimise(const skf_careful *work, skf_panel tableau
   }
 }
 
-/* Whether `solution` fits as well as the basic solution does, to twice the rank tolerance. */
+/* Whether `solution` fits as well as the basic solution does. */
 SKF_TEAM_INLINE bool careful_still_fits(const skf_careful *work) {
   int n = work->n, rank = work->rank;
-  double allowed = 2 * skf_rank_tolerance(work->job->a.dtype) * work->largest;
   SKF_FOR_LANE (work, target, 0, work->k) {
     const double *fitted = skf_careful_at(work, work->triangle, 0, n + target);
     const double *y = skf_careful_at(work, work->solution, 0, target);
@@ -166,7 +178,9 @@ SKF_TEAM_INLINE bool careful_still_fits(const skf_careful *work) {
     for (int j = 0; j < n; j++)
       careful_subtract(work, careful_get(work, y + j * work->parts),
                        skf_careful_at(work, work->triangle, 0, j), misfit, n);
-    work->scores[target] = !(careful_squares(work, misfit, n) <= allowed * allowed * basic);
+    double allowed =
+        skf_allowed_shift(work->job->a.dtype, sqrt(basic), sqrt(careful_squares(work, y, n)));
+    work->scores[target] = !(sqrt(careful_squares(work, misfit, n)) <= work->largest * allowed);
   }
   SKF_TEAM_SYNC();
   bool fits = careful_total(work->scores, 0, work->k) == 0;

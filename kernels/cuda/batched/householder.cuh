@@ -120,7 +120,7 @@ private:
 template <class Data, int CLASS> struct HouseholderClass {
   static constexpr int SIZE = is_complex<Data> && CLASS == 0 ? 1 : CLASS;
   static constexpr int SLOTS = SIZE ? 5 : 3, COL_LANES = householder_width(SIZE) / SLOTS;
-  static constexpr int ROW_LANES = SIZE ? (SIZE < 4 ? 4 : WARP / COL_LANES) : 2;
+  static constexpr int ROW_LANES = SIZE >= 4 ? WARP / COL_LANES : SIZE ? 4 : 2;
   static constexpr int DOUBLE_ROWS = SIZE == 1 || SIZE == 2 ? 8 : 12;
   static constexpr int ROWS = sizeof(Data) == 16              ? DOUBLE_ROWS / 2
                               : sizeof(Data) == 4 && SIZE > 2 ? 16

@@ -1,8 +1,7 @@
 /* Draws one group, for all replicates. */
 #include "cpu/draw/draw.h"
 
-#include <Random123/philox.h>
-
+#include "cpu/random.h"
 #include "cpu/tasks.h"
 
 enum {
@@ -12,10 +11,8 @@ enum {
 
 static inline void random_bits(const skf_draw_job *job, int64_t replicate, int64_t index,
                                uint64_t *first, uint64_t *second) {
-  philox4x32_ctr_t counter = {{(uint32_t)index, (uint32_t)(index >> 32),
-                               (uint32_t)(job->first_replicate + replicate), job->group.purpose}};
-  philox4x32_key_t key = {{(uint32_t)job->seed, (uint32_t)(job->seed >> 32)}};
-  philox4x32_ctr_t words = philox4x32(counter, key);
+  uint32_t draw = (uint32_t)(job->first_replicate + replicate);
+  philox4x32_ctr_t words = skf_random_words(job->seed, index, draw, job->group.purpose);
   *first = skf_join_words(words.v[0], words.v[1]);
   *second = skf_join_words(words.v[2], words.v[3]);
 }

@@ -100,7 +100,9 @@ static skf_matrix product(const skf_sketch *sketch, const skf_rows *host, const 
 static skf_matrix sketch_of_block(skf_sketch sketch, skf_rows rows, const double *scale) {
   skf_matrix to = placed(new_matrix(sketch.rows, skf_width(&rows), skf_work_dtype(rows.a.dtype)));
   skf_matrix_source source;
-  CHECK_OK(skf_open_matrix_source(test_engine(), rows, 1 << 14, &source));
+  /* Enough for a sparse sketch to be split, and so little that a Gaussian one takes steps. */
+  int64_t budget = sketch.kind == SKF_SKETCH_SPARSE_SIGN ? 1 << 24 : 1 << 14;
+  CHECK_OK(skf_open_matrix_source(test_engine(), rows, budget, &source));
   CHECK_OK(skf_sketch_source(&source.source, sketch, scale, to));
   return fetched(to);
 }
@@ -247,6 +249,17 @@ TEST(the_threads_do_not_change_a_bit) {
     CHECK_AT_MOST(relative_error(results[1], plain_product(&sketch, a, 0)), 64 * DBL_EPSILON);
   }
   omp_set_num_threads(usual);
+}
+
+TEST(partial_sums_keep_to_the_memory_limit) {
+  skf_context *limited = test_context(
+      (skf_context_options){.size = sizeof(skf_context_options), .memory_limit = 1 << 20});
+  skf_sketch sketch = sparse(1024, 2);
+  skf_matrix host = random_matrix(1 << 15, 16, SKF_FLOAT64), a = placed(host);
+  skf_matrix sa = placed(new_matrix(sketch.rows, a.cols, a.dtype));
+  if (CHECK_OK(skf_sketch_apply(limited, &sketch, &a, NULL, &sa)))
+    CHECK_AT_MOST(relative_error(fetched(sa), plain_product(&sketch, host, 0)), 64 * DBL_EPSILON);
+  skf_context_destroy(limited);
 }
 
 /* ---- Errors. */

@@ -103,7 +103,8 @@ skf_status skf_sketch_block(const skf_sketcher *sketcher, const skf_rows *block,
                              .rows = (int32_t)sketch->rows,
                              .bands = (int32_t)sketch->nonzeros,
                              .run = (int32_t)(sketch->rows / sketch->nonzeros),
-                             .long_bands = (int32_t)(sketch->rows % sketch->nonzeros)};
+                             .long_bands = (int32_t)(sketch->rows % sketch->nonzeros),
+                             .budget = budget};
     return SKF_RUN(engine, sparse_sketch, signs, block, scale, add, to);
   }
   if (!add) SKF_TRY(skf_clear_sketch(engine, to));

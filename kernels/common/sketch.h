@@ -22,6 +22,7 @@ typedef struct {
   int32_t rows, bands;
   int32_t run;        /* rows / bands */
   int32_t long_bands; /* rows % bands: the first bands have one more place */
+  int64_t budget;     /* bytes that a GPU may take for partial sums; S does not depend on it */
 } skf_sparse_sign;
 
 enum { SKF_SIGNS_IN_A_DRAW = 128 };

@@ -51,3 +51,8 @@ endforeach()
 # Enough blocks for the pass's last sum to go through shared memory.
 add_emulated_run(pass_shapes many emulated SKETCHFIT_EMULATE_REVERSED=1
                  SKETCHFIT_EMULATE_PROCESSORS=21)
+# Enough blocks for a sketch's partial sums to outgrow a memory limit.
+add_test(NAME emulated.sketch.many
+         COMMAND sketchfit-tests emulated sketch partial_sums_keep_to_the_memory_limit)
+set_tests_properties(emulated.sketch.many PROPERTIES LABELS emulated
+                     ENVIRONMENT SKETCHFIT_EMULATE_PROCESSORS=132)

@@ -11,11 +11,13 @@ namespace {
 
 /* Splits the runs so that the last wave of blocks is nearly full. Starting a block, and writing
  * sums that must be read again, costs as much as a few runs. All those sums take less room than the
- * data. */
+ * data, and fit the budget. */
 int64_t runs_in_split(const SketchJob &job, int64_t patches, int resident) {
   const int64_t most_waves = 8, most_runs = 1 << 30;
   int64_t runs = job.end_run - job.first_run, overhead = 4 + 2 * skf_min(job.sketch.bands, 8);
-  int64_t most_splits = skf_min(job.rows.a.rows / 2 / job.sketch.rows, UINT16_MAX);
+  int64_t fitting = job.sketch.budget / (int64_t)sizeof(double) / job.sketch.rows / job.columns;
+  int64_t most_splits =
+      skf_min(skf_min(job.rows.a.rows / 2 / job.sketch.rows, fitting), UINT16_MAX);
   int64_t best = 0, least_cost = INT64_MAX;
   for (int64_t waves = 0; waves <= most_waves; waves++) {
     int64_t wanted = skf_max(skf_min(waves * resident / patches, most_splits), 1);

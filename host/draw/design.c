@@ -20,8 +20,8 @@ static skf_status resident_words(skf_engine *engine, const void *words, int64_t 
 static skf_status prepare_vector(const skf_sampler *sampler, int64_t at, const char *field,
                                  skf_matrix vector, const skf_distribution **distribution) {
   skf_field_name name = skf_group_field(sampler, at, field);
-  return skf_prepare_vector(sampler->engine, (skf_label){name.text, &sampler->groups[at]}, vector,
-                            distribution);
+  return skf_prepare_vector(sampler->engine, (skf_label){name.text, .group = &sampler->groups[at]},
+                            vector, distribution);
 }
 
 /* Leaves the group with a distribution on this engine, if it has scores. */
@@ -113,7 +113,7 @@ static skf_status check_zeros(const skf_sampler *sampler, int64_t at) {
   for (int32_t other = groups[at].first_relative; other >= 0; other = groups[other].next_relative)
     if (!has_zeros(&groups[other])) return SKF_OK;
   skf_field_name name = skf_group_field(sampler, at, "scores");
-  return skf_refuse_zero((skf_label){name.text, &sampler->groups[at]},
+  return skf_refuse_zero((skf_label){name.text, .group = &sampler->groups[at]},
                          sampler->groups[at].distribution);
 }
 

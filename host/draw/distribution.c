@@ -115,7 +115,7 @@ static skf_status build(skf_label label, skf_distribution *made) {
   skf_matrix resident = lay_out(made);
   if (resident.data != made->scores.data) SKF_TRY(skf_copy(ctx, made->scores, resident));
   SKF_TRY(SKF_RUN(made->engine, index_scores, &made->index));
-  if (!made->index.summary.positives)
+  if (!made->index.summary.positives && !label.may_be_zeros)
     return skf_fail(ctx, SKF_INVALID_ARGUMENT, "%s is all zeros, from entry 0 to %" PRId64,
                     label.name, resident.rows - 1);
   if (made->index.summary.top_exponent < SKF_BAD_EXPONENT) return SKF_OK;
@@ -134,7 +134,7 @@ skf_status skf_prepare_vector(skf_engine *engine, skf_label label, skf_matrix ve
 
 skf_status skf_prepare_scores(skf_engine *engine, const char *name, skf_matrix scores,
                               const skf_distribution **distribution) {
-  return skf_prepare_vector(engine, (skf_label){name, NULL}, scores, distribution);
+  return skf_prepare_vector(engine, (skf_label){.name = name}, scores, distribution);
 }
 
 static skf_status create(skf_context *ctx, const skf_matrix *scores, skf_distribution *made) {
@@ -145,7 +145,7 @@ static skf_status create(skf_context *ctx, const skf_matrix *scores, skf_distrib
   if (!made->storage)
     return skf_fail(ctx, SKF_OUT_OF_MEMORY, "out of memory: could not allocate %zu bytes",
                     made->bytes);
-  return build((skf_label){"scores", NULL}, made);
+  return build((skf_label){.name = "scores"}, made);
 }
 
 skf_status skf_distribution_create(skf_context *ctx, const skf_matrix *scores,

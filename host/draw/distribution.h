@@ -21,6 +21,7 @@ skf_status skf_read_vector(skf_context *ctx, const char *name, const skf_matrix 
 typedef struct {
   const char *name;
   const skf_group *group;
+  bool may_be_zeros; /* then all zeros is no error, but nothing may be drawn from the result */
 } skf_label;
 
 /* skf_prepare_scores. */

@@ -70,13 +70,20 @@ static skf_status share_distribution(skf_dataset *data, const char *name,
   skf_context *ctx = data->engine->ctx;
   skf_matrix scores = wanted->scores;
   if (wanted->of_rows) SKF_TRY(score_outcomes(ctx, &wanted->group, scores, &scores));
-  SKF_TRY(skf_prepare_vector(data->engine, (skf_label){name, &wanted->group}, scores,
-                             &wanted->distribution));
+  skf_label label = {name, &wanted->group, .may_be_zeros = wanted->of_rows};
+  SKF_TRY(skf_prepare_vector(data->engine, label, scores, &wanted->distribution));
   if (data->distribution_count == SKF_MOST_SHARED_DISTRIBUTIONS) return SKF_OK;
   data->distributions[data->distribution_count++] = *wanted;
   data->distribution_outcomes += (double)scores.rows;
   data->top = skf_scratch_mark(ctx);
   return SKF_OK;
+}
+
+/* Rows that are all zero add nothing to a fit. A family must agree on its outcomes, so a group that
+ * has one draws them uniformly instead. */
+static void leave_out(skf_group *group) {
+  group->distribution = NULL;
+  if (!group->family) *group = (skf_group){.rule = SKF_RULE_EVERY};
 }
 
 skf_status skf_prepare_job_design(skf_dataset *data, skf_task *task, skf_sampler *sampler) {
@@ -92,6 +99,7 @@ skf_status skf_prepare_job_design(skf_dataset *data, skf_task *task, skf_sampler
     group->scores = (skf_matrix){0};
     group->distribution = wanted.distribution;
     group->allow_zeros |= wanted.of_rows; /* such rows of A are zero */
+    if (!wanted.distribution->index.summary.positives) leave_out(group);
   }
   return skf_prepare_design(data->engine, &(skf_design){groups, task->design.count}, sampler);
 }

@@ -211,6 +211,7 @@ static skf_status note_first_failure(const series *run, int64_t index) {
 static skf_status judge_rank(const series *run, int64_t index) {
   double ridge = run->task->job.ridge;
   int32_t *status = &run->statuses[index];
+  if (ridge > 0 && !run->ranks[index]) *status = SKF_OK; /* an empty draw, whose x is 0 */
   if (*status == SKF_OK && (ridge > 0 || run->ranks[index] == run->task->unknowns)) return SKF_OK;
   SKF_TRY(skf_find_exact_fit(run->data, ridge));
   *status = run->ranks[index] < run->data->exact.rank ? SKF_RANK_DEFICIENT : SKF_OK;

@@ -15,7 +15,8 @@ typedef struct {
 } skf_job_data;
 
 /* Where a group's scores come from. Computed ones are those of skf_scores for all of the job's
- * weighted rows together, added up over each outcome's rows. They do not depend on the seed. */
+ * weighted rows together, added up over each outcome's rows. They do not depend on the seed. A
+ * group whose computed scores are all 0 has only rows of zeros, and is left out. */
 typedef enum {
   SKF_SCORING_GIVEN = 0, /* the group's own, or uniform if it has none */
   SKF_SCORING_LEVERAGE = 1,

@@ -54,6 +54,26 @@ def test_every_scheme_is_near_the_fit_and_reports_its_true_residual(data):
         assert np.all(np.abs(result["x"] - lapack(a, b, w)) < np.array(result["deviations"]) / 2)
 
 
+@pytest.mark.parametrize("scores", ["leverage", "norm"])
+@pytest.mark.parametrize("scheme", ["iid", "bernoulli"])
+def test_a_group_of_zero_rows_is_left_out(data, scores, scheme):
+    a, b, w = data
+    w[60:] = 0
+    jobs = {"count": 100, "fixed": 60}, {"levels": [[60, 60], [940, 20], [1000, 20]]}
+    path = job_file(*jobs, weights=save("w", w), scores=scores, scheme=scheme, replicates=5)
+    for result in report("run", path, "--check")["jobs"]:
+        assert (result["status"], result["drawn_rows"]) == ("ok", 60)
+        assert_close(result["x"], lapack(a, b, w))
+
+
+@pytest.mark.parametrize(("ridge", "status"), [(0, "rank_deficient"), (1, "ok")])
+def test_a_job_of_zero_rows_has_the_answer_zero(data, ridge, status):
+    job = {"count": 100, "scores": "leverage", "ridge": ridge}
+    path = job_file(job, weights=save("w", np.zeros(2000)))
+    (result,) = report("run", path, "--check")["jobs"]
+    assert (result["status"], result["x"]) == (status, [0, 0, 0])
+
+
 def test_groups_over_different_files_are_stacked(data):
     a, b, _ = data
     other = random_problem(40, 3)

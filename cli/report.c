@@ -6,6 +6,7 @@
 
 #include "io/number.h"
 #include "io/output.h"
+#include "io/text.h"
 
 bool accept_status(const skf_context *ctx, skf_status status, failure *why) {
   if (skf_has_answer(status)) return true;
@@ -22,6 +23,26 @@ json_t *json_number(double value) { return isfinite(value) ? json_real(value) : 
 
 json_t *json_device(skf_device device, int index) {
   return device == SKF_DEVICE_CUDA ? json_sprintf("cuda:%d", index) : json_string("cpu");
+}
+
+/* What is wrong with a forced draw, or NULL. Its status alone would blame A. */
+static const char *draw_warning(const skf_lstsq_report *report) {
+  bool deficient = report->rank < report->cols;
+  if (!report->count) return NULL;
+  if (isinf(report->excess) && deficient)
+    return "the draw lost rank that the data has, so the excess is infinite and x may be far from "
+           "the best; raise --count or leave it out";
+  if (isinf(report->excess))
+    return "the draw has too few rows, so the estimated excess is infinite and x may be far from "
+           "the best; raise --count or leave it out";
+  if (isnan(report->excess) && deficient)
+    return "the draw may have lost rank that the data has; only the full pass can tell";
+  return NULL;
+}
+
+void print_warning(const json_t *facts) {
+  const char *warning = json_string_value(json_object_get(facts, "warning"));
+  if (warning) print_message("warning: %s", warning);
 }
 
 json_t *json_of_solve(const skf_lstsq_report *report, bool checked) {
@@ -49,6 +70,8 @@ json_t *json_of_solve(const skf_lstsq_report *report, bool checked) {
   json_object_set_new(object, "method", json_string(skf_method_name(report->method)));
   json_object_set_new(object, "device", json_device(report->device, report->device_index));
   json_object_set_new(object, "seconds", json_number(report->seconds));
+  const char *warning = draw_warning(report);
+  if (warning) json_object_set_new(object, "warning", json_string(warning));
   return object;
 }
 

@@ -21,6 +21,9 @@ json_t *json_device(skf_device device, int index);
 /* The keys that solve and fit share. */
 json_t *json_of_solve(const skf_lstsq_report *report, bool checked);
 
+/* Repeats on standard error the warning, if any, of json_of_solve. */
+void print_warning(const json_t *facts);
+
 /* An array in C order that is too long for a tree of JSON values. One of integers holds skf_status
  * values if `statuses` is set. One with no data is left out. */
 typedef struct {

@@ -91,6 +91,7 @@ static bool solve_design(skf_context *ctx, const settings *s, fit *f, failure *w
       print_terms(&f->model, x.data, errors.data);
       print_facts(f->report);
     }
+    print_warning(f->report);
   }
   return accept_status(ctx, status, why);
 }

@@ -11,6 +11,44 @@ typedef struct {
   int64_t sizes[LONGEST_LIST], ranks[LONGEST_LIST];
 } described_model;
 
+/* An option that would be ignored is more likely a mistake, such as a forgotten --model. */
+static bool check_options_apply(const settings *s, failure *why) {
+  enum {
+    SUBSPACE = 1 << SKF_MODEL_SUBSPACE,
+    UNION = 1 << SKF_MODEL_UNION,
+    SPARSE = 1 << SKF_MODEL_SPARSE,
+    BLOCKS = 1 << SKF_MODEL_BLOCKS,
+    LEVELS = 1 << SKF_MODEL_LEVELS,
+    LOW_RANK = 1 << SKF_MODEL_LOW_RANK,
+    NETWORK = 1 << SKF_MODEL_NETWORK,
+    TONES = 1 << SKF_MODEL_TONES,
+    PROJECTION = 1 << SKF_MODEL_PROJECTION
+  };
+  const struct {
+    const char *name;
+    bool given;
+    int models;
+  } options[] = {{"dimension", s->dimension > 0, ~(LEVELS | LOW_RANK | TONES)},
+                 {"sparsity", s->sparsity > 0, SPARSE | BLOCKS | TONES},
+                 {"width", s->width > 0, BLOCKS},
+                 {"pieces", s->pieces > 0, UNION | PROJECTION},
+                 {"levels", s->levels.count > 0, LEVELS},
+                 {"shape", s->shape.count > 0, LOW_RANK},
+                 {"rank", s->ranks.count > 0, LOW_RANK},
+                 {"vectors", s->vectors != NULL, UNION | NETWORK},
+                 {"epsilon", s->epsilon > 0, SUBSPACE}};
+  for (size_t i = 0; i < sizeof options / sizeof *options; i++)
+    if (options[i].given && !(options[i].models & 1 << s->model))
+      return REFUSE(why, "--model %s takes no --%s; see `sketchfit plan --help`",
+                    skf_model_name(s->model), options[i].name);
+  if (s->matrix && (s->variation > 0 || s->coherence > 0))
+    return REFUSE(why,
+                  "--variation and --coherence cannot go with --matrix, which determines them");
+  if (!s->matrix && (s->output || s->scores || s->allow_zeros || s->vectors || s->block_rows))
+    return REFUSE(why, "-o, --scores, --allow-zeros, --vectors and --block need --matrix");
+  return true;
+}
+
 static bool describe_model(const settings *s, described_model *d, failure *why) {
   d->model = (skf_model){.size = sizeof d->model,
                          .kind = s->model,
@@ -66,7 +104,7 @@ static json_t *json_count(int64_t count) { return count ? json_integer(count) : 
 static bool make_plan(work *w, failure *why) {
   const settings *s = w->s;
   described_model d;
-  TRY(describe_model(s, &d, why));
+  TRY(check_options_apply(s, why) && describe_model(s, &d, why));
   skf_plan_options options = {
       .size = sizeof options,
       .epsilon = s->epsilon > 0 || s->model != SKF_MODEL_SUBSPACE ? s->epsilon : 0.1,
@@ -79,8 +117,6 @@ static bool make_plan(work *w, failure *why) {
   skf_plan plan = {.size = sizeof plan};
   if (s->matrix)
     TRY(plan_for_matrix(w, d.model, options, &plan, why));
-  else if (s->output || s->scores || s->vectors || s->block_rows)
-    return REFUSE(why, "-o, --scores, --vectors and --block need --matrix");
   else
     TRY(accept_status(w->ctx, skf_plan_counts(w->ctx, &d.model, &options, &plan), why));
   json_object_update_new(

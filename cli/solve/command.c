@@ -14,13 +14,14 @@ static bool solve(skf_context *ctx, const settings *s, problem *p, solution *fou
   bool worth_writing = p->form == SINGLE_PROBLEM ? sound : found->failed < p->members;
   if (s->output && worth_writing) TRY(write_array(s->output, &found->x, why));
   TRY(print_solution(s, p, found, why));
+  print_warning(found->facts);
   if (sound) return true;
   const char *unwritten = s->output && !worth_writing ? "; no file was written" : "";
-  if (p->form == SINGLE_PROBLEM) return FAIL(why, "%s%s", skf_message(ctx), unwritten);
-  /* In text, a line number says more than the library's indices. */
-  bool located = p->b.first_gap.line && !check_finite(&p->b, why);
+  /* The library's indices are within a member, whose B may be a column of the file. */
+  if (p->form == SINGLE_PROBLEM || check_finite(&p->b, why))
+    return FAIL(why, "%s%s", skf_message(ctx), unwritten);
   return FAIL(why, "%" PRId64 " of %" PRId64 " members failed: %s%s", found->failed, p->members,
-              located ? why->message : skf_message(ctx), unwritten);
+              why->message, unwritten);
 }
 
 static bool run_solve(skf_context *ctx, const settings *s, failure *why) {

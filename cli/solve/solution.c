@@ -34,6 +34,8 @@ static void add_member_counts(const problem *p, const solution *found) {
   json_object_set_new(found->facts, "members", json_integer(p->members));
   json_object_set_new(found->facts, "members_deficient", json_integer(found->deficient));
   json_object_set_new(found->facts, "members_failed", json_integer(found->failed));
+  if (found->not_shortest)
+    json_object_set_new(found->facts, "members_not_shortest", json_integer(found->not_shortest));
 }
 
 static void share_among_members(const problem *p, const skf_lstsq_report *report, solution *found) {
@@ -44,6 +46,7 @@ static void share_among_members(const problem *p, const skf_lstsq_report *report
   }
   found->deficient = report->status == SKF_RANK_DEFICIENT ? p->members : 0;
   found->failed = skf_has_answer(report->status) ? 0 : p->members;
+  found->not_shortest = found->failed || report->minimum_norm ? 0 : p->members;
   json_object_del(found->facts, "status");
   json_object_del(found->facts, "residual_norm");
   add_member_counts(p, found);
@@ -96,8 +99,18 @@ static json_t *json_of_batch(const problem *p, const skf_batched_report *batch, 
   return facts;
 }
 
+static void count_not_shortest(const problem *p, solution *found) {
+  const int32_t *statuses = (int32_t *)found->statuses.data;
+  const int32_t *minimum_norms = (int32_t *)found->minimum_norms.data;
+  for (int64_t i = 0; i < p->members; i++)
+    found->not_shortest += !minimum_norms[i] && skf_has_answer(statuses[i]);
+}
+
 static bool solve_by_member(skf_context *ctx, const settings *s, problem *p, solution *found,
                             failure *why) {
+  if (s->count)
+    return REFUSE(why, "a batch is solved exactly, so it takes no --count; that needs --method "
+                       "sketch or sample, and one A with one set of weights");
   if (s->intercept && s->ridge > 0)
     return REFUSE(why,
                   "a batch cannot take both --intercept and --ridge; centre the data, or add a "
@@ -106,6 +119,7 @@ static bool solve_by_member(skf_context *ctx, const settings *s, problem *p, sol
   if (p->form == SHARED_DESIGN) TRY(check_finite(&p->a, why));
   if (!p->member_weights) TRY(check_finite(&p->weights, why));
   if (s->intercept) TRY(add_column_of_ones(p, why));
+  TRY(array_create(&found->minimum_norms, integers, 1, &p->members, why));
   skf_batch a = p->form == BATCH ? by_member(p, &p->a) : shared(&p->a);
   skf_batch weights = p->member_weights ? by_member(p, &p->weights) : shared(&p->weights);
   skf_batch b = by_member(p, &p->b), x = by_member(p, &found->x);
@@ -116,6 +130,7 @@ static bool solve_by_member(skf_context *ctx, const settings *s, problem *p, sol
                                  .check = s->check,
                                  .statuses = (int32_t *)found->statuses.data,
                                  .ranks = (int32_t *)found->ranks.data,
+                                 .minimum_norms = (int32_t *)found->minimum_norms.data,
                                  .conditions = (double *)found->conditions.data,
                                  .residual_norms = (double *)found->residual_norms.data,
                                  .standard_errors = errors.data ? &errors : NULL};
@@ -125,6 +140,7 @@ static bool solve_by_member(skf_context *ctx, const settings *s, problem *p, sol
   if (report.failed) TRY(check_weights(&p->weights, why));
   found->deficient = report.deficient;
   found->failed = report.failed;
+  count_not_shortest(p, found);
   found->facts = json_of_batch(p, &report, s->check);
   add_member_counts(p, found);
   return true;
@@ -139,7 +155,7 @@ bool find_solution(skf_context *ctx, const settings *s, problem *p, solution *fo
     return solve_together(ctx, s, p, found, why);
   if (p->members <= MOST_SOLVED_TOGETHER || s->method != SKF_METHOD_EXACT) {
     bool solved = solve_together(ctx, s, p, found, why);
-    if (found->status != SKF_NON_FINITE) return solved;
+    if (found->status != SKF_NON_FINITE || s->count) return solved;
     array_free(&found->error_estimates);
   }
   return solve_by_member(ctx, s, p, found, why);
@@ -147,8 +163,8 @@ bool find_solution(skf_context *ctx, const settings *s, problem *p, solution *fo
 
 void solution_free(solution *found) {
   array *arrays[] = {
-      &found->x,          &found->standard_errors, &found->statuses,       &found->ranks,
-      &found->conditions, &found->residual_norms,  &found->error_estimates};
+      &found->x,          &found->standard_errors, &found->statuses,        &found->ranks,
+      &found->conditions, &found->residual_norms,  &found->error_estimates, &found->minimum_norms};
   for (size_t i = 0; i < sizeof arrays / sizeof(array *); i++) array_free(arrays[i]);
   json_decref(found->facts);
 }

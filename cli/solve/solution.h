@@ -11,7 +11,8 @@ typedef struct {
   json_t *facts;     /* what holds for the problem as a whole */
   array x, standard_errors;
   array statuses, ranks, conditions, residual_norms, error_estimates; /* by member */
-  int64_t deficient, failed;                                          /* members */
+  array minimum_norms;                     /* likewise, from the batch solver */
+  int64_t deficient, failed, not_shortest; /* members */
 } solution;
 
 /* True once there is something to report, even if it is a failure. */

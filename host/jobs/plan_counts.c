@@ -282,6 +282,15 @@ skf_status skf_read_plan_arguments(skf_context *ctx, const skf_model *given_mode
   return skf_check_size(ctx, "skf_plan", plan);
 }
 
+/* Over single rows, the mean of the variation on a subspace is at least alpha times its dimension.
+ * The subspaces of the caller's own class need not be filled. */
+static void note_low_variation(const skf_model *model, skf_plan *plan) {
+  double dimension = model->kind == SKF_MODEL_UNION ? (double)model->dimension : plan->dimension;
+  if (model->kind != SKF_MODEL_PROJECTION && plan->variation < plan->alpha * dimension)
+    plan->note = "single rows cannot have a variation below alpha times the dimension: these "
+                 "counts hold only for blocks of rows";
+}
+
 skf_status skf_plan_counts(skf_context *ctx, const skf_model *given_model,
                            const skf_plan_options *given_options, skf_plan *plan) {
   SKF_TRY(skf_call_begin(ctx));
@@ -290,6 +299,7 @@ skf_status skf_plan_counts(skf_context *ctx, const skf_model *given_model,
   skf_plan found;
   SKF_TRY(skf_read_plan_arguments(ctx, given_model, &model, given_options, &options, plan));
   SKF_TRY(skf_count_samples(ctx, &model, &options, &found));
+  note_low_variation(&model, &found);
   skf_write_report(&found, sizeof found, plan);
   return SKF_OK;
 }

@@ -72,7 +72,28 @@ def test_a_member_fails_alone(shared):
     assert found["status"] == ["ok", "non_finite", "ok"] and found["residual_norm"][1] is None
     assert_close(np.load("x.npy"), expected.T if shared else expected)
     done = run("solve", "a.npy", "b.npy", status=1)
-    assert "Failed members: 1\n" in done.stdout and "1 of 3 members failed" in done.stderr
+    assert "Failed members: 1\n" in done.stdout
+    place = "[4, 1]" if shared else "[1, 4]"
+    assert done.stderr.startswith(f"sketchfit: 1 of 3 members failed: b.npy: entry {place} is NaN")
+
+
+def test_a_fault_in_a_member_of_a_is_told_once():
+    a, b, _ = random_problem(6, 2, 3)
+    a[2, 4, 1] = np.inf
+    told = run("solve", save("a", a), save("b", b), status=1).stderr
+    assert told == "sketchfit: 1 of 3 members failed, first member 2: A[4, 1] is not finite\n"
+
+
+def test_a_batch_takes_no_count():
+    a, b, w = random_problem(60, 2, 3)
+    forced = "--method=sample", "--count=50"
+    refused("solve", save("a", a), save("b", b), *forced, saying="takes no --count")
+    shared = "solve", save("a", a[0]), save("b", b.T)
+    refused(*shared, "--weights", save("w", w.T), *forced, saying="takes no --count")
+    assert solve(a[0], b.T, forced[0], weights=w.T)["method"] == "exact"
+    assert solve(a[0], b.T, *forced)["count"] == 50
+    b[1, 5] = np.nan
+    refused("solve", "a.npy", save("b", b.T), *forced, saying="[5, 1] is NaN")
 
 
 def test_bad_batches():
@@ -95,6 +116,20 @@ def test_each_member_has_its_own_rank():
     assert found["status"] == ["ok", "rank_deficient", "rank_deficient"]
     assert_close(found["x"], [[0.7, 1.2], [0.5, 1], [0, 0]])
     assert_close(np.square(found["residual_norm"]), [1.8, 9, 34])
+
+
+def test_members_that_are_not_shortest_are_counted():
+    """In member 1, the shortest x rests on two large columns that are nearly equal."""
+    a, b, _ = random_problem(12, 3, 4)
+    a[0, :, 2] = a[0, :, 0]
+    assert "members_not_shortest" not in solve(a, b)
+    u, v = random_problem(12, 3)[0].T[:2]
+    a[1] = np.c_[1e20 * u, 1e20 * (u + 1e-12 * v), v]
+    b[3, 0] = np.nan
+    found = solve(a, b, status=1)
+    assert (found["members_deficient"], found["members_not_shortest"]) == (2, 1)
+    assert "members not shortest  1\n" in run("solve", "a.npy", "b.npy", status=1).stdout
+    assert solve(a[1], b[:3].T)["members_not_shortest"] == 3
 
 
 def test_very_many_members():

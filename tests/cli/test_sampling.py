@@ -130,3 +130,49 @@ def test_approximate_methods(method):
     save_table("t.csv", u=a[:, 0], y=b)
     found = report("fit", "t.csv", "--target", "y", "--method", method, "--count", 400)
     assert found["method"] == method and found["standard_errors"]["u"] is None
+
+
+@pytest.mark.parametrize("command", ["solve a.npy b.npy", "fit t.csv --target y"])
+def test_a_draw_that_loses_rank_is_announced(command):
+    a, b, _ = random_problem(500, 3)
+    save("a", a), save("b", b), save_table("t.csv", u=a[:, 0], v=a[:, 1], y=b)
+    given = *command.split(), "--method=sample"
+    done = run(*given, "--count=2")
+    for text in done.stdout, done.stderr, report(*given, "--count=2")["warning"]:
+        assert "the draw lost rank" in text and "the excess is infinite" in text
+    assert "may have lost rank" in run(*given, "--count=2", "--no-full-pass").stderr
+    done = run(*given, "--count=100")
+    assert done.stderr == "" and "warning" not in done.stdout
+
+
+def test_a_draw_is_not_blamed_for_the_rank_of_a():
+    a, b, _ = random_problem(500, 3)
+    a[:, 2] = a[:, 0]
+    found = solve(a, b, "--method=sample", "--count=100")
+    assert found["status"] == "rank_deficient" and "warning" not in found
+
+
+def test_plan_drops_no_option():
+    save("a", random_problem(50, 3)[0])
+    for arguments, words in [
+        ("--dimension 20 --sparsity 3", "--model subspace takes no --sparsity"),
+        ("--dimension 20 --pieces 3", "no --pieces"),
+        ("--dimension 20 --levels 4:2", "no --levels"),
+        ("--dimension 20 --shape 4x5", "no --shape"),
+        ("--dimension 20 --rank 2", "no --rank"),
+        ("--model sparse --dimension 20 --sparsity 3 --width 2", "no --width"),
+        ("--model sparse --dimension 20 --sparsity 3 --epsilon 0.5", "no --epsilon"),
+        ("--model tones --dimension 20 --sparsity 3", "no --dimension"),
+        ("--matrix a.npy --vectors a.npy", "no --vectors"),
+        ("--matrix a.npy --variation 5", "cannot go with --matrix"),
+        ("--dimension 20 --allow-zeros", "need --matrix"),
+    ]:
+        refused("plan", *arguments.split(), saying=words)
+
+
+def test_plan_notes_a_variation_that_only_blocks_can_have():
+    given = "plan", "--dimension=20"
+    found = report(*given, "--variation=5")
+    assert found["guaranteed"] == 8000 and "only for blocks of rows" in found["note"]
+    for arguments in [], ["--variation=20"], ["--variation=5", "--alpha=0.25"]:
+        assert "note" not in report(*given, *arguments)

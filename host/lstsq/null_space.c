@@ -33,11 +33,17 @@ static int64_t largest_entry(const double complex *vector, int64_t rows, const d
   return best;
 }
 
-/* Gauss-Jordan. Each pivot is its vector's largest entry, in the given units if there are any. */
+/* Gauss-Jordan. Each pivot is its vector's largest entry; given units, the largest in those, and
+ * `pivots` comes from an earlier call. */
 static void eliminate(basis null, const double *units, double noise, int64_t *pivots) {
   for (int64_t j = 0; j < null.cols; j++) {
     double complex *vector = null.entries + j * null.rows;
-    int64_t pivot = pivots[j] = largest_entry(vector, null.rows, units);
+    int64_t pivot = largest_entry(vector, null.rows, units);
+    /* An earlier pivot that is nearly as good costs nothing to keep. */
+    if (units && 4 * skf_magnitude(vector[pivots[j]]) / units[pivots[j]] >=
+                     skf_magnitude(vector[pivot]) / units[pivot])
+      pivot = pivots[j];
+    pivots[j] = pivot;
     double complex reciprocal = 1 / vector[pivot];
     for (int64_t i = 0; i < null.rows; i++) vector[i] *= reciprocal;
     vector[pivot] = 1;

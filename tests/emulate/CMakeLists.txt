@@ -41,11 +41,8 @@ function(add_emulated_run suite variant labels)
   set_tests_properties(emulated.${suite}.${variant} PROPERTIES LABELS "${labels}"
                        ENVIRONMENT "${ARGN}")
 endfunction()
-# The label "kernels" marks those that the thread sanitizer takes, which is slow with many launches.
-foreach(suite algebra pass)
-  add_emulated_run(${suite} reversed emulated SKETCHFIT_EMULATE_REVERSED=1)
-endforeach()
-foreach(suite rows device upload pass_shapes batched_device draw sketch scores_kernel)
+# The thread sanitizer takes those labelled "kernels".
+foreach(suite algebra rows device upload pass pass_shapes batched_device draw sketch scores_kernel)
   add_emulated_run(${suite} reversed "emulated;kernels" SKETCHFIT_EMULATE_REVERSED=1)
 endforeach()
 foreach(suite pass batched_device sketch)

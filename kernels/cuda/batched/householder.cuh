@@ -118,7 +118,7 @@ private:
 /* Small classes put 8, 4 and 2 members in a warp; complex data, with more work in each member, has
  * no need of the first. Rows are as many as the registers allow. */
 template <class Data, int CLASS> struct HouseholderClass {
-  static constexpr int SIZE = is_complex<Data> && CLASS == 0 ? 1 : CLASS;
+  static constexpr int SIZE = CLASS + (is_complex<Data> && CLASS == 0);
   static constexpr int SLOTS = SIZE ? 5 : 3, COL_LANES = householder_width(SIZE) / SLOTS;
   static constexpr int ROW_LANES = SIZE >= 4 ? WARP / COL_LANES : SIZE ? 4 : 2;
   static constexpr int DOUBLE_ROWS = SIZE == 1 || SIZE == 2 ? 8 : 12;

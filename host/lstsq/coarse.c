@@ -24,10 +24,7 @@ static skf_status screen_condition(skf_source *source, skf_matrix sample, bool *
   SKF_TRY(skf_gram_pass(&rows.source, &gram,
                         (skf_pass){.kind = SKF_PASS_GRAM, .x = none, .gradient = none}));
   SKF_TRY(skf_factor_gram(&gram, &factor));
-  /* Singular values that fall steadily go on falling in the columns left out. */
-  double power = fmin((double)source->unknowns / (double)part.cols, 4);
-  *promising = gram.norm * gram.inverse_norm <= sampling_factor * largest_condition &&
-               pow(gram.inverse_norm / 2, power) <= largest_condition;
+  *promising = gram.norm * gram.inverse_norm <= sampling_factor * largest_condition;
   return SKF_OK;
 }
 

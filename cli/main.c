@@ -1,14 +1,17 @@
 #include <errno.h>
 #include <locale.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "options.h"
 #include "report.h"
 
-static const command *const commands[] = {&solve_command,    &fit_command,    &leverage_command,
-                                          &sample_command,   &sketch_command, &plan_command,
-                                          &run_jobs_command, &info_command};
+/* In the order of the help. */
+static const command *const commands[] = {
+    &solve_command,  &fit_command,  &leverage_command, &sample_command,
+    &sketch_command, &plan_command, &run_jobs_command, &info_command,
+};
 enum { COMMAND_COUNT = sizeof commands / sizeof(const command *) };
 
 static void print_help(FILE *file) {
@@ -57,11 +60,14 @@ static bool run(int count, char **arguments, failure *why) {
     print_help(stdout);
   } else {
     const command *c;
-    settings s = {.help = help};
     TRY(find_command(arguments[help], &c, why));
-    TRY(parse_options(c, count - help, arguments + help, &s, why));
-    if (!s.help) return run_command(c, &s, why);
-    print_command_help(c);
+    settings s = {.help = help, .own = calloc(1, c->own_size + 1)};
+    if (!s.own) return FAIL(why, "out of memory");
+    bool succeeded = parse_options(c, count - help, arguments + help, &s, why);
+    if (succeeded && s.help) print_command_help(c);
+    succeeded = succeeded && (s.help || run_command(c, &s, why));
+    free(s.own);
+    return succeeded;
   }
   return true;
 }

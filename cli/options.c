@@ -3,18 +3,6 @@
 #include <getopt.h>
 #include <string.h>
 
-#include "option_values.h"
-
-typedef struct {
-  unsigned commands;
-  char letter;
-  const char *name;
-  const char *value_name; /* NULL for a flag; in brackets if it may be left out */
-  value_parser *parse;
-  size_t offset;
-  const char *help;
-} option_entry;
-
 enum { SOLVE = COMMAND_SOLVE, FIT = COMMAND_FIT, SOLVERS = SOLVE | FIT, ALL = ~0 };
 enum {
   LEVERAGE = COMMAND_LEVERAGE,
@@ -22,7 +10,7 @@ enum {
   SKETCH = COMMAND_SKETCH,
   PLAN = COMMAND_PLAN
 };
-enum { READERS = SOLVERS | LEVERAGE | SAMPLE | SKETCH | PLAN | COMMAND_RUN };
+enum { READERS = SOLVERS | LEVERAGE | SAMPLE | SKETCH | PLAN | COMMAND_RUN | COMMAND_READER };
 #define AT(member) offsetof(settings, member)
 
 static const option_entry entries[] = {
@@ -112,17 +100,31 @@ static const option_entry entries[] = {
 };
 
 /* getopt_long returns FIRST_ENTRY plus an entry's position. */
-enum { ENTRY_COUNT = sizeof entries / sizeof *entries, FIRST_ENTRY = 256 };
+enum { SHARED_COUNT = sizeof entries / sizeof *entries, MOST_OPTIONS = 128, FIRST_ENTRY = 256 };
+
+typedef struct {
+  int count;
+  const option_entry *entries[MOST_OPTIONS];
+} option_list;
+
+/* Its own come first. */
+static option_list options_of(const command *c) {
+  option_list list = {0};
+  for (const option_entry *own = c->options; own && own->name; own++)
+    list.entries[list.count++] = own;
+  for (int i = 0; i < SHARED_COUNT; i++)
+    if (entries[i].commands & c->id) list.entries[list.count++] = &entries[i];
+  return list;
+}
 
 static bool is_optional(const option_entry *entry) {
   return entry->value_name && *entry->value_name == '[';
 }
 
-static void list_options(const command *c, struct option *names, char *letters) {
+static void describe_to_getopt(const option_list *list, struct option *names, char *letters) {
   *letters++ = ':';
-  for (int i = 0; i < ENTRY_COUNT; i++) {
-    const option_entry *entry = &entries[i];
-    if (!(entry->commands & c->id)) continue;
+  for (int i = 0; i < list->count; i++) {
+    const option_entry *entry = list->entries[i];
     int takes = entry->value_name ? required_argument : no_argument;
     if (is_optional(entry)) takes = optional_argument;
     *names++ = (struct option){entry->name, takes, NULL, FIRST_ENTRY + i};
@@ -131,19 +133,20 @@ static void list_options(const command *c, struct option *names, char *letters) 
   }
 }
 
-static const option_entry *find_entry(int code) {
-  for (int i = 0; i < ENTRY_COUNT; i++)
-    if (code == FIRST_ENTRY + i || code == entries[i].letter) return &entries[i];
+static const option_entry *find_entry(const option_list *list, int code) {
+  for (int i = 0; i < list->count; i++)
+    if (code == FIRST_ENTRY + i || code == list->entries[i]->letter) return list->entries[i];
   return NULL;
 }
 
-static bool refuse_option(const command *c, int code, const char *given, failure *why) {
+static bool refuse_option(const command *c, const option_list *list, int code, const char *given,
+                          failure *why) {
   if (code == ':') return REFUSE(why, "%s needs a value", given);
-  if (optopt >= FIRST_ENTRY) return REFUSE(why, "--%s takes no value", find_entry(optopt)->name);
+  if (optopt >= FIRST_ENTRY)
+    return REFUSE(why, "--%s takes no value", find_entry(list, optopt)->name);
   char letter[] = {'-', (char)optopt, '\0'};
   suggestion meant = {.word = given + strspn(given, "-")};
-  for (int i = 0; i < ENTRY_COUNT && !optopt; i++)
-    if (entries[i].commands & c->id) suggestion_offer(&meant, entries[i].name);
+  for (int i = 0; i < list->count && !optopt; i++) suggestion_offer(&meant, list->entries[i]->name);
   if (meant.best)
     return REFUSE(why, "%s has no option %s; did you mean --%s?", c->name, given, meant.best);
   return REFUSE(why, "%s has no option %s; see `sketchfit %s --help`", c->name,
@@ -151,13 +154,15 @@ static bool refuse_option(const command *c, int code, const char *given, failure
 }
 
 bool parse_options(const command *c, int count, char **arguments, settings *s, failure *why) {
-  struct option names[ENTRY_COUNT + 1] = {0};
-  char letters[2 * ENTRY_COUNT + 2] = {0};
-  list_options(c, names, letters);
+  option_list list = options_of(c);
+  struct option names[MOST_OPTIONS + 1] = {0};
+  char letters[2 * MOST_OPTIONS + 2] = {0};
+  describe_to_getopt(&list, names, letters);
   for (int code; (code = getopt_long(count, arguments, letters, names, NULL)) != -1;) {
-    const option_entry *entry = find_entry(code);
-    if (!entry) return refuse_option(c, code, arguments[optind - 1], why);
-    const char *expected = entry->parse(optarg, (char *)s + entry->offset);
+    const option_entry *entry = find_entry(&list, code);
+    if (!entry) return refuse_option(c, &list, code, arguments[optind - 1], why);
+    char *values = entry->commands ? (char *)s : s->own;
+    const char *expected = entry->parse(optarg, values + entry->offset);
     if (expected) return REFUSE(why, "--%s takes %s, not \"%s\"", entry->name, expected, optarg);
   }
   s->operands = arguments + optind;
@@ -184,8 +189,9 @@ skf_lstsq_options solver_options(const settings *s) {
 
 void print_command_help(const command *c) {
   printf("Usage: sketchfit %s\n\n%s.\n\nOptions:\n", c->usage, c->summary);
-  for (const option_entry *entry = entries; entry < entries + ENTRY_COUNT; entry++) {
-    if (!(entry->commands & c->id)) continue;
+  option_list list = options_of(c);
+  for (int i = 0; i < list.count; i++) {
+    const option_entry *entry = list.entries[i];
     int width = entry->letter ? printf("  -%c, ", entry->letter) : printf("  ");
     width += printf("--%s", entry->name);
     if (entry->value_name)

@@ -5,6 +5,7 @@
 #include <sketchfit/sketchfit.h>
 
 #include "io/table.h"
+#include "option_values.h"
 
 typedef struct {
   skf_device kind;
@@ -23,6 +24,7 @@ void split_pairs(const number_list *list, int64_t *firsts, int64_t *seconds);
 /* Zero is the default of each. */
 typedef struct {
   char **operands;
+  void *own; /* the values of the command's own options */
   bool help, json, check, intercept, no_intercept, statistics;
   const char *output, *weights, *target, *columns;
   double ridge;
@@ -49,13 +51,28 @@ typedef enum {
   COMMAND_SAMPLE = 32,
   COMMAND_SKETCH = 64,
   COMMAND_PLAN = 128,
-  COMMAND_RUN = 256
+  COMMAND_RUN = 256,
+  COMMAND_READER = 512 /* shares only the options that every reader of files has */
 } command_id;
+
+typedef struct {
+  unsigned commands; /* those that share it; 0 in a command's own table */
+  char letter;
+  const char *name;
+  const char *value_name; /* NULL for a flag; in brackets if it may be left out */
+  value_parser *parse;
+  size_t offset; /* in `settings`, or in the command's own struct */
+  const char *help;
+} option_entry;
 
 typedef struct {
   command_id id;
   const char *name, *usage, *summary, *details;
   int operand_count;
+  /* Optional: options that no other command has, up to an entry with no name. They fill a struct
+   * of own_size bytes, which starts as zeros. */
+  const option_entry *options;
+  size_t own_size;
   bool (*run)(skf_context *ctx, const settings *s, failure *why);
 } command;
 
@@ -64,7 +81,7 @@ extern const command solve_command, fit_command, info_command;
 extern const command leverage_command, sample_command, sketch_command, plan_command,
     run_jobs_command;
 
-/* arguments[0] is the command's name. */
+/* arguments[0] is the command's name. s->own has room for the command's own options. */
 bool parse_options(const command *c, int count, char **arguments, settings *s, failure *why);
 
 /* The options that pass straight to the solver. */

@@ -1,5 +1,6 @@
 # Tests link these objects, to reach what the shared library hides.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/host/mpi/")
 add_library(sketchfit_host OBJECT ${sources})
 target_include_directories(sketchfit_host PUBLIC .)
 target_compile_definitions(sketchfit_host PRIVATE SKF_VERSION="${PROJECT_VERSION}"

@@ -15,8 +15,9 @@ int skf_has_answer(skf_status status) { return status == SKF_OK || status == SKF
 const char *skf_status_name(skf_status status) {
   static const char *const names[] = {"ok",         "rank_deficient",   "not_converged",
                                       "non_finite", "invalid_argument", "out_of_memory",
-                                      "no_device",  "device_error",     "check_failed"};
-  return (unsigned)status <= SKF_CHECK_FAILED ? names[status] : "unknown";
+                                      "no_device",  "device_error",     "check_failed",
+                                      "io_error",   "callback_failed"};
+  return (unsigned)status <= SKF_CALLBACK_FAILED ? names[status] : "unknown";
 }
 
 const char *skf_dtype_name(skf_dtype dtype) {

@@ -25,7 +25,9 @@ typedef enum {
   SKF_OUT_OF_MEMORY = 5,
   SKF_NO_DEVICE = 6,
   SKF_DEVICE_ERROR = 7,
-  SKF_CHECK_FAILED = 8 /* x and the report are written, but LAPACK disagrees */
+  SKF_CHECK_FAILED = 8, /* x and the report are written, but LAPACK disagrees */
+  SKF_IO_ERROR = 9, /* a file could not be read or written; a damaged one is an invalid argument */
+  SKF_CALLBACK_FAILED = 10 /* a function of the caller's, or MPI, reported a failure */
 } skf_status;
 
 /* A complex entry is its real part followed by its imaginary part. */

@@ -226,6 +226,13 @@ typedef struct {
                             const struct skf_coins *coins, struct skf_chance_sums *sums);
   /* On a GPU this is one launch, with no wait. */
   skf_status (*draw)(skf_device_state *state, const struct skf_draw_job *job);
+
+  /* ---- Further tables, each defined in its own header of this folder. */
+  const struct skf_vector_ops *vectors;       /* vectors.h: the steps of iterative solvers */
+  const struct skf_sparse_ops *sparse;        /* sparse.h: compressed rows */
+  const struct skf_transform_ops *transforms; /* transforms.h: Fourier, Hadamard and wavelets */
+  const struct skf_selection_ops *selection;  /* selection.h: thresholds and pursuit */
+  const struct skf_basis_ops *bases;          /* basis.h: polynomial and other bases */
 } skf_backend;
 
 const skf_backend *skf_cpu_backend(void);

@@ -1,5 +1,3 @@
-pkg_check_modules(Jansson REQUIRED IMPORTED_TARGET jansson)
-
 file(GLOB sources CONFIGURE_DEPENDS *.c devices/*.c output/*.c sampling/*.c)
 add_executable(sketchfit-bench ${sources})
 target_include_directories(sketchfit-bench PRIVATE .)

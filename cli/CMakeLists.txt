@@ -1,5 +1,4 @@
 find_package(ZLIB REQUIRED)
-pkg_check_modules(Jansson REQUIRED IMPORTED_TARGET jansson)
 find_library(LIBCSV_LIBRARY csv REQUIRED)
 find_path(LIBCSV_INCLUDE_DIR csv.h REQUIRED)
 find_path(FAST_FLOAT_INCLUDE_DIR fast_float/fast_float.h REQUIRED)

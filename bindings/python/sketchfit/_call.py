@@ -1,0 +1,188 @@
+"""What every function of the package does around the library's.
+
+call = Call(a, b, device=device)
+a, b = call.inputs(a=a, b=b)
+x = call.empty((a.shape[1], *b.shape[1:]))
+options = call.struct("skf_lstsq_options", seed=seed)
+call.run(lib.skf_lstsq, a.view, b.view, options, x.view, ffi.NULL)
+return x.result()
+"""
+
+import functools
+from collections.abc import Callable, Container
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ._arrays import ABSENT, FLOAT64, REAL, Array, DType, common_dtype, host_numbers
+from ._context import Context, borrow, find_target, give_back
+from ._errors import exception
+from ._kinds import NUMPY, kind_of
+from ._native import ffi, lib, text
+
+Result = TypeVar("Result")
+_RANK_DEFICIENT = lib.SKF_RANK_DEFICIENT
+# The statuses after which outputs are written, but not to be trusted. See `Call.finish`.
+UNTRUSTED = (lib.SKF_NOT_CONVERGED, lib.SKF_CHECK_FAILED)
+
+
+@functools.cache
+def _struct_type(name: str) -> tuple[Any, int]:
+    """The pointer type, and what belongs in `size` if there is such a field."""
+    struct = ffi.typeof(name)
+    return ffi.typeof(name + " *"), ffi.sizeof(struct) if struct.fields[0][0] == "size" else 0
+
+
+class Call:
+    """Chooses the device, the stream and the kind of outputs from the caller's `arrays`, and keeps
+    alive all that it makes. Outputs follow the first array on a GPU, or else the first that is not
+    NumPy's. `memory` limits scratch. A given `context` overrides `device` and `memory`."""
+
+    dtype: DType = FLOAT64  # set by `inputs`
+    status: int = 0  # of the last `run`
+    message = ""
+
+    def __init__(
+        self,
+        *arrays: Any,
+        device: Any = "auto",
+        memory: int | str | None = None,
+        context: Context | None = None,
+    ) -> None:
+        self.kind = NUMPY
+        for array in arrays:
+            if array is not None and type(array) is not np.ndarray and self.kind.gpu is None:
+                kind = kind_of(array)
+                if self.kind is NUMPY or kind.gpu is not None:
+                    self.kind = kind
+        gpu = self.kind.gpu
+        self.stream = 0 if gpu is None else self.kind.stream()
+        self.context = context
+        self.target = context.target if context else find_target(str(device), gpu, memory)
+        self.kept: list[Any] = []
+        # What callbacks raised. A later call that may reach them shares this list.
+        self.raised: list[BaseException] = []
+
+    @property
+    def real(self) -> DType:
+        return REAL[self.dtype]
+
+    @property
+    def memory(self) -> int:
+        """The skf_memory of the outputs."""
+        return int(lib.SKF_HOST if self.kind.gpu is None else lib.SKF_DEVICE)
+
+    def read(self, value: Any, name: str) -> Array:
+        """An input in whatever dtype it has: `convert` it before use. None gives ABSENT."""
+        if value is None:
+            return ABSENT
+        kind = kind_of(value)
+        value = kind.accept(value, name)
+        if kind.gpu is None:
+            array = Array(host_numbers(value, kind, name), name)
+        elif kind.gpu == self.target.gpu:
+            array = Array(value, name, kind, self.stream)
+        else:
+            raise ValueError(
+                f"{name} is on cuda:{kind.gpu}, but the work on cuda:{self.target.gpu}"
+            )
+        self.kept.append(array)
+        return array
+
+    def inputs(self, **values: Any) -> list[Array]:
+        """Reads the values in one dtype, which becomes the call's. `weights` stay real."""
+        arrays = [self.read(value, name) for name, value in values.items()]
+        self.dtype = dtype = common_dtype(*[array.dtype for array in arrays if array is not ABSENT])
+        for array in arrays:
+            array.convert(REAL[dtype] if array.name == "weights" else dtype)
+        return arrays
+
+    def input(
+        self, value: Any, name: str, dtype: DType | None = None, *, host: bool = False
+    ) -> Array:
+        """Reads a value as a plain C array: in C order without gaps, in `dtype` (the call's by
+        default), and with `host` in host memory."""
+        array = self.read(value, name)
+        if host and array.on_gpu:
+            array = self.read(array.numpy(), name)
+        return array.convert(self.dtype if dtype is None else dtype, contiguous=True)
+
+    def beside_outputs(self, array: Array) -> Array:
+        """Uploads a host input if the outputs are on a GPU."""
+        if self.kind.gpu is None or array.on_gpu or not array:
+            return array
+        moved = Array(self.kind.copy(array.data, array.dtype), array.name, self.kind, self.stream)
+        self.kept.append(moved)
+        return moved
+
+    def empty(
+        self, shape: tuple[int, ...], dtype: DType | None = None, *, host: bool = False
+    ) -> Array:
+        """An output in C order, in the call's dtype by default. With `host` it is written in host
+        memory, and `result` uploads it if need be."""
+        dtype = self.dtype if dtype is None else dtype
+        on_host = host or self.kind.gpu is None
+        data = np.empty(shape, dtype) if on_host else self.kind.empty(shape, dtype)
+        array = Array(data, "the output", self.kind, self.stream)
+        self.kept.append(array)
+        return array
+
+    def struct(self, ctype: str, /, **fields: Any) -> Any:
+        """A pointer to a new struct, with its `size` set and zeros in the fields not given."""
+        pointer, size = _struct_type(ctype)
+        struct = ffi.new(pointer)
+        if size:
+            struct.size = size
+        self.kept += struct, fields
+        for field, value in fields.items():
+            try:
+                setattr(struct, field, value)
+            except (TypeError, OverflowError) as error:
+                raise ValueError(f"{field} cannot be {value!r}: {error}") from None
+        return struct
+
+    def callback(self, ctype: str, function: Callable[..., Any], failure: int | None = 1) -> Any:
+        """A C function pointer. If `function` raises, Ctrl-C included, the library gets `failure`
+        (None for a void function), and `run` raises the exception again."""
+        raised = self.raised
+
+        def record(kind: type[BaseException], error: BaseException, traceback: Any) -> None:
+            error = error if isinstance(error, BaseException) else kind(error)
+            raised.append(error.with_traceback(traceback))
+
+        pointer = ffi.callback(ctype, function, error=failure, onerror=record)
+        self.kept.append(pointer)
+        return pointer
+
+    def run(self, function: Any, *arguments: Any, allow: Container[int] = ()) -> int:
+        """Calls `function(context, *arguments)` without the GIL. Returns its status if that comes
+        with an answer or is in `allow`, and otherwise raises."""
+        if self.context is not None:
+            with self.context.lock:
+                status = self._run_on(self.context, function, arguments)
+        else:
+            context = borrow(self.target)
+            status = self._run_on(context, function, arguments)
+            give_back(context)
+        if self.raised:
+            first = self.raised[0]
+            self.raised.clear()
+            raise first
+        if status > _RANK_DEFICIENT and status not in allow:
+            raise exception(status, self.message)
+        return status
+
+    def _run_on(self, context: Context, function: Any, arguments: tuple[Any, ...]) -> int:
+        if context.stream != self.stream:
+            lib.skf_context_set_stream(context.pointer, ffi.cast("void *", self.stream))
+            context.stream = self.stream
+        self.status = function(context.pointer, *arguments)
+        if self.status > _RANK_DEFICIENT:
+            self.message = text(lib.skf_message(context.pointer))
+        return self.status
+
+    def finish(self, result: Result) -> Result:
+        """After `run(..., allow=UNTRUSTED)`: returns a sound result, and raises with any other."""
+        if self.status > _RANK_DEFICIENT:
+            raise exception(self.status, self.message, result)
+        return result

@@ -1,4 +1,4 @@
-/* Row sources other than a matrix, and the reduction hook. */
+/* Row sources other than a matrix. */
 #include "lstsq/solve.h"
 #include "support/reference.h"
 #include "support/solving.h"
@@ -75,31 +75,4 @@ TEST(a_stream_may_change_magnitude_and_lose_rank) {
   CHECK_OK(solve_ragged(a, b, false, x, &outcome));
   CHECK(outcome.rank == 3);
   CHECK_AT_MOST(relative_error(x, listed_matrix(4, 1, (double[]){1, 0, -1, 1})), 1e-14);
-}
-
-/* As if a second process held the same rows. */
-static skf_status add_twin(void *calls, skf_status local, skf_reduction reduction, double *values,
-                           int64_t count) {
-  ++*(int *)calls;
-  for (int64_t i = 0; i < count && reduction == SKF_REDUCE_SUM; i++) values[i] *= 2;
-  return local;
-}
-
-TEST(all_sums_go_through_the_reduction_hook) {
-  request asked = {random_matrix(1300, 6, SKF_FLOAT64), random_matrix(1300, 1, SKF_FLOAT64),
-                   .statistics = true};
-  for (int64_t i = 0; i < 1300; i++)
-    skf_set(asked.a, i, 1, skf_get(asked.a, i, 0) + 1e-3 * skf_get(asked.a, i, 1));
-  for (route way = ROUTE_LADDER; way <= ROUTE_PILOT; way++) {
-    int calls = 0;
-    take_route(way, &asked);
-    answer alone = solve_request(asked);
-    context->reducer = (skf_reducer){add_twin, &calls};
-    answer paired = solve_request(asked);
-    context->reducer = (skf_reducer){0};
-    CHECK_OK(paired.status);
-    CHECK(calls > 0 && paired.report.residual_df == 2 * 1300 - 6);
-    CHECK_AT_MOST(relative_error(paired.x, alone.x), 2 * alone.report.error_estimate);
-    CHECK_AT_MOST(fabs(paired.report.residual_norm / alone.report.residual_norm - sqrt(2)), 1e-13);
-  }
 }

@@ -6,7 +6,7 @@
 #include <time.h>
 
 #include "core/arguments.h"
-#include "core/matrix.h"
+#include "core/peers.h"
 
 /* Leaves room within the promised 256 MiB for cuBLAS's workspace, vectors and slack in slabs. */
 static const skf_tuning default_tuning = {.budget = 208 << 20,
@@ -66,6 +66,9 @@ void skf_context_destroy(skf_context *ctx) {
   skf_call_end(ctx, SKF_OK, false);
   if (ctx->cuda.state) ctx->cuda.ops->close(ctx->cuda.state);
   if (ctx->cpu.state) ctx->cpu.ops->close(ctx->cpu.state);
+  if (ctx->peers && ctx->peers->reducer.release)
+    ctx->peers->reducer.release(ctx->peers->reducer.user);
+  free(ctx->peers);
   free(ctx);
 }
 
@@ -78,6 +81,7 @@ skf_status skf_context_set_stream(skf_context *ctx, void *stream) {
 skf_status skf_call_begin(skf_context *ctx) {
   if (!ctx) return SKF_INVALID_ARGUMENT;
   if (ctx->creation == SKF_OK) ctx->message[0] = '\0';
+  if (ctx->peers) ctx->peers->admitted = false;
   return ctx->creation;
 }
 
@@ -89,19 +93,6 @@ skf_status skf_call_end(skf_context *ctx, skf_status status, bool wait) {
   }
   skf_scratch_end_call(ctx);
   return status;
-}
-
-skf_status skf_reduce(skf_context *ctx, skf_status local, skf_reduction reduction,
-                      skf_matrix values) {
-  if (!ctx->reducer.combine) return local;
-  skf_mark mark = skf_scratch_mark(ctx);
-  skf_matrix host;
-  SKF_TRY(skf_on_host(ctx, values, &host));
-  SKF_TRY(ctx->reducer.combine(ctx->reducer.user, local, reduction, host.data,
-                               host.rows * host.cols * skf_parts(host.dtype)));
-  if (host.data != values.data) SKF_TRY(skf_copy(ctx, host, values));
-  skf_scratch_rewind(ctx, mark);
-  return SKF_OK;
 }
 
 double skf_now(void) {

@@ -26,22 +26,12 @@ typedef struct {
   double gram_columns;         /* on the CPU, a Gram matrix this wide takes as long as a read */
 } skf_tuning;
 
-typedef enum { SKF_REDUCE_SUM, SKF_REDUCE_MAX } skf_reduction;
-
-/* Combines `values`, in place, over all processes that share a problem, and returns the worst of
- * their statuses so that they fail together. */
-typedef struct {
-  skf_status (*combine)(void *user, skf_status local, skf_reduction reduction, double *values,
-                        int64_t count);
-  void *user;
-} skf_reducer;
-
 struct skf_context {
   skf_context_options options;
   skf_status creation; /* a context that could not be created refuses all work */
   skf_services services;
   skf_tuning tuning;
-  skf_reducer reducer; /* none: this process has all the rows */
+  struct skf_peers *peers; /* see core/peers.h; NULL: this process has all the rows */
   skf_engine cpu, cuda;
   bool cuda_absent;  /* automatic selection looked for a GPU, and found none */
   bool cuda_entered; /* the current call is between the GPU's enter and leave */
@@ -69,11 +59,6 @@ skf_status skf_use_cuda(skf_context *ctx);
  * says whether any of its views is in device memory. */
 skf_status skf_choose_engine(skf_context *ctx, bool on_device, double flops, double bytes,
                              skf_engine **engine);
-
-/* The one place where sums cross processes. `values` is a work matrix with no gaps, in any memory;
- * `local` is this process's status so far. */
-skf_status skf_reduce(skf_context *ctx, skf_status local, skf_reduction reduction,
-                      skf_matrix values);
 
 /* Seconds on a monotonic clock. */
 double skf_now(void);

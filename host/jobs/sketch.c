@@ -46,8 +46,7 @@ static skf_status sum_blocks(skf_source *source, skf_sketch sketch, int64_t tota
 skf_status skf_sketch_source(skf_source *source, skf_sketch sketch, const double *scale,
                              skf_matrix to) {
   sketch_sum sum = {.scale = scale, .to = to};
-  skf_status local = sum_blocks(source, sketch, source->rows, sum);
-  return skf_reduce(source->engine->ctx, local, SKF_REDUCE_SUM, to);
+  return sum_blocks(source, sketch, source->rows, sum);
 }
 
 /* ---- The public calls. */

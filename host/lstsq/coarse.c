@@ -37,7 +37,6 @@ static skf_status consult_sample(skf_source *source, uint64_t seed, double *scal
   skf_matrix sample;
   SKF_TRY(skf_draw_sample(source, count, seed, NULL, &sample));
   SKF_TRY(SKF_RUN(source->engine, column_norms, sample, scale));
-  SKF_TRY(skf_reduce(ctx, SKF_OK, SKF_REDUCE_MAX, skf_as_column(scale, sample.cols)));
   *promising = true;
   for (int64_t j = 0; j < sample.cols && *promising; j++) {
     *promising = skf_squares_in_range(scale[j] * scale[j]);

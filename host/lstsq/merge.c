@@ -184,8 +184,6 @@ static skf_status isolate_dead_columns(skf_engine *engine, const double *dead, t
 
 skf_status skf_merge_rows(skf_source *source, bool householder, skf_solution *solution) {
   skf_context *ctx = source->engine->ctx;
-  if (ctx->reducer.combine)
-    return skf_fail(ctx, SKF_INVALID_ARGUMENT, "triangles are not merged across processes");
   skf_mark mark = skf_scratch_mark(ctx);
   merger self;
   SKF_TRY(open_merger(source, householder, &self));

@@ -22,19 +22,13 @@ static skf_status run_locally(skf_source *source, const skf_pass *pass) {
 }
 
 skf_status skf_run_pass(skf_source *source, skf_pass pass) {
-  skf_context *ctx = source->engine->ctx;
   int64_t used_rows = 0, *wanted_rows = pass.used_rows;
   pass.unknowns = source->unknowns;
   pass.targets = source->targets;
   pass.budget = source->budget;
   pass.used_rows = &used_rows;
-  skf_status local = run_locally(source, &pass);
-  double count = (double)used_rows;
-  SKF_TRY(skf_reduce(ctx, local, SKF_REDUCE_SUM, skf_as_column(&count, 1)));
-  SKF_TRY(skf_reduce(ctx, SKF_OK, SKF_REDUCE_SUM, skf_as_column(pass.squares, pass.x.cols)));
-  SKF_TRY(skf_reduce(ctx, SKF_OK, SKF_REDUCE_SUM, pass.gradient));
-  if (pass.kind != SKF_PASS_GRADIENT) SKF_TRY(skf_reduce(ctx, SKF_OK, SKF_REDUCE_SUM, pass.gram));
-  if (wanted_rows) *wanted_rows = (int64_t)count;
+  SKF_TRY(run_locally(source, &pass));
+  if (wanted_rows) *wanted_rows = used_rows;
   return SKF_OK;
 }
 
@@ -129,8 +123,7 @@ skf_status skf_survey(skf_source *source, skf_columns *columns) {
   survey_state state = {.source = source};
   SKF_TRY(skf_scratch_doubles(ctx, width, &state.maxima));
   SKF_TRY(skf_scratch_doubles(ctx, width, &state.block_maxima));
-  skf_status local = source->read(source, survey_block, &state);
-  SKF_TRY(skf_reduce(ctx, local, SKF_REDUCE_MAX, skf_as_column(state.maxima, width)));
+  SKF_TRY(source->read(source, survey_block, &state));
   SKF_TRY(skf_adopt_maxima(source, state.maxima, columns));
   skf_scratch_rewind(ctx, mark);
   return SKF_OK;

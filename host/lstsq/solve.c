@@ -11,7 +11,7 @@
 bool skf_prefers_householder(const skf_source *source, skf_method method) {
   const skf_context *ctx = source->engine->ctx;
   if (method == SKF_METHOD_QR) return true;
-  if (source->engine != &ctx->cpu || !source->rows || ctx->reducer.combine) return false;
+  if (source->engine != &ctx->cpu || !source->rows) return false;
   return source->rows * source->unknowns <= ctx->tuning.householder_entries ||
          source->rows < ctx->tuning.householder_aspect * source->unknowns;
 }
@@ -41,7 +41,7 @@ skf_status skf_find_solution(skf_source *source, const skf_problem *problem,
   skf_context *ctx = source->engine->ctx;
   skf_mark mark = skf_scratch_mark(ctx);
   SKF_TRY(skf_climb_ladder(source, problem->seed, statistics, solution));
-  if (solution->converged || ctx->reducer.combine) return SKF_OK;
+  if (solution->converged) return SKF_OK;
   /* The ladder can stall on singular values that fade through the rank rule with no gap. */
   skf_scratch_rewind(ctx, mark);
   return merge(source, true, solution);

@@ -19,6 +19,9 @@ struct skf_source {
   bool rereadable;  /* `read` may be called again, and gives the same rows */
   bool crosses_bus; /* every read copies the rows to the engine */
   bool weighted;
+  /* Nonzero: `rows` is this rank's part of so many, and passes, surveys, sketches and solutions are
+   * those of all the ranks together (see core/peers.h). */
+  int64_t shared_rows;
 
   /* For messages: the rows are the user's columns; T starts at this column of the user's B. */
   bool transposed;

@@ -7,8 +7,8 @@
 #include "lstsq/check.h"
 
 const char *skf_method_name(skf_method method) {
-  static const char *const names[] = {"exact", "qr", "sketch", "sample"};
-  return (unsigned)method <= SKF_METHOD_SAMPLE ? names[method] : "unknown";
+  static const char *const names[] = {"exact", "qr", "sketch", "sample", "lsmr"};
+  return (unsigned)method <= SKF_METHOD_LSMR ? names[method] : "unknown";
 }
 
 static skf_status read_data(skf_context *ctx, const skf_matrix *a, const skf_matrix *b,

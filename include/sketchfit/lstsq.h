@@ -14,7 +14,8 @@ typedef enum {
   /* These two promise a squared residual within 1 + epsilon of the best. They solve exactly where
    * that is cheaper or their draws fall short; the report says what ran. */
   SKF_METHOD_SKETCH = 2, /* solves a sparse sign sketch of [A B] */
-  SKF_METHOD_SAMPLE = 3  /* solves rows drawn by the leverage of [A B] */
+  SKF_METHOD_SAMPLE = 3, /* solves rows drawn by the leverage of [A B] */
+  SKF_METHOD_LSMR = 4    /* iterates; only for a sparse A */
 } skf_method;
 
 typedef struct {
@@ -76,7 +77,7 @@ SKF_API skf_status skf_lstsq(skf_context *ctx, const skf_matrix *a, const skf_ma
                              const skf_lstsq_options *options, skf_matrix *x,
                              skf_lstsq_report *report);
 
-/* "exact", "qr", "sketch" or "sample". */
+/* "exact", "qr", "sketch", "sample" or "lsmr". */
 SKF_API const char *skf_method_name(skf_method method);
 
 #ifdef __cplusplus

@@ -7,6 +7,7 @@
 
 #include "cpu/draw/draw.h"
 #include "cpu/sketch/sketch.h"
+#include "cpu/sparse/sparse.h"
 #include "cpu/state.h"
 
 /* The widest vectors that the processor has, and that SKETCHFIT_SIMD allows. */
@@ -61,6 +62,7 @@ static void close_device(skf_device_state *state) { free(state); }
 const skf_backend *skf_cpu_backend(void) {
   static const skf_backend table = {.version = SKF_BACKEND_VERSION,
                                     .memory = SKF_HOST,
+                                    .sparse = &skf_cpu_sparse_ops,
                                     .count = count_devices,
                                     .describe = describe,
                                     .open = open_device,

@@ -4,6 +4,7 @@
 #include "cuda/operations.h"
 #include "cuda/pass/pass.h"
 #include "cuda/sketch/sketch.h"
+#include "cuda/sparse/sparse.h"
 #include "cuda/transfer.h"
 
 namespace {
@@ -12,6 +13,7 @@ constexpr skf_backend make_table() {
   skf_backend table = {};
   table.version = SKF_BACKEND_VERSION;
   table.memory = SKF_DEVICE;
+  table.sparse = &skf::sparse_ops;
   table.count = skf::count_devices;
   table.describe = skf::describe_device;
   table.open = skf::open_device;

@@ -6,7 +6,7 @@ target_include_directories(sketchfit_host PUBLIC .)
 target_compile_definitions(sketchfit_host PRIVATE SKF_VERSION="${PROJECT_VERSION}"
                            SKF_CUDA_MODULE_NAME="libsketchfit-cuda.so")
 target_link_libraries(sketchfit_host PUBLIC sketchfit_common sketchfit_lapack OpenMP::OpenMP_C
-                      ${CMAKE_DL_LIBS})
+                      PkgConfig::Jansson ${CMAKE_DL_LIBS})
 
 add_library(sketchfit SHARED)
 add_library(sketchfit::sketchfit ALIAS sketchfit)

@@ -90,6 +90,8 @@ static const option_entry entries[] = {
      "of text: a sign, tab or space (default: detected)"},
     {READERS, 0, "decimal", "C", parse_decimal_mark, AT(table.decimal_mark),
      "the decimal mark of text: . or , (default: detected)"},
+    {READERS, 0, "encoding", "E", parse_text, AT(table.encoding),
+     "of text, as in windows-1252 or utf-16 (default: UTF-8)"},
     {READERS, 0, "skip", "N", parse_count, AT(table.skip), "ignore the first N lines of text"},
     {READERS, 0, "header", "[=ROWS]", parse_header, AT(table.header_rows),
      "text starts with a header; its first row has the names"},

@@ -2,17 +2,22 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { ZLIB_BUFFER = 32 << 10, LARGEST_READ = 4 << 20 };
+enum { ZLIB_BUFFER = 32 << 10, LARGEST_READ = 4 << 20, PIECE = 64 << 10 };
 
-bool input_open(input *in, const char *path, failure *why) {
+static bool open_descriptor(input *in, const char *path, failure *why) {
   bool standard = strcmp(path, "-") == 0;
   *in = (input){.name = standard ? "standard input" : path};
   in->descriptor = standard ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-  if (in->descriptor < 0) return REFUSE(why, "cannot open it: %s", strerror(errno));
+  return in->descriptor >= 0 || REFUSE(why, "cannot open it: %s", strerror(errno));
+}
+
+static bool start_reading(input *in, failure *why) {
   struct stat about;
   bool regular = fstat(in->descriptor, &about) == 0 && S_ISREG(about.st_mode) &&
                  lseek(in->descriptor, 0, SEEK_CUR) == 0;
@@ -26,7 +31,77 @@ bool input_open(input *in, const char *path, failure *why) {
   return true;
 }
 
+bool input_open(input *in, const char *path, failure *why) {
+  return open_descriptor(in, path, why) && start_reading(in, why);
+}
+
+static bool cannot_spool(const char *folder, int cause, failure *why) {
+  return FAIL(why, "cannot keep a copy in %s for a second pass: %s; set TMPDIR", folder,
+              strerror(cause));
+}
+
+static bool copy_all(int from, int to, const char *folder, failure *why) {
+  char piece[PIECE];
+  for (ssize_t got; (got = read(from, piece, sizeof piece)) != 0;) {
+    if (got < 0) return FAIL(why, "cannot read it: %s", strerror(errno));
+    for (ssize_t put = 0, more; put < got; put += more)
+      if ((more = write(to, piece + put, got - put)) < 0) return cannot_spool(folder, errno, why);
+  }
+  return true;
+}
+
+static bool spool(input *in, failure *why) {
+  const char *folder = getenv("TMPDIR");
+  if (!folder || !*folder) folder = "/tmp";
+  char path[PATH_MAX];
+  snprintf(path, sizeof path, "%s/sketchfit-XXXXXX", folder);
+  int pipe = in->descriptor, copy = mkostemp(path, O_CLOEXEC), cause = errno;
+  if (copy >= 0) unlink(path);
+  bool copied = copy >= 0 ? copy_all(pipe, copy, folder, why) : cannot_spool(folder, cause, why);
+  close(pipe);
+  in->descriptor = copy;
+  if (copied) lseek(copy, 0, SEEK_SET);
+  if (!copied && copy >= 0) close(copy);
+  return copied;
+}
+
+bool input_open_rereadable(input *in, const char *path, failure *why) {
+  TRY(open_descriptor(in, path, why));
+  if (lseek(in->descriptor, 0, SEEK_CUR) < 0) TRY(spool(in, why));
+  return start_reading(in, why);
+}
+
+bool input_rewind(input *in, failure *why) {
+  decoder *d = &in->decoder;
+  in->ahead.size = in->taken = d->raw.size = d->done.size = d->taken = 0;
+  in->ended = d->ended = false;
+  in->lines = 0;
+  /* A new converter looks for the byte-order mark again. */
+  if (d->encoding) TRY(input_decode(in, d->encoding, why));
+  return gzrewind(in->file) == 0 || FAIL(why, "cannot read it again: %s", strerror(errno));
+}
+
+bool input_decode(input *in, const char *encoding, failure *why) {
+  decoder *d = &in->decoder;
+  iconv_t converter = iconv_open("UTF-8", encoding);
+  if ((intptr_t)converter == -1)
+    return REFUSE(why, "there is no encoding %s; `iconv -l` lists them", encoding);
+  if (d->encoding) iconv_close(d->converter);
+  d->encoding = encoding;
+  d->converter = converter;
+  d->ended = in->ended;
+  span held;
+  TRY(input_peek(in, 0, &held, why) && buffer_append(&d->raw, held.start, span_length(held), why));
+  in->ahead.size = in->taken = 0;
+  in->ended = false;
+  return true;
+}
+
 void input_close(input *in) {
+  if (in->decoder.encoding) iconv_close(in->decoder.converter);
+  in->decoder.encoding = NULL;
+  buffer_free(&in->decoder.raw);
+  buffer_free(&in->decoder.done);
   if (in->file) gzclose(in->file);
   in->file = NULL;
   buffer_free(&in->ahead);
@@ -46,15 +121,47 @@ static bool check_stream(input *in, failure *why) {
   }
 }
 
-static bool read_file(input *in, size_t bytes, buffer *into, failure *why) {
-  while (bytes && !in->ended) {
+static bool read_bytes(input *in, size_t bytes, buffer *into, bool *ended, failure *why) {
+  while (bytes && !*ended) {
     int wanted = bytes < LARGEST_READ ? (int)bytes : LARGEST_READ;
     TRY(buffer_reserve(into, wanted, why));
     int got = gzread(in->file, into->data + into->size, wanted);
-    in->ended = got < wanted;
-    if (in->ended) TRY(check_stream(in, why));
+    *ended = got < wanted;
+    if (*ended) TRY(check_stream(in, why));
     into->size += got;
     bytes -= got;
+  }
+  return true;
+}
+
+/* A character may lie across two pieces, and `done` may fill up: the rest then waits in `raw`. */
+static bool decode_piece(input *in, failure *why) {
+  decoder *d = &in->decoder;
+  if (d->raw.size < PIECE) TRY(read_bytes(in, PIECE, &d->raw, &d->ended, why));
+  d->done.size = d->taken = 0;
+  TRY(buffer_reserve(&d->done, 4 * PIECE, why));
+  char *from = d->raw.data, *to = d->done.data;
+  size_t room = d->done.capacity;
+  bool stopped = iconv(d->converter, &from, &d->raw.size, &to, &room) == (size_t)-1;
+  if (stopped && (errno == EILSEQ || (errno == EINVAL && d->ended)))
+    return REFUSE(why, "it is not text in the encoding %s; name the right --encoding", d->encoding);
+  /* Some converters hold a letter back, in case an accent follows. */
+  if (d->ended && !d->raw.size) iconv(d->converter, NULL, NULL, &to, &room);
+  memmove(d->raw.data, from, d->raw.size);
+  d->done.size = to - d->done.data;
+  return true;
+}
+
+static bool read_file(input *in, size_t bytes, buffer *into, failure *why) {
+  decoder *d = &in->decoder;
+  if (!d->encoding) return read_bytes(in, bytes, into, &in->ended, why);
+  while (bytes && !in->ended) {
+    if (d->taken == d->done.size) TRY(decode_piece(in, why));
+    size_t copied = d->done.size - d->taken < bytes ? d->done.size - d->taken : bytes;
+    TRY(buffer_append(into, d->done.data + d->taken, copied, why));
+    d->taken += copied;
+    bytes -= copied;
+    in->ended = d->ended && !d->raw.size && d->taken == d->done.size;
   }
   return true;
 }

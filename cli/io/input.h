@@ -1,11 +1,21 @@
-/* A file, a pipe or standard input, plain or gzip, read once from start to end. */
+/* A file, a pipe or standard input, plain or gzip, read from start to end. */
 #ifndef CLI_IO_INPUT_H
 #define CLI_IO_INPUT_H
 
+#include <iconv.h>
 #include <zlib.h>
 
 #include "io/buffer.h"
 #include "io/text.h"
+
+/* Text on its way to UTF-8. */
+typedef struct {
+  const char *encoding; /* NULL: there is nothing to convert */
+  iconv_t converter;
+  buffer raw, done; /* before and after; the first `taken` bytes of `done` are used up */
+  size_t taken;
+  bool ended; /* the file has nothing beyond `raw` */
+} decoder;
 
 typedef struct {
   const char *name; /* for messages */
@@ -16,11 +26,19 @@ typedef struct {
   size_t taken;
   bool ended;    /* the file has nothing beyond `ahead` */
   int64_t lines; /* used up so far, as counted by the readers of text */
+  decoder decoder;
 } input;
 
 /* "-" is standard input. Close it even on failure. Messages from here leave out the file's name. */
 bool input_open(input *in, const char *path, failure *why);
 void input_close(input *in);
+
+/* The same, for input_rewind. A pipe is first copied to a nameless file in TMPDIR. */
+bool input_open_rereadable(input *in, const char *path, failure *why);
+bool input_rewind(input *in, failure *why);
+
+/* Converts all that is left from this encoding to UTF-8. */
+bool input_decode(input *in, const char *encoding, failure *why);
 
 /* Shows at least `bytes` of what comes next, or all that is left. Valid until the next call. */
 bool input_peek(input *in, size_t bytes, span *next, failure *why);

@@ -89,7 +89,8 @@ static void remove_draft_and_stop(int number) {
   raise(number);
 }
 
-static int replace_file(destination *to, bool compress, file_writer *writer, const void *content) {
+static int replace_file(destination *to, bool compress, file_writer *writer, const void *content,
+                        const failure *why) {
   static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
   for (size_t i = 0; i < sizeof signals / sizeof *signals; i++)
     if (signal(signals[i], remove_draft_and_stop) == SIG_IGN) signal(signals[i], SIG_IGN);
@@ -98,6 +99,7 @@ static int replace_file(destination *to, bool compress, file_writer *writer, con
   unfinished_draft = to->draft;
   fchmod(descriptor, to->mode);
   int error = fill_file(descriptor, compress, writer, content);
+  if (why->exit_status) error = ECANCELED;
   if (!error && rename(to->draft, to->path) != 0) error = errno;
   if (error) unlink(to->draft);
   unfinished_draft = NULL;
@@ -105,6 +107,7 @@ static int replace_file(destination *to, bool compress, file_writer *writer, con
 }
 
 bool write_file(const char *path, file_writer *writer, const void *content, failure *why) {
+  why->exit_status = 0;
   bool compress = span_ends(span_of(path), ".gz");
   destination to;
   int error = find_destination(path, &to) ? 0 : errno;
@@ -112,8 +115,9 @@ bool write_file(const char *path, file_writer *writer, const void *content, fail
     int descriptor = open(path, O_WRONLY | O_CLOEXEC);
     error = descriptor < 0 ? errno : fill_file(descriptor, compress, writer, content);
   } else if (!error) {
-    error = replace_file(&to, compress, writer, content);
+    error = replace_file(&to, compress, writer, content, why);
   }
+  if (why->exit_status) return false;
   return !error || FAIL(why, "%s: cannot write it: %s", path, strerror(error));
 }
 

@@ -11,7 +11,7 @@ bool check_writable(const char *path, failure *why);
 /* Writers need not check for errors: the file remembers them. */
 typedef void file_writer(FILE *file, const void *content);
 
-/* Compresses if the path ends in .gz. */
+/* Compresses if the path ends in .gz. A writer that sets `why` gives up, and the old file stays. */
 bool write_file(const char *path, file_writer *writer, const void *content, failure *why);
 
 /* Writes at most ITEM_CHARS, and returns where they end. Called from any thread. */

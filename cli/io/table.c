@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "io/cells.h"
+
 /* The sample grows until it has this many lines that are neither blank nor comments. */
 enum { FIRST_SAMPLE = 64 << 10, FEWEST_LINES = 8, LARGEST_SAMPLE = 2 * LONGEST_LINE };
 
@@ -18,7 +20,7 @@ static bool check_is_text(input *in, failure *why) {
     return REFUSE(why, "this is an array, not a table of delimited text; `solve` takes arrays");
   if (span_starts(start, "\xff\xfe") || span_starts(start, "\xfe\xff") ||
       memchr(line.start, 0, span_length(line)))
-    return REFUSE(why, "this is not UTF-8 text; if it is UTF-16, convert it with iconv");
+    return REFUSE(why, "this is not UTF-8 text; if it is UTF-16, use --encoding utf-16");
   return skip_byte_order_mark(in, why);
 }
 
@@ -119,6 +121,7 @@ static bool read_top(table *t, const table_options *options, record *r, buffer *
   input *in = t->in;
   table_top top = {
       .dialect = {.delimiter = options->delimiter, .decimal_mark = options->decimal_mark}};
+  if (options->encoding) TRY(input_decode(in, options->encoding, why));
   TRY(check_is_text(in, why));
   TRY(skip_lines(in, options->skip, why));
   TRY(peek_sample(in, &top.sample, why));
@@ -139,6 +142,7 @@ static bool read_top(table *t, const table_options *options, record *r, buffer *
       return REFUSE(why, "line %" PRId64 "%s", t->header_line, why->message);
   }
   input_skip_lines(in, found.data);
+  t->lines_above = in->lines;
   return make_columns(t, &top, r, why);
 }
 
@@ -153,6 +157,7 @@ bool table_open(table *t, input *in, const table_options *options, failure *why)
 }
 
 void table_close(table *t) {
+  for (int64_t i = 0; i < t->column_count; i++) levels_destroy(t->columns[i].levels);
   buffer_free(&t->column_memory);
   buffer_free(&t->name_memory);
 }
@@ -160,4 +165,38 @@ void table_close(table *t) {
 void table_choose(table *t, int64_t index, column_use use) {
   t->columns[index].use = use;
   t->columns[index].slot = t->slots++;
+}
+
+bool table_choose_levels(table *t, int64_t index, int64_t most_levels, failure *why) {
+  table_choose(t, index, USE_LEVEL);
+  t->columns[index].levels = levels_create(most_levels);
+  return t->columns[index].levels || FAIL(why, "not enough memory for the levels");
+}
+
+/* A tie goes against the words, which are then refused: no number silently becomes a label. */
+bool table_guess_uses(table *t, failure *why) {
+  span sample;
+  buffer memory = {0};
+  record r = {0};
+  TRY(peek_sample(t->in, &sample, why));
+  int(*votes)[USE_LEVEL + 1];
+  TRY(buffer_zeros(&memory, (double)t->column_count * sizeof *votes, why));
+  votes = (void *)memory.data;
+  while (take_sample_row(&sample, t->dialect.delimiter, &r))
+    for (int64_t i = 0; i < r.filled && i < t->column_count; i++)
+      if (guess_cell(record_field(&r, i)) != CELL_MISSING)
+        votes[i][intended_use(record_field(&r, i))]++;
+  for (int64_t i = 0; i < t->column_count; i++) {
+    int numbers = votes[i][USE_NUMBER], dates = votes[i][USE_DATE];
+    t->columns[i].likely_use = dates > numbers ? USE_DATE : USE_NUMBER;
+    if (votes[i][USE_LEVEL] > numbers + dates) t->columns[i].likely_use = USE_LEVEL;
+  }
+  record_free(&r);
+  buffer_free(&memory);
+  return true;
+}
+
+bool table_rewind(table *t, failure *why) {
+  TRY(input_rewind(t->in, why) && skip_byte_order_mark(t->in, why));
+  return skip_lines(t->in, t->lines_above, why);
 }

@@ -4,27 +4,42 @@
 
 #include "io/blocks.h"
 #include "io/header.h"
+#include "io/levels.h"
+
+#define ENCODING_ADVICE "name its encoding, as in --encoding windows-1252"
 
 /* What the user has said about the text. Zero leaves a matter to the reader. */
 typedef struct {
   char delimiter, decimal_mark;
-  int64_t skip;        /* lines at the top */
-  int64_t header_rows; /* or HEADER_NONE */
+  int64_t skip;         /* lines at the top */
+  int64_t header_rows;  /* or HEADER_NONE */
+  const char *encoding; /* a name that iconv knows; NULL for UTF-8 */
 } table_options;
 
-typedef enum { USE_NOTHING = 0, USE_NUMBER, USE_WEIGHT /* a number, not negative */ } column_use;
+typedef enum {
+  USE_NOTHING = 0,
+  USE_NUMBER,
+  USE_WEIGHT, /* a number, not negative */
+  USE_DATE,   /* days from 1970 */
+  USE_LEVEL,  /* the number of its text among the column's levels */
+  USE_PLACE   /* a value that means nothing, so that rows can be counted */
+} column_use;
 
 typedef struct {
   const char *name; /* without a header, its index from 0 */
   bool numeric;     /* going by the first rows */
   column_use use;
-  int64_t slot; /* where its value goes in each row that is read */
+  int64_t slot;          /* where its value goes in each row that is read */
+  column_use likely_use; /* set by table_guess_uses */
+  bool guessed;          /* its use was not the user's choice, and --categorical can change it */
+  level_set *levels;
 } column;
 
 typedef struct {
   input *in;
   dialect dialect;
   int64_t header_line; /* 0 if there is no header */
+  int64_t lines_above; /* the data */
   int64_t column_count;
   column *columns;
   bool has_row_labels; /* the first column has no name, as R and pandas write it */
@@ -32,7 +47,9 @@ typedef struct {
   /* Set before reading. False: a missing value is NaN. True: its row is dropped, and an infinite
    * value is refused. */
   bool drop_missing;
-  const char *text_advice; /* what to do about a chosen column of text */
+  bool caller_drops_missing; /* the same, but the row is kept, with its NaN */
+  bool keep_empty_rows;      /* ",," is a row of missing values, not a blank line */
+  const char *text_advice;   /* what to do about a chosen column of text */
   buffer column_memory, name_memory;
 } table;
 
@@ -44,10 +61,21 @@ void table_close(table *t);
 /* Gives a column the next slot. */
 void table_choose(table *t, int64_t index, column_use use);
 
+/* The same for USE_LEVEL. */
+bool table_choose_levels(table *t, int64_t index, int64_t most_levels, failure *why);
+
+/* Before reading, sets each column's likely_use from most of its first values. */
+bool table_guess_uses(table *t, failure *why);
+
+/* Goes back to the first row of data. The input must be rereadable. */
+bool table_rewind(table *t, failure *why);
+
 /* Adds the next rows to `rows`, as `slots` doubles each. Call it until the input is spent. */
 bool table_read(const table *t, parsed *rows, failure *why);
 
 /* Reads all that is left. */
 bool table_read_all(const table *t, parsed *rows, failure *why);
+
+int64_t table_row_count(const table *t, const parsed *rows);
 
 #endif

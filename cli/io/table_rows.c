@@ -2,10 +2,11 @@
  * and that path alone decides what is wrong with one. */
 #include <inttypes.h>
 #include <math.h>
+#include <sketchfit/regression.h>
 #include <string.h>
 
+#include "io/cells.h"
 #include "io/number.h"
-#include "io/table.h"
 
 static const char *skip_blanks(const char *at, char delimiter) {
   while (is_blank(*at) && (*at != delimiter || delimiter == ' ')) at++;
@@ -18,28 +19,33 @@ static const char *skip_field(const char *at, char delimiter, bool quoted) {
   return at;
 }
 
-static bool is_in_doubt(const dialect *d, span number) {
-  return d->mark_in_doubt && may_group_thousands(number, d->decimal_mark);
-}
-
-/* Returns where the field ends, or NULL unless it is sound. A missing value clears `kept`. */
+/* Returns where the field ends, or NULL unless it is sound. A missing value is NaN. */
 static const char *read_plain_value(const table *t, const column *c, span text, bool quoted,
-                                    double *value, bool *kept) {
+                                    double *value) {
   const dialect *d = &t->dialect;
-  const char *end = parse_number(text.start, text.end, d->decimal_mark, value);
-  if (end && isfinite(*value)) {
-    bool negative_weight = c->use == USE_WEIGHT && *value < 0;
-    return negative_weight || is_in_doubt(d, (span){text.start, end}) ? NULL : end;
+  if (c->use == USE_NUMBER || c->use == USE_WEIGHT) {
+    const char *end = parse_number(text.start, text.end, d->decimal_mark, value);
+    if (end && isfinite(*value)) {
+      bool negative_weight = c->use == USE_WEIGHT && *value < 0;
+      return negative_weight || is_in_doubt(d, (span){text.start, end}) ? NULL : end;
+    }
   }
-  end = skip_field(text.start, d->delimiter, quoted);
-  *kept = false;
-  bool missing = read_cell((span){text.start, end}, d->decimal_mark, value) == CELL_MISSING;
-  return missing && t->drop_missing ? end : NULL;
+  const char *end = skip_field(text.start, d->delimiter, quoted);
+  span field = trimmed((span){text.start, end});
+  if (c->use == USE_LEVEL) {
+    *value = (double)levels_find(c->levels, field);
+    if (*value >= 0) return end;
+  } else if (c->use == USE_DATE) {
+    *value = skf_parse_date(field.start, span_length(field));
+    if (!isnan(*value)) return end;
+  }
+  return read_cell(field, d->decimal_mark, value) == CELL_MISSING ? end : NULL;
 }
 
 /* Returns the row's line ending, or NULL unless it is one line, not blank, with nothing wrong. The
- * text ends in a line ending, which stops every loop. */
-static const char *read_plain_row(const table *t, span text, double *row, bool *kept) {
+ * text ends in a line ending, which stops every loop. `gap` is the first column, from 1, whose
+ * value is missing. */
+static const char *read_plain_row(const table *t, span text, double *row, int64_t *gap) {
   const dialect d = t->dialect;
   const char *at = skip_blanks(text.start, d.delimiter);
   if (*at == '#' || d.decimal_mark == d.delimiter) return NULL;
@@ -47,11 +53,13 @@ static const char *read_plain_row(const table *t, span text, double *row, bool *
   for (const column *c = t->columns, *last = c + t->column_count - 1;; c++) {
     bool quoted = *at == '"';
     const char *start = at + quoted;
-    if (c->use == USE_NOTHING)
+    if (c->use == USE_NOTHING) {
       at = skip_field(start, d.delimiter, quoted);
-    else
-      at = read_plain_value(t, c, (span){start, text.end}, quoted, &row[c->slot], kept);
-    if (!at) return NULL;
+    } else {
+      at = read_plain_value(t, c, (span){start, text.end}, quoted, &row[c->slot]);
+      if (!at) return NULL;
+      if (isnan(row[c->slot]) && !*gap) *gap = c - t->columns + 1;
+    }
     filled |= at > start && (signed char)*start > ' ';
     if (quoted && *at++ != '"') return NULL;
     const char *field_end = at;
@@ -61,36 +69,6 @@ static const char *read_plain_row(const table *t, span text, double *row, bool *
     if (c == last) return filled && is_line_end(*at) ? at : NULL;
     if (!parted) return NULL;
   }
-}
-
-static bool refuse_cell(const table *t, int64_t index, span field, const char *fault,
-                        const char *advice, failure *why) {
-  if (!t->header_line)
-    return REFUSE(why, ", column %" PRId64 ": \"%s\" %s%s", index + 1, excerpt_of(field).text,
-                  fault, advice);
-  return REFUSE(why, ", column %" PRId64 " (%s): \"%s\" %s%s", index + 1,
-                excerpt_of(span_of(t->columns[index].name)).text, excerpt_of(field).text, fault,
-                advice);
-}
-
-static const char *advice_on_text(const table *t, const column *c, span field) {
-  double value;
-  char other_mark = t->dialect.decimal_mark == '.' ? ',' : '.';
-  if (read_cell(field, other_mark, &value) == CELL_NUMBER)
-    return other_mark == ',' ? "; use --decimal , if the comma is a decimal mark, or remove it if "
-                               "it groups thousands"
-                             : " where the decimal mark is a comma; use one mark throughout, and "
-                               "none for thousands, or name it with --decimal";
-  bool digits = false, letters = false;
-  for (const char *at = field.start; at < field.end; at++) {
-    digits |= is_digit(*at);
-    letters |= is_letter(*at);
-  }
-  if (!c->numeric && (letters || !digits)) return t->text_advice;
-  if (!c->numeric && t->drop_missing)
-    return "; write numbers plainly, as in -1234.5, or leave the column out with --columns";
-  if (!letters && digits) return "; write numbers plainly, as in -1234.5";
-  return t->drop_missing ? "; correct it, or write NA to drop the row" : "; correct it";
 }
 
 static bool refuse_width(const table *t, const record *r, failure *why) {
@@ -110,56 +88,53 @@ static bool is_comment_among_data(const table *t, const record *r, bool fits) {
   return !fits || (t->columns[0].numeric && (span_length(line) == 1 || is_blank(line.start[1])));
 }
 
-/* `kept` says whether the record gave a row. */
-static bool read_record(const table *t, const record *r, block *b, double *row, bool *kept) {
-  bool fits = r->count >= t->column_count && r->filled <= t->column_count, whole = true;
-  *kept = false;
-  if (!r->filled || is_comment_among_data(t, r, fits)) return true;
-  if (!fits) return refuse_width(t, r, &b->why);
+/* Such as ",," or a pair of quotes. */
+static bool is_empty_row(const table *t, const record *r) {
+  return t->keep_empty_rows && r->count >= t->column_count && span_length(r->source) &&
+         (r->count > 1 || span_length(trimmed(r->source)));
+}
+
+/* `is_row` says whether the record gave one, and `gap` is as above. */
+static bool read_record(const table *t, const record *r, double *row, bool *is_row, int64_t *gap,
+                        failure *why) {
+  bool fits = r->count >= t->column_count && r->filled <= t->column_count;
+  *is_row = r->filled ? !is_comment_among_data(t, r, fits) : is_empty_row(t, r);
+  *gap = 0;
+  if (!*is_row) return true;
+  if (!fits) return refuse_width(t, r, why);
   for (int64_t i = 0; i < t->column_count; i++) {
     const column *c = &t->columns[i];
     if (c->use == USE_NOTHING) continue;
-    span field = record_field(r, i);
-    double *value = &row[c->slot];
-    if (read_cell(field, t->dialect.decimal_mark, value) == CELL_TEXT)
-      return refuse_cell(t, i, field, "is not a number", advice_on_text(t, c, field), &b->why);
-    if (is_in_doubt(&t->dialect, field))
-      return refuse_cell(t, i, field, "may have a decimal point or a thousands mark",
-                         "; use --decimal . for the first, or remove the marks", &b->why);
-    if (c->use == USE_WEIGHT && *value < 0)
-      return refuse_cell(t, i, field, "is a negative weight", "", &b->why);
-    if (isfinite(*value)) continue;
-    if (t->drop_missing && isinf(*value))
-      return refuse_cell(t, i, field, "is infinite", "; correct it, or write NA to drop the row",
-                         &b->why);
-    if (t->drop_missing)
-      whole = false;
-    else if (!b->result.first_gap.line)
-      b->result.first_gap = (place){b->lines + 1, i + 1};
+    TRY(read_value(t, i, record_field(r, i), &row[c->slot], why));
+    if (!isfinite(row[c->slot]) && !*gap) *gap = i + 1;
   }
-  b->result.dropped += !whole;
-  *kept = whole;
   return true;
 }
 
 static bool read_rows(const table *t, record *r, block *b) {
   buffer *values = &b->result.values;
   size_t row_bytes = t->slots * sizeof(double);
-  for (span rest = b->text; rest.start < rest.end; b->lines++) {
+  for (span rest = b->text; rest.start < rest.end;) {
     if (values->capacity - values->size < row_bytes && !buffer_reserve(values, row_bytes, &b->why))
       return FAILED_IN(&b->why, "");
     double *row = (double *)(values->data + values->size);
-    bool kept = true;
-    const char *end = read_plain_row(t, rest, row, &kept);
+    bool is_row = true;
+    int64_t gap = 0, line = b->lines + 1;
+    const char *end = read_plain_row(t, rest, row, &gap);
     if (end) {
-      b->result.dropped += !kept;
       rest.start = after_line_end(end, rest.end);
     } else {
       TRY(take_record(&rest, t->dialect.delimiter, r, &b->why));
-      TRY(read_record(t, r, b, row, &kept));
+      TRY(read_record(t, r, row, &is_row, &gap, &b->why));
       b->lines += count_line_ends(r->source);
     }
-    if (kept) values->size += row_bytes;
+    b->lines++;
+    if (gap && t->drop_missing) {
+      b->result.dropped++;
+      continue;
+    }
+    if (gap && !b->result.first_gap.line) b->result.first_gap = (place){line, gap};
+    if (is_row) values->size += row_bytes;
   }
   return true;
 }
@@ -182,4 +157,8 @@ bool table_read(const table *t, parsed *rows, failure *why) {
 bool table_read_all(const table *t, parsed *rows, failure *why) {
   while (!input_is_spent(t->in)) TRY(table_read(t, rows, why));
   return true;
+}
+
+int64_t table_row_count(const table *t, const parsed *rows) {
+  return (int64_t)(rows->values.size / sizeof(double)) / t->slots;
 }

@@ -86,15 +86,29 @@ excerpt excerpt_of(span s) {
   return made;
 }
 
-bool is_utf8(const char *string) { return mbstowcs(NULL, string, 0) != (size_t)-1; }
+bool span_is_utf8(span text) {
+  for (size_t bytes; span_length(text); text.start += bytes) {
+    wchar_t c = 0;
+    bytes = mbrtowc(&c, text.start, span_length(text), &(mbstate_t){0});
+    if (!bytes || bytes > span_length(text) || c > 0x10ffff) return false;
+  }
+  return true;
+}
+
+bool is_utf8(const char *string) { return span_is_utf8(span_of(string)); }
 
 static bool reorders_text(wchar_t c) {
   return (c >= 0x202a && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
 }
 
 int print_safely(FILE *file, const char *string) {
+  return print_span_safely(file, span_of(string));
+}
+
+int print_span_safely(FILE *file, span text) {
   int width = 0;
-  for (size_t left = strlen(string); left;) {
+  const char *string = text.start;
+  for (size_t left = span_length(text); left;) {
     wchar_t c = 0;
     size_t bytes = mbrtowc(&c, string, left, &(mbstate_t){0});
     if (bytes <= left && iswprint(c) && !reorders_text(c)) {

@@ -53,11 +53,14 @@ typedef struct {
 } excerpt;
 excerpt excerpt_of(span s);
 
+/* Also without a NUL, a surrogate or anything else that JSON cannot hold. */
 bool is_utf8(const char *string);
+bool span_is_utf8(span text);
 
 /* Prints with control characters and stray bytes as \xNN, and returns the width on a terminal.
  * With no file it only measures. */
 int print_safely(FILE *file, const char *string);
+int print_span_safely(FILE *file, span text);
 
 /* "sketchfit: MESSAGE", safely, on standard error. */
 __attribute__((format(printf, 1, 2))) void print_message(const char *format, ...);

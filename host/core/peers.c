@@ -170,6 +170,16 @@ static skf_status join_peers(skf_context *ctx, skf_peers *joining) {
   return SKF_OK;
 }
 
+/* Otherwise its calls would quietly solve this rank's rows alone. */
+static skf_status spoil_unless_shared(skf_context *ctx, skf_status status) {
+  if (!ctx->peers) ctx->creation = status;
+  return status;
+}
+
+skf_status skf_context_refuse(skf_context *ctx, skf_status status, const char *message) {
+  return ctx ? spoil_unless_shared(ctx, skf_fail(ctx, status, "%s", message)) : status;
+}
+
 skf_status skf_context_share(skf_context *ctx, const skf_reducer *reducer) {
   if (!ctx) return SKF_INVALID_ARGUMENT;
   skf_peers joining = {0};
@@ -177,9 +187,7 @@ skf_status skf_context_share(skf_context *ctx, const skf_reducer *reducer) {
   if (status == SKF_OK) status = join_peers(ctx, &joining);
   if (status == SKF_OK) return SKF_OK;
   if (joining.reducer.release) joining.reducer.release(joining.reducer.user);
-  /* Otherwise its calls would quietly solve this rank's rows alone. */
-  if (!ctx->peers) ctx->creation = status;
-  return status;
+  return spoil_unless_shared(ctx, status);
 }
 
 int skf_rank(const skf_context *ctx) { return ctx && ctx->peers ? ctx->peers->reducer.rank : 0; }

@@ -5,12 +5,19 @@
 #include "common/draw.h"
 #include "draw/draw.h"
 
+/* See draw/slice.h. */
+typedef struct {
+  bool sliced;
+  int64_t first, count; /* the outcomes that this rank's index holds, after an empty tile */
+} skf_score_slice;
+
 struct skf_distribution {
   skf_engine *engine;
   skf_matrix scores; /* as given, in any memory */
   skf_score_index index;
   void *storage; /* in the engine's memory: the index, and the scores unless they lie there */
   size_t bytes;
+  skf_score_slice slice;
 };
 
 /* Validates a caller's view of a real column. */

@@ -2,11 +2,15 @@
 #include "draw/draw.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "core/arguments.h"
 #include "core/matrix.h"
+#include "core/peers.h"
 #include "draw/distribution.h"
 #include "draw/groups.h"
+#include "draw/shared_design.h"
+#include "draw/slice.h"
 
 /* Parts of a Bernoulli group, over all replicates, that keep an engine busy. */
 enum { HOST_TASKS = 1 << 10, DEVICE_TASKS = 1 << 16 };
@@ -122,6 +126,10 @@ static skf_status write_rows(const layout *laid, int64_t total, const skf_sample
     job->single = skf_is_single(sample->dtype);
     SKF_TRY(SKF_RUN(laid->sampler->engine, draw, job));
   }
+  const skf_distribution *distribution = laid->sampler->groups[0].distribution;
+  if (distribution && distribution->slice.sliced)
+    SKF_TRY(skf_join_slices(laid->sampler, skf_word_view(written.rows, total, written.memory),
+                            weights_view(&written, total)));
   if (!staged) return SKF_OK;
   if (sample->weights)
     SKF_TRY(skf_copy(laid->ctx, weights_view(&written, total), weights_view(sample, total)));
@@ -215,6 +223,12 @@ static skf_status draw(skf_context *ctx, const skf_design *design,
   skf_engine *engine;
   SKF_TRY(skf_choose_engine(ctx, sample.memory == SKF_DEVICE || skf_design_on_device(design), 0, 0,
                             &engine));
+  char terms[128] = "";
+  if (ctx->peers)
+    snprintf(terms, sizeof terms,
+             "the call skf_draw; seed %" PRIu64 "; replicates %" PRId64 " from %" PRId64,
+             options.seed, replicates, options.first_replicate);
+  SKF_TRY(skf_join_design(ctx, engine, terms, &design));
   skf_sampler sampler;
   SKF_TRY(skf_prepare_design(engine, design, &sampler));
   SKF_TRY(check_replicates(&sampler, options.first_replicate, replicates));
@@ -224,7 +238,7 @@ static skf_status draw(skf_context *ctx, const skf_design *design,
 
 skf_status skf_draw(skf_context *ctx, const skf_design *design, const skf_draw_options *options,
                     const skf_sample *sample, skf_row_lists *lists) {
-  SKF_TRY(skf_call_begin(ctx));
+  SKF_TRY(skf_collective_begin(ctx));
   skf_row_lists unwanted;
-  return skf_call_end(ctx, draw(ctx, design, options, sample, lists ? lists : &unwanted), true);
+  return skf_collective_end(ctx, draw(ctx, design, options, sample, lists ? lists : &unwanted));
 }

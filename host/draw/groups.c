@@ -5,7 +5,9 @@
 #include <stdio.h>
 
 #include "core/arguments.h"
+#include "core/peers.h"
 #include "draw/distribution.h"
+#include "draw/shared_design.h"
 
 enum { MOST_GROUPS = 1 << 16 };
 
@@ -172,13 +174,17 @@ skf_status skf_read_design(skf_context *ctx, const skf_design *design, skf_sampl
   return skf_most_rows(ctx, sampler, 1, &sampler->most_rows);
 }
 
-skf_status skf_sample_capacity(skf_context *ctx, const skf_design *design, int64_t replicates,
-                               int64_t *capacity) {
-  SKF_TRY(skf_call_begin(ctx));
+static skf_status find_capacity(skf_context *ctx, const skf_design *design, int64_t replicates,
+                                int64_t *capacity) {
   if (!capacity) return skf_fail(ctx, SKF_INVALID_ARGUMENT, "capacity is NULL");
   skf_sampler sampler;
-  skf_status status = skf_read_design(ctx, design, &sampler);
-  if (status == SKF_OK)
-    status = skf_most_rows(ctx, &sampler, replicates ? replicates : 1, capacity);
-  return skf_call_end(ctx, status, false);
+  SKF_TRY(skf_join_design(ctx, NULL, "the call skf_sample_capacity", &design));
+  SKF_TRY(skf_read_design(ctx, design, &sampler));
+  return skf_most_rows(ctx, &sampler, replicates ? replicates : 1, capacity);
+}
+
+skf_status skf_sample_capacity(skf_context *ctx, const skf_design *design, int64_t replicates,
+                               int64_t *capacity) {
+  SKF_TRY(skf_collective_begin(ctx));
+  return skf_collective_end(ctx, find_capacity(ctx, design, replicates, capacity));
 }

@@ -2,7 +2,8 @@
 
 #include <inttypes.h>
 
-#include "draw/draw.h"
+#include "core/peers.h"
+#include "draw/slice.h"
 #include "jobs/plan.h"
 #include "jobs/scores.h"
 #include "jobs/sketch.h"
@@ -77,7 +78,7 @@ static bool exact_is_cheaper(const attempt *self) {
   double bus = source->crosses_bus ? 60 : 1;
   double gram = width / (source->engine->ctx->tuning.gram_columns * (on_cpu ? 1 : 7.5) * bus);
   double nonzero = 1 / ((on_cpu ? 1 : 5) * bus);
-  double share = (double)self->sketch.rows / (double)source->rows;
+  double share = (double)self->sketch.rows / (double)skf_all_rows(source);
   double cost = 1 + self->approximation->full_pass + 1.5 * share * (1 + gram);
   if (self->approximation->method == SKF_METHOD_SKETCH)
     cost += (double)self->sketch.nonzeros * nonzero;
@@ -88,10 +89,18 @@ static bool exact_is_cheaper(const attempt *self) {
   return !fits || cost >= 1 + gram;
 }
 
+/* Ranks may differ in their devices and memory; any that has rows can ask for the exact solve. */
+static skf_status weigh_costs(const attempt *self, bool *exact) {
+  const skf_source *source = &self->rows.source;
+  *exact = !self->approximation->forced_count && source->rows && exact_is_cheaper(self);
+  return source->shared_rows ? skf_peers_any(source->engine->ctx, "costs to weigh", exact) : SKF_OK;
+}
+
 /* Leaves the group without a distribution if every score is zero. */
 static skf_status prepare_sample(attempt *self) {
   skf_source *source = &self->rows.source;
   skf_score_request request = {.rows = self->rows.whole,
+                               .shared_rows = source->shared_rows,
                                .kind = source->unknowns >= MANY_UNKNOWNS ? SKF_SCORES_APPROXIMATE
                                                                          : SKF_SCORES_LEVERAGE,
                                .seed = self->problem->seed};
@@ -100,9 +109,12 @@ static skf_status prepare_sample(attempt *self) {
   SKF_TRY(skf_work_matrix(source->engine, source->rows, 1, SKF_FLOAT64, &scores));
   SKF_TRY(skf_find_scores(source->engine, &request, scores, &found));
   self->reads += found.reads;
-  self->group = (skf_group){.outcomes = source->rows, .allow_zeros = true};
+  self->group = (skf_group){.outcomes = skf_all_rows(source), .allow_zeros = true};
   self->design = (skf_design){&self->group, 1};
   if (!found.rank) return SKF_OK;
+  if (source->shared_rows)
+    return skf_slice_scores(source->engine, scores, self->rows.whole.first_row, source->shared_rows,
+                            &self->group.distribution);
   return skf_prepare_scores(source->engine, "the leverage", scores, &self->group.distribution);
 }
 
@@ -171,7 +183,7 @@ static skf_status measure(attempt *self, skf_source *whole, skf_solution *soluti
 static void leave_unmeasured(attempt *self, skf_solution *solution) {
   self->approximation->excess = NAN;
   for (int64_t j = 0; j < solution->x.cols; j++) solution->residuals[j] = solution->errors[j] = NAN;
-  solution->used_rows += self->rows.source.rows - self->sketch.rows;
+  solution->used_rows += skf_all_rows(&self->rows.source) - self->sketch.rows;
 }
 
 /* Draws, solves and measures. A ridge penalty is never sketched, but added as it is. */
@@ -213,7 +225,10 @@ static skf_status try_draws(attempt *self, skf_matrix x, skf_outcome *outcome) {
   skf_context *ctx = self->rows.source.engine->ctx;
   bool forced = approximation->forced_count != 0;
   SKF_TRY(plan_sketch(self));
-  for (int draws = 0; draws < most_draws && (forced || !exact_is_cheaper(self)); draws++) {
+  for (int draws = 0; draws < most_draws; draws++) {
+    bool exact;
+    SKF_TRY(weigh_costs(self, &exact));
+    if (exact) break;
     if (!draws && approximation->method == SKF_METHOD_SAMPLE) SKF_TRY(prepare_sample(self));
     if (self->sketch.design && !self->group.distribution) break;
     skf_mark mark = skf_scratch_mark(ctx);
@@ -224,11 +239,14 @@ static skf_status try_draws(attempt *self, skf_matrix x, skf_outcome *outcome) {
     SKF_TRY(status);
     if (approximation->full_pass && !isfinite(solution.residuals[0])) break;
     bool full_rank = solution.factor.rank == x.rows;
-    if (forced || (full_rank && !(approximation->excess > approximation->epsilon))) {
+    bool accepted = forced || (full_rank && !(approximation->excess > approximation->epsilon));
+    SKF_TRY(skf_follow_first_rank(&self->rows.source, "a draw to judge", &accepted));
+    if (accepted) {
       approximation->count = self->sketch.rows;
       solution.reads = self->reads;
       return skf_write_answer(&self->rows.source, self->problem, &solution, x, outcome);
     }
+    SKF_TRY(skf_follow_first_rank(&self->rows.source, "a draw to repeat", &full_rank));
     if (!full_rank) break;
     skf_scratch_rewind(ctx, mark);
     self->sketch.rows *= 2;
@@ -248,6 +266,7 @@ skf_status skf_solve_approximately(skf_engine *engine, const skf_problem *proble
     skf_mark mark = skf_scratch_mark(ctx);
     *outcome = (skf_outcome){.minimum_norm = true};
     SKF_TRY(skf_open_matrix_source(engine, problem->rows, ctx->tuning.budget, &self.rows));
+    self.rows.source.shared_rows = problem->shared_rows;
     SKF_TRY(try_draws(&self, x, outcome));
     if (approximation->count) return skf_outcome_status(outcome, x.rows);
     skf_scratch_rewind(ctx, mark);

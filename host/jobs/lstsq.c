@@ -3,7 +3,8 @@
 #include <math.h>
 
 #include "core/arguments.h"
-#include "jobs/approximate.h"
+#include "core/peers.h"
+#include "jobs/shared.h"
 #include "lstsq/check.h"
 
 const char *skf_method_name(skf_method method) {
@@ -16,7 +17,7 @@ static skf_status read_data(skf_context *ctx, const skf_matrix *a, const skf_mat
   rows->lead = options->intercept ? SKF_LEAD_ONES : SKF_LEAD_NONE;
   SKF_TRY(skf_read_view(ctx, "A", a, &rows->a));
   SKF_TRY(skf_read_view(ctx, "B", b, &rows->b));
-  if (!a->rows || !skf_unknowns(rows))
+  if ((!a->rows && !ctx->peers) || !skf_unknowns(rows))
     return skf_fail(ctx, SKF_INVALID_ARGUMENT, "A is empty: it is %" PRId64 " x %" PRId64, a->rows,
                     a->cols);
   if (b->rows != a->rows)
@@ -62,6 +63,42 @@ static skf_status choose_engine(skf_context *ctx, const skf_problem *problem, sk
   return skf_engine_for_views(ctx, names, views, INPUTS, VIEWS, flops, bytes, engine);
 }
 
+static skf_status answer(skf_engine *engine, const skf_problem *problem,
+                         skf_approximation *approximation, bool check, double start, skf_matrix x,
+                         skf_lstsq_report *report) {
+  skf_context *ctx = engine->ctx;
+  skf_outcome outcome;
+  skf_status status = skf_solve_approximately(engine, problem, approximation, x, &outcome);
+  if (!skf_has_answer(status) && status != SKF_NOT_CONVERGED) return status;
+  report->seconds = skf_now() - start;
+  report->rows = problem->shared_rows ? problem->shared_rows : problem->rows.a.rows;
+  report->cols = x.rows;
+  report->rank = outcome.rank;
+  report->residual_df = skf_max(outcome.used_rows - outcome.rank, 0);
+  report->condition = outcome.condition;
+  report->residual_norm = outcome.residual_norm;
+  report->error_estimate = outcome.error_estimate;
+  report->method = approximation->count ? approximation->method : problem->method;
+  report->count = approximation->count;
+  report->excess = approximation->excess;
+  report->device = engine == &ctx->cpu ? SKF_DEVICE_CPU : SKF_DEVICE_CUDA;
+  report->device_index = engine == &ctx->cpu ? 0 : ctx->options.device_index;
+  report->reads = outcome.reads;
+  report->minimum_norm = outcome.minimum_norm;
+  if (!check || !skf_has_answer(status)) return status;
+
+  skf_comparison comparison;
+  skf_status checked = approximation->count
+                           ? skf_check_approximation(ctx, problem, approximation, x, &comparison)
+                           : skf_check_answer(ctx, problem, x, &outcome, &comparison);
+  if (checked == SKF_OK || checked == SKF_CHECK_FAILED) {
+    report->check_difference = comparison.difference;
+    report->check_backward_error = comparison.backward_error;
+    if (approximation->count) report->check_excess = comparison.excess;
+  }
+  return checked == SKF_OK ? status : checked;
+}
+
 static skf_status solve(skf_context *ctx, const skf_matrix *a, const skf_matrix *b,
                         const skf_lstsq_options *given, const skf_matrix *given_x,
                         skf_lstsq_report *report) {
@@ -77,43 +114,16 @@ static skf_status solve(skf_context *ctx, const skf_matrix *a, const skf_matrix 
   SKF_TRY(skf_read_view(ctx, "X", given_x, &x));
   SKF_TRY(skf_check_shape(ctx, "X", x, skf_unknowns(&problem.rows), b->cols, a->dtype));
   SKF_TRY(choose_engine(ctx, &problem, x, &engine));
-
-  skf_outcome outcome;
-  skf_status status = skf_solve_approximately(engine, &problem, &approximation, x, &outcome);
-  if (!skf_has_answer(status) && status != SKF_NOT_CONVERGED) return status;
-  report->seconds = skf_now() - start;
-  report->rows = a->rows;
-  report->cols = x.rows;
-  report->rank = outcome.rank;
-  report->residual_df = skf_max(outcome.used_rows - outcome.rank, 0);
-  report->condition = outcome.condition;
-  report->residual_norm = outcome.residual_norm;
-  report->error_estimate = outcome.error_estimate;
-  report->method = approximation.count ? approximation.method : problem.method;
-  report->count = approximation.count;
-  report->excess = approximation.excess;
-  report->device = engine == &ctx->cpu ? SKF_DEVICE_CPU : SKF_DEVICE_CUDA;
-  report->device_index = engine == &ctx->cpu ? 0 : ctx->options.device_index;
-  report->reads = outcome.reads;
-  report->minimum_norm = outcome.minimum_norm;
-  if (!options.check || !skf_has_answer(status)) return status;
-
-  skf_comparison comparison;
-  skf_status checked = approximation.count
-                           ? skf_check_approximation(ctx, &problem, &approximation, x, &comparison)
-                           : skf_check_answer(ctx, &problem, x, &outcome, &comparison);
-  if (checked == SKF_OK || checked == SKF_CHECK_FAILED) {
-    report->check_difference = comparison.difference;
-    report->check_backward_error = comparison.backward_error;
-    if (approximation.count) report->check_excess = comparison.excess;
-  }
-  return checked == SKF_OK ? status : checked;
+  if (ctx->peers) SKF_TRY(skf_join_problem(ctx, &options, &approximation, &problem));
+  skf_status status = answer(engine, &problem, &approximation, options.check, start, x, report);
+  return ctx->peers ? skf_share_answer(ctx, &options, &problem, x, status, report) : status;
 }
 
 skf_status skf_lstsq(skf_context *ctx, const skf_matrix *a, const skf_matrix *b,
                      const skf_lstsq_options *options, skf_matrix *x, skf_lstsq_report *report) {
-  SKF_TRY(skf_call_begin(ctx));
-  SKF_TRY(skf_check_size(ctx, "skf_lstsq_report", report));
+  SKF_TRY(skf_collective_begin(ctx));
+  skf_status sized = skf_check_size(ctx, "skf_lstsq_report", report);
+  if (sized != SKF_OK) return skf_collective_end(ctx, sized);
   skf_lstsq_report filled = {.condition = NAN,
                              .residual_norm = NAN,
                              .error_estimate = NAN,
@@ -121,7 +131,7 @@ skf_status skf_lstsq(skf_context *ctx, const skf_matrix *a, const skf_matrix *b,
                              .check_excess = NAN,
                              .check_difference = NAN,
                              .check_backward_error = NAN};
-  filled.status = skf_call_end(ctx, solve(ctx, a, b, options, x, &filled), true);
+  filled.status = skf_collective_end(ctx, solve(ctx, a, b, options, x, &filled));
   skf_write_report(&filled, sizeof filled, report);
   return filled.status;
 }

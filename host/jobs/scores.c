@@ -4,7 +4,8 @@
 #include <float.h>
 #include <inttypes.h>
 
-#include "jobs/scores_basis.h"
+#include "core/peers.h"
+#include "jobs/shared.h"
 #include "lstsq/algebra.h"
 #include "lstsq/passes.h"
 
@@ -55,7 +56,8 @@ static int64_t sketch_rows_for(const skf_source *source, const skf_score_request
   if (request->kind != SKF_SCORES_APPROXIMATE) return 0;
   if (request->sketch_rows) return request->sketch_rows;
   int64_t rows = skf_max(4 * (source->unknowns + source->targets), fewest_rows);
-  return source->unknowns > SKF_UNPROJECTED_RANK && source->rows >= shrinkage * rows ? rows : 0;
+  return source->unknowns > SKF_UNPROJECTED_RANK && skf_all_rows(source) >= shrinkage * rows ? rows
+                                                                                             : 0;
 }
 
 static skf_status score_rows(skf_matrix_source *rows, const skf_score_request *request,
@@ -64,11 +66,12 @@ static skf_status score_rows(skf_matrix_source *rows, const skf_score_request *r
   skf_basis basis = {0};
   if (request->kind != SKF_SCORES_NORM) {
     outcome->kind = SKF_SCORES_LEVERAGE;
-    if (source->rows < source->unknowns) return score_wide_rows(rows, scores, outcome);
+    if (skf_all_rows(source) < source->unknowns) return score_wide_rows(rows, scores, outcome);
     int64_t sketch_rows = sketch_rows_for(source, request);
     if (sketch_rows) outcome->kind = SKF_SCORES_APPROXIMATE;
     SKF_TRY(sketch_rows ? skf_sketched_basis(source, sketch_rows, request->seed, &basis, outcome)
                         : skf_exact_basis(source, request->seed, &basis, outcome));
+    if (source->shared_rows) SKF_TRY(skf_share_basis(source, &basis, outcome));
   }
   outcome->reads++;
   return source->read(source, square_block, &(squaring){source, basis, scores.data, 0});
@@ -87,10 +90,15 @@ static skf_status sum_blocks(skf_engine *engine, skf_matrix of_rows, bool stacke
 /* Bad data spoils its row's norm, so the data is searched only if the norms look wrong. */
 static skf_status check_norms(skf_source *source, skf_matrix norms, skf_score_outcome *outcome) {
   skf_rows rows = {.a = norms, .b = skf_col_range(norms, 0, 0)};
-  skf_findings found;
-  double largest;
-  SKF_TRY(SKF_RUN(source->engine, inspect, &rows, &largest, &found));
-  if (found.bad_row < 0 && largest >= DBL_MIN / DBL_EPSILON) return SKF_OK;
+  skf_findings found = {.bad_row = -1};
+  double largest = 0;
+  if (norms.rows) SKF_TRY(SKF_RUN(source->engine, inspect, &rows, &largest, &found));
+  enum { SPOILT = 1, IN_RANGE = 2 };
+  skf_tally seen = {.flags = found.bad_row >= 0                 ? SPOILT
+                             : largest >= DBL_MIN / DBL_EPSILON ? IN_RANGE
+                                                                : 0};
+  if (source->shared_rows) SKF_TRY(skf_peers_tally(source->engine->ctx, "norms to check", &seen));
+  if (seen.flags == IN_RANGE) return SKF_OK;
   skf_columns columns;
   SKF_TRY(skf_open_columns(source, &columns));
   SKF_TRY(skf_survey(source, &columns));
@@ -98,6 +106,7 @@ static skf_status check_norms(skf_source *source, skf_matrix norms, skf_score_ou
   if (found.bad_row >= 0)
     return skf_fail(source->engine->ctx, SKF_INVALID_ARGUMENT,
                     "squared norm %" PRId64 " overflows float64: rescale the data", found.bad_row);
+  if (seen.flags & SPOILT) return SKF_OK; /* another rank reports it */
   for (int64_t j = 0; j < source->unknowns + source->targets; j++)
     if (!columns.dead[j])
       return skf_fail(source->engine->ctx, SKF_INVALID_ARGUMENT,
@@ -109,7 +118,7 @@ skf_status skf_check_score_request(skf_context *ctx, const skf_score_request *re
   const skf_rows *rows = &request->rows;
   if ((unsigned)request->kind > SKF_SCORES_NORM)
     return skf_fail(ctx, SKF_INVALID_ARGUMENT, "%d is not an skf_score_kind", (int)request->kind);
-  if (!rows->a.rows || !skf_unknowns(rows))
+  if ((!rows->a.rows && !ctx->peers) || !skf_unknowns(rows))
     return skf_fail(ctx, SKF_INVALID_ARGUMENT, "A is empty: it is %" PRId64 " x %" PRId64,
                     rows->a.rows, rows->a.cols);
   if (request->block_rows < 0 || rows->a.rows % skf_max(request->block_rows, 1))
@@ -138,8 +147,9 @@ static skf_status find_scores(skf_engine *engine, const skf_score_request *reque
   if (!whole.b.cols) whole.b = skf_col_range(whole.a, 0, 0);
   skf_matrix_source rows;
   SKF_TRY(skf_open_matrix_source(engine, whole, engine->ctx->tuning.budget, &rows));
+  rows.source.shared_rows = request->shared_rows;
   skf_matrix of_rows = scores;
-  bool blocked = request->block_rows > 1;
+  bool blocked = request->block_rows > 1 && whole.a.rows;
   if (blocked) SKF_TRY(skf_work_matrix(engine, whole.a.rows, 1, SKF_FLOAT64, &of_rows));
   SKF_TRY(score_rows(&rows, request, of_rows, outcome));
   if (blocked) SKF_TRY(sum_blocks(engine, of_rows, request->stacked, scores));

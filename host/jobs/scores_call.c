@@ -3,7 +3,8 @@
 
 #include "core/arguments.h"
 #include "core/matrix.h"
-#include "jobs/scores.h"
+#include "core/peers.h"
+#include "jobs/shared.h"
 
 const char *skf_score_kind_name(skf_score_kind kind) {
   static const char *const names[] = {"leverage", "approximate", "norm"};
@@ -62,11 +63,13 @@ static skf_status score(skf_context *ctx, const skf_matrix *a, const skf_scores_
   column.memory = engine->ops->memory;
   if (!direct) SKF_TRY(skf_scratch_like(ctx, column.memory, column, &column));
   skf_score_outcome outcome;
-  SKF_TRY(skf_find_scores(engine, &request, column, &outcome));
+  int64_t all_rows = a->rows;
+  SKF_TRY(ctx->peers ? skf_find_shared_scores(engine, request, column, &all_rows, &outcome)
+                     : skf_find_scores(engine, &request, column, &outcome));
   column.layout = scores.layout;
   column.ld = scores.layout == SKF_ROW_MAJOR ? 1 : count;
   if (!direct) SKF_TRY(skf_copy(ctx, column, scores));
-  *report = (skf_scores_report){.rows = a->rows,
+  *report = (skf_scores_report){.rows = all_rows,
                                 .cols = skf_unknowns(&request.rows),
                                 .rank = outcome.rank,
                                 .residuals = outcome.residuals,
@@ -80,11 +83,12 @@ static skf_status score(skf_context *ctx, const skf_matrix *a, const skf_scores_
 
 skf_status skf_scores(skf_context *ctx, const skf_matrix *a, const skf_scores_options *options,
                       skf_matrix *scores, skf_scores_report *report) {
-  SKF_TRY(skf_call_begin(ctx));
-  SKF_TRY(skf_check_size(ctx, "skf_scores_report", report));
+  SKF_TRY(skf_collective_begin(ctx));
+  skf_status sized = skf_check_size(ctx, "skf_scores_report", report);
+  if (sized != SKF_OK) return skf_collective_end(ctx, sized);
   double start = skf_now();
   skf_scores_report filled = {.condition = NAN};
-  skf_status status = skf_call_end(ctx, score(ctx, a, options, scores, &filled), true);
+  skf_status status = skf_collective_end(ctx, score(ctx, a, options, scores, &filled));
   filled.seconds = skf_now() - start;
   skf_write_report(&filled, sizeof filled, report);
   return status;

@@ -3,10 +3,14 @@
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 
 #include "core/arguments.h"
 #include "core/matrix.h"
+#include "core/peers.h"
 #include "draw/groups.h"
+#include "draw/shared_design.h"
+#include "jobs/shared.h"
 #include "lstsq/passes.h"
 
 /* ---- Sources. */
@@ -40,13 +44,14 @@ static skf_status sum_blocks(skf_source *source, skf_sketch sketch, int64_t tota
   SKF_TRY(source->read(source, add_block, &sum));
   if (!sum.started) SKF_TRY(skf_clear_sketch(source->engine, sum.to));
   skf_scratch_rewind(ctx, mark);
-  return SKF_OK;
+  if (!source->shared_rows) return SKF_OK;
+  return skf_peers_combine(ctx, "a sketch", SKF_COMBINE_SUM, &sum.to, 1);
 }
 
 skf_status skf_sketch_source(skf_source *source, skf_sketch sketch, const double *scale,
                              skf_matrix to) {
   sketch_sum sum = {.scale = scale, .to = to};
-  return sum_blocks(source, sketch, source->rows, sum);
+  return sum_blocks(source, sketch, skf_all_rows(source), sum);
 }
 
 /* ---- The public calls. */
@@ -66,7 +71,11 @@ static skf_status read_sketch(skf_context *ctx, const skf_sketch *given, skf_ske
   return skf_read_options(ctx, "skf_sketch", given, sketch, sizeof *sketch);
 }
 
-static skf_status place_block(skf_context *ctx, int64_t rows, skf_sketch_options *options) {
+static skf_status place_block(skf_context *ctx, int64_t rows, request *call) {
+  skf_sketch_options *options = &call->options;
+  if (!call->a.cols || (!rows && !options->total_rows))
+    return skf_fail(ctx, SKF_INVALID_ARGUMENT, "A is empty: it is %" PRId64 " x %" PRId64, rows,
+                    call->a.cols);
   if (options->first_row < 0 || options->first_row > INT64_C(1) << 62)
     return skf_fail(ctx, SKF_INVALID_ARGUMENT,
                     "first_row is %" PRId64 ", but must be from 0 to 2^62", options->first_row);
@@ -78,6 +87,21 @@ static skf_status place_block(skf_context *ctx, int64_t rows, skf_sketch_options
                   options->total_rows, end - 1);
 }
 
+/* The ranks' rows together make the block. */
+static skf_status join_ranks(skf_engine *engine, request *call, skf_rows *own, int64_t *rows) {
+  const skf_sketch *sketch = &call->sketch;
+  char terms[256];
+  snprintf(terms, sizeof terms,
+           "the call skf_sketch_apply; kind %s; %" PRId64 " sketch rows; nonzeros %" PRId64
+           "; seed %" PRIu64 "; first_row %" PRId64 "; total_rows %" PRId64 "; accumulate %d",
+           skf_sketch_kind_name(sketch->kind), sketch->rows, sketch->nonzeros, sketch->seed,
+           call->options.first_row, call->options.total_rows, call->options.accumulate != 0);
+  SKF_TRY(skf_join_rows(engine->ctx, terms, own, rows));
+  SKF_TRY(place_block(engine->ctx, *rows, call));
+  if (!sketch->design) return SKF_OK;
+  return skf_join_design(engine->ctx, engine, "a design to sketch by", &call->sketch.design);
+}
+
 static skf_status read_request(skf_context *ctx, const skf_sketch *sketch, const skf_matrix *a,
                                const skf_sketch_options *options, const skf_matrix *sa,
                                request *call) {
@@ -87,10 +111,7 @@ static skf_status read_request(skf_context *ctx, const skf_sketch *sketch, const
       skf_read_options(ctx, "skf_sketch_options", options, &call->options, sizeof call->options));
   SKF_TRY(skf_read_view(ctx, "A", a, &call->a));
   SKF_TRY(skf_read_view(ctx, "SA", sa, &call->sa));
-  if (!a->cols || (!a->rows && !call->options.total_rows))
-    return skf_fail(ctx, SKF_INVALID_ARGUMENT, "A is empty: it is %" PRId64 " x %" PRId64, a->rows,
-                    a->cols);
-  SKF_TRY(place_block(ctx, a->rows, &call->options));
+  if (!ctx->peers) SKF_TRY(place_block(ctx, a->rows, call));
   return skf_check_shape(ctx, "SA", call->sa, call->sketch.rows, a->cols, a->dtype);
 }
 
@@ -160,17 +181,23 @@ static skf_status apply(skf_context *ctx, const skf_sketch *sketch, const skf_ma
   SKF_TRY(read_request(ctx, sketch, a, options, sa, &call));
   SKF_TRY(choose_engine(ctx, &call, &engine));
 
+  skf_rows own = rows_of(call.a, 0);
+  int64_t shared_rows = 0;
+  if (ctx->peers) SKF_TRY(join_ranks(engine, &call, &own, &shared_rows));
+  own.first_row += call.options.first_row;
+
   bool accumulate = call.options.accumulate;
   bool in_place = !accumulate && is_work_matrix(engine, call.sa);
-  sketch_sum sum = {.started = accumulate, .to = call.sa};
+  sketch_sum sum = {.started = accumulate && !skf_rank(ctx), .to = call.sa};
   if (!in_place)
     SKF_TRY(skf_scratch_matrix(ctx, engine->ops->memory, sa->rows, sa->cols,
                                skf_work_dtype(sa->dtype), &sum.to));
-  if (accumulate) SKF_TRY(load_sums(engine, call.sa, sum.to));
+  if (sum.started) SKF_TRY(load_sums(engine, call.sa, sum.to));
 
   skf_matrix_source rows;
-  SKF_TRY(skf_open_matrix_source(engine, rows_of(call.a, call.options.first_row),
-                                 ctx->tuning.budget, &rows));
+  SKF_TRY(skf_open_matrix_source(engine, own, ctx->tuning.budget, &rows));
+  /* Even a block of no rows is shared. */
+  rows.source.shared_rows = ctx->peers ? skf_max(shared_rows, 1) : 0;
   SKF_TRY(sum_blocks(&rows.source, call.sketch, call.options.total_rows, sum));
   SKF_TRY(check_sums(&rows.source, sum.to, accumulate));
   return in_place ? SKF_OK : store_sums(engine, sum.to, call.sa);
@@ -178,8 +205,8 @@ static skf_status apply(skf_context *ctx, const skf_sketch *sketch, const skf_ma
 
 skf_status skf_sketch_apply(skf_context *ctx, const skf_sketch *sketch, const skf_matrix *a,
                             const skf_sketch_options *options, skf_matrix *sa) {
-  SKF_TRY(skf_call_begin(ctx));
-  return skf_call_end(ctx, apply(ctx, sketch, a, options, sa), true);
+  SKF_TRY(skf_collective_begin(ctx));
+  return skf_collective_end(ctx, apply(ctx, sketch, a, options, sa));
 }
 
 static skf_status plan(skf_context *ctx, int64_t unknowns, double epsilon, double failure,

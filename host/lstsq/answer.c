@@ -120,6 +120,7 @@ static skf_status remove_penalty(skf_source *data, const skf_problem *problem,
     cancels |= left < total / 16;
     solution->residuals[j] = left < 0 ? 0 : sqrt(left);
   }
+  SKF_TRY(skf_follow_first_rank(data, "a residual to judge", &cancels));
   if (!cancels) return SKF_OK;
   skf_pass pass = {.kind = SKF_PASS_GRADIENT,
                    .scale = skf_pass_scale(&solution->columns),

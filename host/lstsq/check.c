@@ -53,6 +53,7 @@ static skf_status compare_tall(skf_context *ctx, const skf_problem *problem, skf
   skf_ridge_source with_ridge;
   skf_source *source = &rows.source;
   SKF_TRY(skf_open_matrix_source(&ctx->cpu, problem->rows, ctx->tuning.budget / 4, &rows));
+  source->shared_rows = problem->shared_rows;
   SKF_TRY(skf_add_ridge(problem->ridge, problem->rows.lead, &with_ridge, &source));
   skf_solution solution;
   skf_matrix y;
@@ -125,6 +126,6 @@ skf_status skf_compare_answer(skf_context *ctx, const skf_problem *problem, skf_
 skf_status skf_check_answer(skf_context *ctx, const skf_problem *problem, skf_matrix x,
                             const skf_outcome *outcome, skf_comparison *comparison) {
   SKF_TRY(skf_compare_answer(ctx, problem, x, comparison));
-  return judge(ctx, problem->rows.a.dtype, skf_min(problem->rows.a.rows, x.rows), outcome,
-               comparison);
+  int64_t full_rank = problem->shared_rows ? x.rows : skf_min(problem->rows.a.rows, x.rows);
+  return judge(ctx, problem->rows.a.dtype, full_rank, outcome, comparison);
 }

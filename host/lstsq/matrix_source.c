@@ -45,7 +45,7 @@ static skf_status finish_fetch(const skf_engine *engine) {
 }
 
 static skf_status read_resident(skf_source *source, skf_visitor visit, void *user) {
-  return visit(user, &((skf_matrix_source *)source)->whole);
+  return source->rows ? visit(user, &((skf_matrix_source *)source)->whole) : SKF_OK;
 }
 
 static skf_status read_in_blocks(skf_source *source, skf_visitor visit, void *user) {
@@ -121,7 +121,7 @@ skf_status skf_open_matrix_source(skf_engine *engine, skf_rows whole, int64_t bu
                                   skf_matrix_source *opened) {
   *opened = resident_source(engine, whole, budget);
   int64_t row_bytes = moved_row_bytes(whole, engine->ops->memory);
-  if (!row_bytes) return SKF_OK;
+  if (!row_bytes || !whole.a.rows) return SKF_OK;
   if (whole.a.rows <= budget / 2 / row_bytes) {
     skf_rows moved;
     opened->block_rows = whole.a.rows;

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "core/peers.h"
 #include "lstsq/algebra.h"
 
 static skf_status add_block(void *engine, const skf_rows *block) {
@@ -21,13 +22,44 @@ static skf_status run_locally(skf_source *source, const skf_pass *pass) {
   return SKF_OK;
 }
 
+/* All ranks use the x and the scales of rank 0. They never share a Gram matrix: see shared.h. */
+static skf_status run_on_all_ranks(skf_source *source, skf_pass pass) {
+  skf_context *ctx = source->engine->ctx;
+  skf_mark mark = skf_scratch_mark(ctx);
+  int64_t width = source->unknowns + source->targets;
+  double *scale;
+  SKF_TRY(skf_constant_vector(ctx, width, 1, &scale));
+  for (int64_t j = 0; pass.scale && j < width; j++) scale[j] = pass.scale[j];
+  SKF_TRY(skf_clone(ctx, SKF_HOST, pass.x, &pass.x));
+  const skf_matrix inputs[] = {pass.x, skf_as_column(scale, width)};
+  SKF_TRY(skf_peers_combine(ctx, "an x to measure", SKF_COMBINE_FIRST, inputs, 2));
+  pass.scale = NULL;
+  for (int64_t j = 0; j < width; j++)
+    if (scale[j] != 1) pass.scale = scale;
+
+  SKF_TRY(run_locally(source, &pass));
+  double used_rows = (double)*pass.used_rows;
+  const skf_matrix sums[] = {pass.gradient, skf_as_column(pass.squares, pass.x.cols),
+                             skf_as_column(&used_rows, 1)};
+  SKF_TRY(skf_peers_combine(ctx, "residuals", SKF_COMBINE_SUM, sums, 3));
+  *pass.used_rows = (int64_t)used_rows;
+  skf_scratch_rewind(ctx, mark);
+  return SKF_OK;
+}
+
+skf_status skf_follow_first_rank(const skf_source *source, const char *question, bool *answer) {
+  if (!source->shared_rows) return SKF_OK;
+  if (skf_rank(source->engine->ctx)) *answer = false;
+  return skf_peers_any(source->engine->ctx, question, answer);
+}
+
 skf_status skf_run_pass(skf_source *source, skf_pass pass) {
   int64_t used_rows = 0, *wanted_rows = pass.used_rows;
   pass.unknowns = source->unknowns;
   pass.targets = source->targets;
   pass.budget = source->budget;
   pass.used_rows = &used_rows;
-  SKF_TRY(run_locally(source, &pass));
+  SKF_TRY(source->shared_rows ? run_on_all_ranks(source, pass) : run_locally(source, &pass));
   if (wanted_rows) *wanted_rows = used_rows;
   return SKF_OK;
 }
@@ -124,6 +156,9 @@ skf_status skf_survey(skf_source *source, skf_columns *columns) {
   SKF_TRY(skf_scratch_doubles(ctx, width, &state.maxima));
   SKF_TRY(skf_scratch_doubles(ctx, width, &state.block_maxima));
   SKF_TRY(source->read(source, survey_block, &state));
+  skf_matrix maxima = skf_as_column(state.maxima, width);
+  if (source->shared_rows)
+    SKF_TRY(skf_peers_combine(ctx, "column maxima", SKF_COMBINE_LARGEST, &maxima, 1));
   SKF_TRY(skf_adopt_maxima(source, state.maxima, columns));
   skf_scratch_rewind(ctx, mark);
   return SKF_OK;

@@ -4,9 +4,12 @@
 
 #include "lstsq/source.h"
 
-/* Runs a pass, of which the caller gives the kind, scale, preconditioner, x and outputs, and sums
- * the outputs over all processes. `used_rows` may be NULL. */
+/* Runs a pass, of which the caller gives the kind, scale, preconditioner, x and outputs.
+ * `used_rows` may be NULL. A shared source takes only SKF_PASS_GRADIENT. */
 skf_status skf_run_pass(skf_source *source, skf_pass pass);
+
+/* Keeps ranks that round differently on one route. It does nothing unless the source is shared. */
+skf_status skf_follow_first_rank(const skf_source *source, const char *question, bool *answer);
 
 /* Whether a column with this sum of squares can be used unscaled, far from overflow and underflow.
  */

@@ -1,4 +1,5 @@
 #include <math.h>
+#include <sketchfit/ranks.h>
 
 #include "lstsq/algebra.h"
 #include "lstsq/source.h"
@@ -25,8 +26,9 @@ static skf_status sample_with_penalty(skf_source *source, skf_strata strata, con
 
 skf_status skf_add_ridge(double ridge, bool intercept, skf_ridge_source *storage,
                          skf_source **source) {
-  if (ridge == 0) return SKF_OK;
   skf_source *data = *source;
+  /* Among ranks, the first holds the penalty. */
+  if (ridge == 0 || (data->shared_rows && skf_rank(data->engine->ctx))) return SKF_OK;
   int64_t penalised = data->unknowns - intercept;
   skf_matrix rows;
   SKF_TRY(skf_work_matrix(data->engine, penalised, penalised + data->targets, data->dtype, &rows));

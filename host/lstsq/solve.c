@@ -72,6 +72,7 @@ skf_problem skf_problem_targets(const skf_problem *problem, int64_t first, int64
 /* Taking at least as many as the shorter side keeps the repeated factorisations a minor cost. */
 int64_t skf_targets_at_once(const skf_context *ctx, const skf_problem *problem) {
   const int64_t bytes_for_each_entry = 1024; /* some twenty vectors, in a tenth of the budget */
+  if (problem->shared_rows) return skf_max(problem->rows.b.cols, 1); /* one exchange for all */
   int64_t side = skf_min(problem->rows.a.rows, skf_unknowns(&problem->rows));
   return skf_max(side, ctx->tuning.budget / (bytes_for_each_entry * side));
 }
@@ -87,6 +88,7 @@ static skf_status solve_targets(skf_engine *engine, skf_problem *problem, skf_ma
   skf_matrix_source rows;
   SKF_TRY(skf_open_matrix_source(engine, problem->rows, engine->ctx->tuning.budget, &rows));
   rows.source.first_target = problem->first_target;
+  rows.source.shared_rows = problem->shared_rows;
   return skf_solve_source(&rows.source, problem, x, outcome);
 }
 

@@ -53,7 +53,8 @@ skf_status skf_find_solution(skf_source *source, const skf_problem *problem,
 skf_status skf_outcome_status(const skf_outcome *outcome, int64_t unknowns);
 
 static inline bool skf_is_wide(const skf_problem *problem) {
-  return !problem->as_tall && problem->rows.a.rows < skf_unknowns(&problem->rows);
+  return !problem->as_tall && !problem->shared_rows &&
+         problem->rows.a.rows < skf_unknowns(&problem->rows);
 }
 
 /* The problem for some of the right-hand sides. */

@@ -37,6 +37,11 @@ struct skf_source {
   int64_t sample_extra;
 };
 
+/* Of all the ranks together. */
+static inline int64_t skf_all_rows(const skf_source *source) {
+  return source->shared_rows ? source->shared_rows : source->rows;
+}
+
 /* Rows that lie whole in memory, the engine's or not. */
 typedef struct {
   skf_source source;

@@ -1,11 +1,11 @@
 /* One problem whose rows lie on several processes, or ranks. This is the hook that any transport
  * can fill; sketchfit/mpi.h fills it for MPI.
  *
- * On a shared context skf_lstsq, skf_scores, skf_sketch_apply and skf_draw are collective: every
- * rank makes the same call, with the same options, on its own rows, which may be none. Rows are
- * numbered through the ranks in order. All ranks get the same status, message and answer; a failure
- * on one is a failure on all. Calls that read no data, and those that feed an accumulator, stay
- * local. All others are refused: give them a context of their own. */
+ * On a shared context skf_lstsq, skf_scores, skf_sketch_apply, skf_draw and skf_sample_capacity are
+ * collective: every rank makes the same call, with the same options, on its own rows, which may be
+ * none. Rows are numbered through the ranks in order. All ranks get the same status, message and
+ * answer; a failure on one is a failure on all. Calls that read no data, and those that feed an
+ * accumulator, stay local. All others are refused: give them a context of their own. */
 #ifndef SKETCHFIT_RANKS_H
 #define SKETCHFIT_RANKS_H
 
@@ -37,6 +37,10 @@ typedef struct {
  * its creation failed: all ranks then fail with its message. On failure the context refuses all
  * work, unless it was shared already, and `release` has been called. */
 SKF_API skf_status skf_context_share(skf_context *ctx, const skf_reducer *reducer);
+
+/* For a transport that cannot get that far: returns `status`, after which the context refuses all
+ * work with this message, unless it was shared already. ctx may be NULL. */
+SKF_API skf_status skf_context_refuse(skf_context *ctx, skf_status status, const char *message);
 
 /* This process's rank, and the number of ranks: 0 and 1 unless the context is shared. */
 SKF_API int skf_rank(const skf_context *ctx);

@@ -194,6 +194,22 @@ TEST(extreme_magnitudes_are_solved_or_refused) {
   }
 }
 
+TEST(answers_beyond_single_precision_are_refused) {
+  for (int trial = 0; trial < 8; trial++) {
+    skf_dtype dtype = trial & 1 ? SKF_COMPLEX64 : SKF_FLOAT32;
+    bool wide = trial & 2;
+    double scale = trial & 4 ? 1e30 : 1e-30;
+    describe_case("%s, wide %d, A of size %g", skf_dtype_name(dtype), wide, scale);
+    skf_matrix a = new_matrix(wide ? 1 : 2, wide ? 2 : 1, dtype), b = new_matrix(a.rows, 1, dtype);
+    for (int64_t i = 0; i < a.rows; i++) {
+      for (int64_t j = 0; j < a.cols; j++) skf_set(a, i, j, scale);
+      skf_set(b, i, 0, 1 / scale);
+    }
+    CHECK_STATUS(solve_request((request){.a = a, .b = b}).status, SKF_NOT_CONVERGED);
+    free_matrices();
+  }
+}
+
 TEST(right_hand_sides_are_taken_in_groups) {
   context->tuning.budget = 64 << 10;
   for (int wide = 0; wide < 2; wide++) {

@@ -8,7 +8,11 @@
 double complex skf_in_user_units(double complex value, int exponent, skf_dtype dtype,
                                  double *lost) {
   double complex stored = skf_times_power(value, exponent);
-  if (skf_is_single(dtype)) stored = (float complex)stored;
+  if (skf_is_single(dtype)) {
+    /* GCC 12 drops a conversion to float and back once it has vectorised the two parts. */
+    volatile float real = (float)creal(stored), imaginary = (float)cimag(stored);
+    stored = __builtin_complex(real, imaginary);
+  }
   *lost = skf_magnitude(skf_times_power(stored, -exponent) - value);
   return stored;
 }

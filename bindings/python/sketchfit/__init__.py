@@ -1,15 +1,49 @@
 """Least squares on GPUs and CPUs: QR's accuracy in about one read of the data."""
 
 from ._context import release_memory
+from ._design import Distribution, Group
+from ._devices import Device, devices
+from ._draws import Distortion, Sample, draw, expected_draws, measure_draws, sample
 from ._errors import Error, NoDeviceError
+from ._fit import Fit
+from ._jobs import Job, JobResult, run
 from ._native import STATUSES, lib, text
+from ._plan import Plan, plan
+from ._scores import Scores, leverage, scores
+from ._sketch import SketchSize, plan_sketch, sketch
+from ._solve import lstsq, lstsq_groups, lstsq_ragged
 
 __version__ = text(lib.skf_version())
 del lib, text
 
 __all__ = [
-    "STATUSES",
+    "Device",
+    "Distortion",
+    "Distribution",
     "Error",
+    "Fit",
+    "Group",
+    "Job",
+    "JobResult",
     "NoDeviceError",
+    "Plan",
+    "STATUSES",
+    "Sample",
+    "Scores",
+    "SketchSize",
+    "devices",
+    "draw",
+    "expected_draws",
+    "leverage",
+    "lstsq",
+    "lstsq_groups",
+    "lstsq_ragged",
+    "measure_draws",
+    "plan",
+    "plan_sketch",
     "release_memory",
+    "run",
+    "sample",
+    "scores",
+    "sketch",
 ]

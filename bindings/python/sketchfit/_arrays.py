@@ -101,7 +101,10 @@ class Array:
         if type(data) is np.ndarray:
             self._tensor = None
             self.shape, self.dtype, self.memory = data.shape, data.dtype, _HOST
-            self.pointer = ffi.cast(_POINTER, data.ctypes.data)
+            in_order = data.flags.c_contiguous and data.dtype.kind != "V"
+            self.pointer = ffi.cast(
+                _POINTER, ffi.from_buffer(data) if in_order else data.ctypes.data
+            )
         else:
             self._tensor = tensor = _dlpack.borrow(data, self._stream)
             self.shape, self.dtype, self.memory = tensor.shape, tensor.dtype, _DEVICE
@@ -110,6 +113,13 @@ class Array:
     @property
     def ndim(self) -> int:
         return len(self.shape)
+
+    @property
+    def matrix_shape(self) -> tuple[int, ...]:
+        """The shape of what must be a matrix."""
+        if len(self.shape) != 2:
+            raise ValueError(f"{self.name or 'a'} has shape {self.shape}, but must be a matrix")
+        return self.shape
 
     @property
     def on_gpu(self) -> bool:
@@ -186,7 +196,7 @@ class Array:
 
     def numpy(self) -> NDArray[Any]:
         """The entries in host memory: shared if they are there, and otherwise downloaded."""
-        return self.data if self._tensor is None else self.kind.to_numpy(self.data)  # type: ignore[no-any-return]
+        return np.asarray(self.data) if self._tensor is None else self.kind.to_numpy(self.data)
 
     def result(self) -> Any:
         """An output, as the caller's kind of array on the caller's device."""

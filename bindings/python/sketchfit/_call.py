@@ -92,10 +92,15 @@ class Call:
     def inputs(self, **values: Any) -> list[Array]:
         """Reads the values in one dtype, which becomes the call's. `weights` stay real."""
         arrays = [self.read(value, name) for name, value in values.items()]
-        self.dtype = dtype = common_dtype(*[array.dtype for array in arrays if array is not ABSENT])
+        dtype = self.adopt_dtype(arrays)
         for array in arrays:
             array.convert(REAL[dtype] if array.name == "weights" else dtype)
         return arrays
+
+    def adopt_dtype(self, arrays: list[Array]) -> DType:
+        """Makes the call's dtype the one that holds all these."""
+        self.dtype = common_dtype(*[array.dtype for array in arrays if array is not ABSENT])
+        return self.dtype
 
     def input(
         self, value: Any, name: str, dtype: DType | None = None, *, host: bool = False
@@ -133,13 +138,19 @@ class Call:
         struct = ffi.new(pointer)
         if size:
             struct.size = size
-        self.kept += struct, fields
+        self.kept.append(struct)
+        if fields:
+            self.fill(struct, **fields)
+        return struct
+
+    def fill(self, struct: Any, /, **fields: Any) -> None:
+        """Sets fields to values of the caller's, which may not fit them."""
+        self.kept.append(fields)
         for field, value in fields.items():
             try:
                 setattr(struct, field, value)
             except (TypeError, OverflowError) as error:
                 raise ValueError(f"{field} cannot be {value!r}: {error}") from None
-        return struct
 
     def callback(self, ctype: str, function: Callable[..., Any], failure: int | None = 1) -> Any:
         """A C function pointer. If `function` raises, Ctrl-C included, the library gets `failure`
@@ -176,10 +187,19 @@ class Call:
         if context.stream != self.stream:
             lib.skf_context_set_stream(context.pointer, ffi.cast("void *", self.stream))
             context.stream = self.stream
-        self.status = function(context.pointer, *arguments)
+        try:
+            self.status = function(context.pointer, *arguments)
+        except (TypeError, OverflowError) as error:
+            raise ValueError(f"an argument has the wrong type or size: {error}") from error
         if self.status > _RANK_DEFICIENT:
             self.message = text(lib.skf_message(context.pointer))
         return self.status
+
+    def may_return_early(self) -> bool:
+        """Whether work may stay queued: every array's library then orders its own later work, and
+        the reuse of freed memory, behind ours."""
+        arrays = [kept for kept in self.kept if isinstance(kept, Array) and kept.on_gpu]
+        return self.kind.shares_stream and all(type(a.kind) is type(self.kind) for a in arrays)
 
     def finish(self, result: Result) -> Result:
         """After `run(..., allow=UNTRUSTED)`: returns a sound result, and raises with any other."""

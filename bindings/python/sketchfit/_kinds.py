@@ -12,7 +12,7 @@ from ._dlpack import CUDA_DEVICES, HOST_DEVICES
 
 class Kind:
     """NumPy's arrays, and whatever NumPy can convert. A subclass stands for another library's
-    arrays on one device; only those on a GPU use the methods from `stream` on."""
+    arrays on one device; it uses the methods from `stream` on only for a GPU."""
 
     gpu: int | None = None
     # Whether the library's later work on an array is queued behind ours, on `stream`.
@@ -41,11 +41,15 @@ class Kind:
         return 0
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
-        raise NotImplementedError
+        return np.empty(shape, dtype)
 
     def copy(self, value: Any, dtype: np.dtype[Any]) -> Any:
-        """A new array on the GPU in C order, from one of the library's or of NumPy's."""
-        raise NotImplementedError
+        """A new array in C order, from one of the library's or of NumPy's."""
+        return np.array(value, dtype, order="C")
+
+    def join(self, left: Any, right: Any) -> Any:
+        """Along the last axis."""
+        return np.concatenate((left, right), -1)
 
 
 class Torch(Kind):
@@ -89,6 +93,9 @@ class Torch(Kind):
             return self.from_numpy(np.array(value, dtype, order="C"))
         return self.empty(value.shape, dtype).copy_(value)
 
+    def join(self, left: Any, right: Any) -> Any:
+        return self.torch.cat((left, right), -1)
+
 
 class CuPy(Kind):
     shares_stream = True
@@ -118,6 +125,10 @@ class CuPy(Kind):
     def copy(self, value: Any, dtype: np.dtype[Any]) -> Any:
         with self._current():
             return self.cupy.array(value, dtype, order="C")
+
+    def join(self, left: Any, right: Any) -> Any:
+        with self._current():
+            return self.cupy.concatenate((left, right), -1)
 
 
 class Jax(Kind):
@@ -151,6 +162,10 @@ class Jax(Kind):
         with self._wide():
             return self.jax.numpy.array(self.jax.device_put(value, self.device), dtype)
 
+    def join(self, left: Any, right: Any) -> Any:
+        with self._wide():
+            return self.jax.numpy.concatenate((left, right), -1)
+
 
 class Standard(Kind):
     """Any other library's arrays on a GPU, through the array API standard."""
@@ -174,6 +189,9 @@ class Standard(Kind):
         own = getattr(self.namespace, _name(dtype))
         flat = self.namespace.reshape(self.namespace.asarray(value, device=self.device), (-1,))
         return self.namespace.reshape(self.namespace.astype(flat, own), value.shape)
+
+    def join(self, left: Any, right: Any) -> Any:
+        return self.namespace.concat((left, right), axis=-1)
 
 
 NUMPY = Kind()

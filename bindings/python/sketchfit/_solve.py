@@ -1,0 +1,229 @@
+"""`lstsq`, which chooses between the solvers by the shapes of its arguments."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _batch
+from ._arrays import ABSENT, INT64, Array
+from ._batch import Members, Request, solve_members
+from ._call import Call
+from ._draws import Sample, row_lists
+from ._fit import METHODS, Fit
+from ._native import ffi, lib
+from ._single import check_right_sides, mismatch, solve_single
+
+# One solve serves a shared design and has more to report, but the batch solver is made for more
+# right-hand sides than this.
+_MOST_SOLVED_TOGETHER = 64
+
+
+def lstsq(
+    a: Any,
+    b: Any,
+    weights: Any = None,
+    ridge: Any = 0.0,
+    method: str = "exact",
+    epsilon: float = 0.1,
+    seed: int = 0,
+    statistics: bool = False,
+    check: bool = False,
+    device: Any = "auto",
+    *,
+    intercept: bool = False,
+    failure: float = 0.05,
+    count: int = 0,
+    full_pass: bool = True,
+    memory: int | str | None = None,
+    rows: Any = None,
+    factor: bool = False,
+    wait: bool = True,
+) -> Fit:
+    """Minimises `sum(weights * |b - a @ x|**2) + ridge * |x|**2`, and among the minimisers `|x|`.
+
+    ==============  ==========================  ================  ==========================
+    a               b                           weights           x
+    ==============  ==========================  ================  ==========================
+    (m, n)          (m,)                        (m,)              (n,)
+    (m, n)          (m, k)                      (m,) or (m, k)    (n, k): k members
+    (batch, m, n)   (batch, m), (batch, m, k)   (m,), (batch, m)  (batch, n), (batch, n, k)
+    ==============  ==========================  ================  ==========================
+
+    Args:
+        ridge: A number, or in a batch one for each member. It leaves the intercept alone.
+        method: "exact" is as accurate as "qr", which is Householder QR. "sketch" and "sample"
+            promise a squared residual within 1 + `epsilon` of the best, except with probability
+            `failure`. They solve exactly where that is cheaper, unless `count` fixes their rows.
+            `full_pass=False` saves the read that measures their residual.
+        statistics: Also find the standard errors.
+        check: Solve again by LAPACK, and compare.
+        device: "auto", "cpu", "cuda" or "cuda:N".
+        intercept: A column of ones precedes `a`, so `x` has one more row, its first.
+        memory: The most scratch memory, in bytes or as "512M".
+        rows: Makes a batch whose members are lists of rows of `a` and `b`: an integer array of
+            shape (batch, length), or a `Sample`.
+        factor: In a batch, also return each member's triangular factor.
+        wait: False returns as soon as a batch of PyTorch or CuPy arrays is queued on the stream.
+
+    Raises:
+        ValueError: The input is bad.
+        Error: A single problem failed. A batch reports each member's fate in `status` instead.
+    """
+    if a is None or b is None:
+        raise ValueError("a and b must be arrays, not None")
+    call = Call(a, b, weights, device=device, memory=memory)
+    options = call.struct(
+        "skf_lstsq_options",
+        seed=seed,
+        method=METHODS.code(method, "method"),
+        intercept=bool(intercept),
+        check=bool(check),
+    )
+    if options.method > lib.SKF_METHOD_QR or count:
+        call.fill(options, epsilon=epsilon, failure=failure, count=count)
+        options.skip_full_pass = not full_pass
+        if not (epsilon > 0 and failure > 0):
+            raise ValueError(f"epsilon ({epsilon}) and failure ({failure}) must be positive")
+    one_ridge = isinstance(ridge, float | int) or not getattr(ridge, "shape", np.shape(ridge))
+    if one_ridge:
+        call.fill(options, ridge=ridge)
+
+    a, b, weights = call.inputs(a=a, b=b, weights=weights)
+    if len(a.shape) == 2 and rows is None:
+        _check_shapes(a.shape, b, weights)
+        if b.shape[1:] in ((), (1,)):
+            if factor or not one_ridge:
+                raise ValueError("only a batch takes `factor`, or an array for `ridge`")
+            return solve_single(
+                call, lib.skf_lstsq, a.view, a.shape[1], b, weights, options, statistics
+            )
+        if one_ridge and wait and not factor and weights.shape != b.shape:
+            if fit := _solve_together(call, a, b, weights, options, statistics):
+                return fit
+    elif len(a.shape) != (3 if rows is None else 2):
+        wanted = "(m, n) or (batch, m, n)" if rows is None else "(m, n) with `rows`"
+        raise ValueError(f"a has shape {a.shape}, but must be {wanted}")
+    request = Request(ridge, statistics, bool(check), factor, wait)
+    return _solve_batch(call, a, b, weights, rows, options, request)
+
+
+def _check_shapes(shape: tuple[int, ...], b: Array, weights: Array) -> None:
+    check_right_sides(shape, b)
+    if weights is not ABSENT and weights.shape not in (shape[:1], (shape[0], 1), b.shape):
+        raise mismatch(shape, weights, "there must be one for each row of a, or each entry of b")
+
+
+def _solve_together(
+    call: Call, a: Array, b: Array, weights: Array, options: Any, statistics: bool
+) -> Fit | None:
+    """None leaves a shared design to the batch solver, in which a member can fail alone."""
+    only_here = options.count or (options.intercept and options.ridge)
+    few = 0 < b.shape[1] <= _MOST_SOLVED_TOGETHER
+    if not (few or only_here or options.method != lib.SKF_METHOD_EXACT):
+        return None
+    try:
+        return solve_single(
+            call, lib.skf_lstsq, a.view, a.shape[1], b, weights, options, statistics
+        )
+    except (ValueError, RuntimeError):
+        if only_here or call.status not in (lib.SKF_NON_FINITE, lib.SKF_NOT_CONVERGED):
+            raise
+    call.message = ""
+    return None
+
+
+def _solve_batch(
+    call: Call, a: Array, b: Array, weights: Array, rows: Any, options: Any, request: Request
+) -> Fit:
+    if options.count:
+        raise ValueError("a batch is solved exactly, so it takes no `count`")
+    if call.kind.gpu is not None:
+        a, b, weights = map(call.beside_outputs, (a, b, weights))
+    design = a
+    if options.intercept:
+        if options.ridge or np.shape(request.ridge):
+            raise ValueError(
+                "a batch cannot take both `intercept` and `ridge`; centre the data, or add a "
+                "column of ones, which the ridge then shrinks too"
+            )
+        design = _batch.with_ones(call, a)
+    if rows is not None:
+        members = _batch.listed_members(design, b, weights, *row_lists(call, rows))
+    elif a.ndim == 3:
+        members = _batch.stacked_members(design, b, weights)
+    else:
+        members = _batch.column_members(design, b, weights)
+    fit = solve_members(call, members, request)
+    if fit.members_failed and fit.members_failed == fit.members and rows is None:
+        if a.ndim == 2:
+            _batch.check_shared(a)
+        if weights and not members.weights.member_stride:
+            _batch.check_shared(weights)
+    return fit
+
+
+def lstsq_groups(a: Any, b: Any, starts: Any, weights: Any = None, **options: Any) -> Fit:
+    """Fits each run of rows `starts[p]:starts[p + 1]`, such as the groups of a sorted table, as a
+    member of one batch. `options` are those of `lstsq`."""
+    return lstsq(a, b, weights, rows=Sample(None, None, starts), **options)
+
+
+def lstsq_ragged(
+    a: Sequence[Any],
+    b: Sequence[Any],
+    weights: Sequence[Any] | None = None,
+    ridge: Any = 0.0,
+    *,
+    statistics: bool = False,
+    check: bool = False,
+    factor: bool = False,
+    device: Any = "auto",
+    memory: int | str | None = None,
+) -> Fit:
+    """Solves a batch whose members differ in size, given as lists of arrays, without copying them.
+    `x`, `standard_errors` and `r` come back as lists. The other arguments are those of `lstsq`."""
+    given = {"a": a, "b": b} if weights is None else {"a": a, "b": b, "weights": weights}
+    if not len(a) or any(len(arrays) != len(a) for arrays in given.values()):
+        raise ValueError(f"{', '.join(given)} must be lists of one length, and not empty")
+    call = Call(*a, *b, *given.get("weights", ()), device=device, memory=memory)
+    lists = {
+        name: [call.read(value, f"{name}[{p}]") for p, value in enumerate(values)]
+        for name, values in given.items()
+    }
+    call.adopt_dtype([array for arrays in lists.values() for array in arrays])
+    sides = lists["b"][0].shape[1:]
+    for design, right, *own in zip(*lists.values(), strict=True):
+        if design.ndim != 2 or len(sides) > 1 or right.shape != (design.shape[0], *sides):
+            raise mismatch(design.shape, right, "each a must be (m, n), and b (m,) or (m, k)")
+        if own and own[0].shape != design.shape[:1]:
+            raise mismatch(design.shape, own[0], "there must be one for each row")
+    batches = {
+        name: _describe_views(call, arrays, call.real if name == "weights" else call.dtype)
+        for name, arrays in lists.items()
+    }
+    size = batches["a"].rows, batches["a"].cols
+    members = Members(
+        len(a), *size, sides, batches["a"], batches["b"], batches.get("weights", ffi.NULL)
+    )
+    fit = solve_members(call, members, Request(ridge, statistics, bool(check), factor))
+    widths = list(enumerate(design.shape[1] for design in lists["a"]))
+    fit.x = [fit.x[p, :width] for p, width in widths]
+    if statistics:
+        fit.standard_errors = [fit.standard_errors[p, :width] for p, width in widths]
+    if factor:
+        fit.r = [fit.r[p, :width, :width] for p, width in widths]
+    return fit
+
+
+def _describe_views(call: Call, arrays: list[Array], dtype: Any) -> Any:
+    views = [call.beside_outputs(array.convert(dtype)).view[0] for array in arrays]
+    table = np.frombuffer(ffi.buffer(ffi.new("skf_matrix[]", views)), INT64)
+    return call.struct(
+        "skf_batch",
+        rows=max(view.rows for view in views),
+        cols=max(view.cols for view in views),
+        views=call.beside_outputs(call.read(table, "the views")).pointer,
+        dtype=views[0].dtype,
+        memory=call.memory,
+    )

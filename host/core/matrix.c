@@ -1,8 +1,14 @@
 #include "core/matrix.h"
 
+#include "common/vectors.h"
+
 skf_status skf_copy(skf_context *ctx, skf_matrix from, skf_matrix to) {
   bool on_host = from.memory == SKF_HOST && to.memory == SKF_HOST;
   return SKF_RUN(on_host ? &ctx->cpu : &ctx->cuda, copy, from, to);
+}
+
+skf_status skf_set_zero(skf_engine *engine, skf_matrix m) {
+  return engine->ops->vectors->combine(engine->state, &(skf_sum){0}, m, NULL);
 }
 
 skf_status skf_scratch_like(skf_context *ctx, skf_memory memory, skf_matrix model, skf_matrix *m) {

@@ -43,6 +43,9 @@ static inline double complex skf_times_power(double complex value, int exponent)
 /* Between views of one shape, layout and dtype. */
 skf_status skf_copy(skf_context *ctx, skf_matrix from, skf_matrix to);
 
+/* For a column-major matrix of any dtype, in the engine's memory. */
+skf_status skf_set_zero(skf_engine *engine, skf_matrix m);
+
 /* Host or device scratch with no gaps, in the shape, layout and dtype of `model`. */
 skf_status skf_scratch_like(skf_context *ctx, skf_memory memory, skf_matrix model, skf_matrix *m);
 

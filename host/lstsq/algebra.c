@@ -38,10 +38,6 @@ skf_status skf_set_diagonal(skf_engine *engine, const double *diagonal, skf_matr
   return SKF_RUN(engine, rescale, NULL, zero, NULL, diagonal, m);
 }
 
-skf_status skf_set_zero(skf_engine *engine, skf_matrix m) {
-  return skf_set_diagonal(engine, NULL, m);
-}
-
 skf_status skf_set_identity(skf_engine *engine, double value, skf_matrix m) {
   skf_mark mark = skf_scratch_mark(engine->ctx);
   double *diagonal;

@@ -32,8 +32,6 @@ skf_status skf_as_block(skf_engine *engine, skf_matrix view, skf_dtype dtype, sk
 /* Whether skf_as_block would return the view's own data. */
 bool skf_is_block(const skf_engine *engine, skf_matrix view, skf_dtype dtype);
 
-skf_status skf_set_zero(skf_engine *engine, skf_matrix to);
-
 /* to = a x + b y. `to` may be either, and y may have NULL data. */
 skf_status skf_add_scaled(skf_engine *engine, double a, skf_matrix x, double b, skf_matrix y,
                           skf_matrix to);

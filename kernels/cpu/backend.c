@@ -9,6 +9,7 @@
 #include "cpu/sketch/sketch.h"
 #include "cpu/sparse/sparse.h"
 #include "cpu/state.h"
+#include "cpu/vectors/vectors.h"
 
 /* The widest vectors that the processor has, and that SKETCHFIT_SIMD allows. */
 static skf_status choose_leaves(const skf_services *services, const skf_leaves **leaves) {
@@ -89,6 +90,7 @@ const skf_backend *skf_cpu_backend(void) {
                                     .draw_normals = skf_cpu_draw_normals,
                                     .unpack = skf_cpu_unpack,
                                     .batch_width = skf_cpu_batch_width,
+                                    .vectors = &skf_cpu_vectors,
                                     .solve_batch = skf_cpu_solve_batch,
                                     .gather = skf_cpu_gather};
   return &table;

@@ -6,6 +6,7 @@
 #include "cuda/sketch/sketch.h"
 #include "cuda/sparse/sparse.h"
 #include "cuda/transfer.h"
+#include "cuda/vectors/vectors.h"
 
 namespace {
 
@@ -49,6 +50,7 @@ constexpr skf_backend make_table() {
   table.batch_width = skf::batch_width;
   table.solve_batch = skf::solve_batch;
   table.gather = skf::gather;
+  table.vectors = &skf::vector_ops;
   return table;
 }
 

@@ -1,6 +1,7 @@
 /* Products and triangular solves, by cuBLAS. */
 #include "cuda/operations.h"
 #include "cuda/stored.h"
+#include "cuda/vectors/vectors.h"
 
 namespace skf {
 namespace {
@@ -27,15 +28,31 @@ struct ComplexBlas {
   static constexpr auto trsv = cublasZtrsv_64;
 };
 
+struct SingleRealBlas {
+  using Number = float;
+  static constexpr cublasOperation_t ADJOINT = CUBLAS_OP_T;
+  static Number number(double value) { return (float)value; }
+  static constexpr auto gemm = cublasSgemm_64;
+  static constexpr auto gemv = cublasSgemv_64;
+};
+
+struct SingleComplexBlas {
+  using Number = cuComplex;
+  static constexpr cublasOperation_t ADJOINT = CUBLAS_OP_C;
+  static Number number(double value) { return make_cuComplex((float)value, 0); }
+  static constexpr auto gemm = cublasCgemm_64;
+  static constexpr auto gemv = cublasCgemv_64;
+};
+
 template <class Blas> typename Blas::Number *entries(skf_matrix m) {
   return static_cast<typename Blas::Number *>(m.data);
 }
 
 template <class Blas>
-cublasStatus_t product(cublasHandle_t handle, double alpha, skf_matrix a, bool adjoint,
+cublasStatus_t product(cublasHandle_t handle, double alpha, skf_matrix a, skf_form form,
                        skf_matrix b, double beta, skf_matrix c) {
   auto factor = Blas::number(alpha), kept = Blas::number(beta);
-  cublasOperation_t op = adjoint ? Blas::ADJOINT : CUBLAS_OP_N;
+  const cublasOperation_t forms[] = {CUBLAS_OP_N, CUBLAS_OP_T, Blas::ADJOINT}, op = forms[form];
   if (c.cols == 1)
     return Blas::gemv(handle, op, a.rows, a.cols, &factor, entries<Blas>(a), a.ld, entries<Blas>(b),
                       1, &kept, entries<Blas>(c), 1);
@@ -69,7 +86,20 @@ skf_status multiply(skf_device_state *state, double alpha, skf_matrix a, bool ad
   cublasHandle_t handle = nullptr;
   SKF_TRY(blas_handle(state, &handle));
   auto cublas_product = skf_is_complex(c.dtype) ? product<ComplexBlas> : product<RealBlas>;
-  SKF_CUDA_TRY(cublas_product(handle, alpha, a, adjoint, b, beta, c));
+  SKF_CUDA_TRY(cublas_product(handle, alpha, a, adjoint ? SKF_ADJOINT : SKF_PLAIN, b, beta, c));
+  return SKF_OK;
+}
+
+skf_status multiply_blocks(skf_device_state *state, skf_matrix a, skf_form form, skf_matrix x,
+                           skf_matrix y) {
+  static constexpr decltype(&product<RealBlas>) by_dtype[] = {
+      product<RealBlas>, product<SingleRealBlas>, product<ComplexBlas>, product<SingleComplexBlas>};
+  const skf_sum nothing = {};
+  if (is_empty(y) || !x.rows) return vector_ops.combine(state, &nothing, y, nullptr);
+  cublasHandle_t handle = nullptr;
+  SKF_TRY(blas_handle(state, &handle));
+  auto cublas_product = by_dtype[y.dtype];
+  SKF_CUDA_TRY(cublas_product(handle, 1, a, form, x, 0, y));
   return SKF_OK;
 }
 

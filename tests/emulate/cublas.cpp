@@ -30,14 +30,25 @@ CBLAS_DIAG named(cublasDiagType_t diagonal) {
 }
 
 /* BLAS takes real scalars by value, and complex ones by address. */
-double scalar(const double &value) { return value; }
-const void *scalar(const cuDoubleComplex &value) { return &value; }
+template <class T> auto scalar(const T &value) {
+  if constexpr (is_real<T>)
+    return value;
+  else
+    return &value;
+}
 
 template <class T, class Real, class Complex> constexpr auto pick(Real real, Complex complex) {
   if constexpr (is_real<T>)
     return (void)complex, real;
   else
     return (void)real, complex;
+}
+
+template <class T> constexpr auto gemm_for() {
+  if constexpr (std::is_same_v<T, float> || std::is_same_v<T, cuComplex>)
+    return pick<T>(cblas_sgemm, cblas_cgemm);
+  else
+    return pick<T>(cblas_dgemm, cblas_zgemm);
 }
 
 /* For `count` matrices, `stride` apart, that are rows x cols after `op`. */
@@ -86,9 +97,8 @@ cublasStatus_t Blas<T>::gemm_batched(cublasHandle_t handle, cublasOperation_t op
                is_valid_operand(CUBLAS_OP_N, c, m, n, ldc, stride_c, count);
   return submit(handle, valid, [=, factor = *alpha, kept = *beta] {
     for (int64_t i = 0; i < count; i++)
-      pick<T>(cblas_dgemm, cblas_zgemm)(ORDER, named(op_a), named(op_b), m, n, k, scalar(factor),
-                                        a + i * stride_a, lda, b + i * stride_b, ldb, scalar(kept),
-                                        c + i * stride_c, ldc);
+      gemm_for<T>()(ORDER, named(op_a), named(op_b), m, n, k, scalar(factor), a + i * stride_a, lda,
+                    b + i * stride_b, ldb, scalar(kept), c + i * stride_c, ldc);
   });
 }
 
@@ -164,6 +174,15 @@ cublasStatus_t Blas<T>::trmm(cublasHandle_t handle, cublasSideMode_t side, cubla
 
 template struct Blas<double>;
 template struct Blas<cuDoubleComplex>;
+#define EMULATE_PRODUCTS(T)                                                                        \
+  template cublasStatus_t Blas<T>::gemm(                                                           \
+      cublasHandle_t, cublasOperation_t, cublasOperation_t, int64_t, int64_t, int64_t, T const *,  \
+      T const *, int64_t, T const *, int64_t, T const *, std::add_pointer_t<T>, int64_t);          \
+  template cublasStatus_t Blas<T>::gemv(cublasHandle_t, cublasOperation_t, int64_t, int64_t,       \
+                                        T const *, T const *, int64_t, T const *, int64_t,         \
+                                        T const *, std::add_pointer_t<T>, int64_t)
+EMULATE_PRODUCTS(float);
+EMULATE_PRODUCTS(cuComplex);
 
 } // namespace emulate
 

@@ -8,7 +8,7 @@
 
 namespace emulate {
 
-template <class T> constexpr bool is_real = std::is_same_v<T, double>;
+template <class T> constexpr bool is_real = std::is_floating_point_v<T>;
 
 /* Whether the sizes are legal. Aborts unless the matrix is aligned, and within device memory. */
 template <class T> bool is_valid_matrix(const T *data, int64_t rows, int64_t cols, int64_t ld) {

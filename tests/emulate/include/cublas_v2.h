@@ -5,6 +5,7 @@
 #include <cuda_fp16.h>
 #include <cuda_runtime.h>
 
+using cuComplex = float2;
 using cuDoubleComplex = double2;
 using cublasHandle_t = struct cublasContext *;
 
@@ -21,6 +22,7 @@ enum cublasDiagType_t { CUBLAS_DIAG_NON_UNIT, CUBLAS_DIAG_UNIT };
 enum cublasComputeType_t { CUBLAS_COMPUTE_32F = 68 };
 enum cublasGemmAlgo_t { CUBLAS_GEMM_DEFAULT = -1 };
 
+inline cuComplex make_cuComplex(float re, float im) { return {re, im}; }
 inline cuDoubleComplex make_cuDoubleComplex(double re, double im) { return {re, im}; }
 
 const char *cublasGetStatusString(cublasStatus_t status);
@@ -31,7 +33,7 @@ cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void *workspace, size_t
 
 namespace emulate {
 
-/* T is double or cuDoubleComplex. */
+/* T is double or cuDoubleComplex; for gemm and gemv, also float or cuComplex. */
 template <class T> struct Blas {
   static cublasStatus_t gemm_batched(cublasHandle_t handle, cublasOperation_t op_a,
                                      cublasOperation_t op_b, int64_t m, int64_t n, int64_t k,
@@ -72,6 +74,10 @@ EMULATE_BLAS(Dsyrk, Zherk, herk);
 EMULATE_BLAS(Dtrsm, Ztrsm, trsm);
 EMULATE_BLAS(Dtrsv, Ztrsv, trsv);
 EMULATE_BLAS(Dtrmm, Ztrmm, trmm);
+constexpr auto cublasSgemm_64 = emulate::Blas<float>::gemm;
+constexpr auto cublasCgemm_64 = emulate::Blas<cuComplex>::gemm;
+constexpr auto cublasSgemv_64 = emulate::Blas<float>::gemv;
+constexpr auto cublasCgemv_64 = emulate::Blas<cuComplex>::gemv;
 
 /* Only for fp16 inputs with fp32 sums and outputs. */
 cublasStatus_t cublasGemmStridedBatchedEx_64(

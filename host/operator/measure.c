@@ -1,0 +1,194 @@
+/* What solvers ask of a map besides products: columns, their norms, and the spectral norm. */
+#include <string.h>
+
+#include "operator/operator.h"
+
+enum { PROBES = 32, MOST_POWER_STEPS = 50, GROUP_ENTRIES = 1 << 20 };
+
+/* How many vectors to push through the map at once. */
+static int64_t group_size(const skf_map *map) {
+  return skf_max(GROUP_ENTRIES / skf_max(skf_max(map->rows, map->cols), 1), 1);
+}
+
+/* Column j of `to` becomes the unit vector indices[j]. */
+static skf_status write_units(skf_engine *engine, const int64_t *indices, skf_matrix to) {
+  skf_mark mark = skf_scratch_mark(engine->ctx);
+  int64_t *places;
+  skf_matrix ones;
+  SKF_TRY(skf_scratch(engine->ctx, SKF_HOST, to.cols * sizeof *places, (void **)&places));
+  SKF_TRY(skf_scratch_matrix(engine->ctx, SKF_HOST, to.cols, 1, to.dtype, &ones));
+  for (int64_t col = 0; col < to.cols; col++) {
+    places[col] = col * to.rows + indices[col];
+    skf_set(ones, col, 0, 1);
+  }
+  skf_picking picking = {0};
+  SKF_TRY(skf_place_array(engine, places, to.cols * (int64_t)sizeof *places, &picking.indices));
+  SKF_TRY(skf_as_block(engine, ones, to.dtype, &ones));
+  SKF_TRY(SKF_VECTORS(engine, scatter, picking, ones, skf_reshaped(to, to.rows * to.cols)));
+  skf_scratch_rewind(engine->ctx, mark);
+  return SKF_OK;
+}
+
+skf_status skf_map_columns(const skf_map *map, const int64_t *indices, skf_matrix to) {
+  skf_engine *engine = map->engine;
+  skf_mark mark = skf_scratch_mark(engine->ctx);
+  if (map->matrix.data) {
+    skf_picking picking = {0};
+    SKF_TRY(skf_place_array(engine, indices, to.cols * (int64_t)sizeof *indices, &picking.indices));
+    SKF_TRY(SKF_VECTORS(engine, gather, picking, skf_transposed(map->matrix), skf_transposed(to)));
+  } else {
+    skf_matrix units;
+    int64_t group = skf_min(group_size(map), to.cols);
+    SKF_TRY(skf_new_block(engine, map->cols, group, map->dtype, &units));
+    for (int64_t first = 0; first < to.cols; first += group) {
+      units.cols = skf_min(group, to.cols - first);
+      SKF_TRY(write_units(engine, indices + first, units));
+      SKF_TRY(skf_map_apply(map, units, skf_col_range(to, first, units.cols)));
+    }
+  }
+  skf_scratch_rewind(engine->ctx, mark);
+  return SKF_OK;
+}
+
+static skf_status not_finite(const skf_map *map) {
+  return skf_fail(map->engine->ctx, SKF_NON_FINITE, "the operator holds or gives NaN or infinity");
+}
+
+/* Divides each column by its largest part, and gives its norm before that. */
+static skf_status shrink_and_measure(const skf_map *map, skf_matrix block, double *norms) {
+  skf_engine *engine = map->engine;
+  skf_mark mark = skf_scratch_mark(engine->ctx);
+  double *sizes, *maxima;
+  SKF_TRY(skf_scratch_doubles(engine->ctx, block.cols, &sizes));
+  SKF_TRY(skf_new_scalars(engine, block.cols, &maxima));
+  SKF_TRY(SKF_VECTORS(engine, maxima, block, maxima));
+  skf_sum shrunk = {{{.x = block, .factor = 1, .over = maxima}}};
+  SKF_TRY(SKF_VECTORS(engine, combine, &shrunk, block, NULL));
+  SKF_TRY(skf_fetch_scalars(engine, maxima, block.cols, sizes));
+  SKF_TRY(skf_block_norms(engine, block, norms));
+  for (int64_t col = 0; col < block.cols; col++) {
+    if (!isfinite(sizes[col])) return not_finite(map);
+    /* The inverse of a subnormal maximum overflows, and the maximum itself is then near enough. */
+    norms[col] = isfinite(norms[col]) ? norms[col] * sizes[col] : sizes[col];
+  }
+  skf_scratch_rewind(engine->ctx, mark);
+  return SKF_OK;
+}
+
+static skf_status norms_by_columns(const skf_map *map, double *norms) {
+  int64_t group = skf_min(group_size(map), map->cols), *indices;
+  skf_matrix columns;
+  SKF_TRY(skf_scratch(map->engine->ctx, SKF_HOST, group * sizeof *indices, (void **)&indices));
+  SKF_TRY(skf_new_block(map->engine, map->rows, group, map->dtype, &columns));
+  for (int64_t first = 0; first < map->cols; first += group) {
+    columns.cols = skf_min(group, map->cols - first);
+    for (int64_t col = 0; col < columns.cols; col++) indices[col] = first + col;
+    SKF_TRY(skf_map_columns(map, indices, columns));
+    SKF_TRY(shrink_and_measure(map, columns, norms + first));
+  }
+  return SKF_OK;
+}
+
+/* Standard normal numbers, the same on every device but for rounding. */
+static skf_status write_probe(skf_engine *engine, int64_t number, skf_matrix to) {
+  skf_mark mark = skf_scratch_mark(engine->ctx);
+  const int64_t run = 1024; /* a column of normals is one task */
+  skf_matrix normals;
+  SKF_TRY(skf_new_block(engine, run, skf_ceil_div(to.rows, run), SKF_FLOAT64, &normals));
+  if (normals.cols == 1) normals.rows = to.rows;
+  SKF_TRY(SKF_RUN(engine, draw_normals, 0, number * normals.cols, normals));
+  normals = (skf_matrix){normals.data, to.rows, 1, to.rows, .memory = normals.memory};
+  SKF_TRY(SKF_VECTORS(engine, convert, normals, false, to));
+  skf_scratch_rewind(engine->ctx, mark);
+  return SKF_OK;
+}
+
+/* Sums the squares of adjoint products: with every unit vector, or else with random ones. */
+static skf_status norms_by_rows(const skf_map *map, bool every, double *norms) {
+  skf_context *ctx = map->engine->ctx;
+  skf_matrix probe, row, host;
+  SKF_TRY(skf_new_block(map->engine, map->rows, 1, map->dtype, &probe));
+  SKF_TRY(skf_new_block(map->engine, map->cols, 1, map->dtype, &row));
+  SKF_TRY(skf_scratch_like(ctx, SKF_HOST, row, &host));
+  double *largest;
+  SKF_TRY(skf_scratch_doubles(ctx, map->cols, &largest));
+  memset(norms, 0, map->cols * sizeof *norms);
+  for (int64_t i = 0; i < (every ? map->rows : PROBES); i++) {
+    SKF_TRY(every ? write_units(map->engine, &i, probe) : write_probe(map->engine, i, probe));
+    SKF_TRY(skf_map_adjoint(map, probe, row));
+    SKF_TRY(skf_copy(ctx, row, host));
+    for (int64_t col = 0; col < map->cols; col++) {
+      double complex value = skf_get(host, col, 0);
+      if (!isfinite(creal(value)) || !isfinite(cimag(value))) return not_finite(map);
+      skf_add_square(creal(value), &largest[col], &norms[col]);
+      skf_add_square(cimag(value), &largest[col], &norms[col]);
+    }
+  }
+  for (int64_t col = 0; col < map->cols; col++)
+    norms[col] = largest[col] * sqrt(every ? norms[col] : norms[col] / PROBES);
+  return SKF_OK;
+}
+
+skf_status skf_map_cheap_norms(const skf_map *map, double *norms, bool *found) {
+  skf_mark mark = skf_scratch_mark(map->engine->ctx);
+  *found = map->matrix.data || (map->op && map->op->unitary);
+  if (map->matrix.data)
+    SKF_TRY(norms_by_columns(map, norms));
+  else if (*found)
+    for (int64_t col = 0; col < map->cols; col++) norms[col] = 1;
+  else if (map->kind->column_norms)
+    SKF_TRY(map->kind->column_norms(map, norms, found));
+  skf_scratch_rewind(map->engine->ctx, mark);
+  for (int64_t col = 0; *found && col < map->cols; col++)
+    if (!isfinite(norms[col])) return not_finite(map);
+  return SKF_OK;
+}
+
+skf_status skf_map_column_norms(const skf_map *map, double *norms, bool *exact) {
+  /* Exact norms are worth this many products, or this much work on a small problem. */
+  const double most_products = 2 * PROBES, most_flops = 2e8;
+  bool found;
+  SKF_TRY(skf_map_cheap_norms(map, norms, &found));
+  double side = (double)skf_min(map->rows, map->cols);
+  bool short_side = found || side <= most_products || side * map->op->flops <= most_flops;
+  if (exact) *exact = short_side;
+  if (found) return SKF_OK;
+  skf_mark mark = skf_scratch_mark(map->engine->ctx);
+  SKF_TRY(short_side && map->cols <= map->rows ? norms_by_columns(map, norms)
+                                               : norms_by_rows(map, short_side, norms));
+  skf_scratch_rewind(map->engine->ctx, mark);
+  return SKF_OK;
+}
+
+/* Multiplies x, whose norm is *length, and leaves the same in y. *growth is the ratio. */
+static skf_status power_step(const skf_map *map, bool adjoint, skf_matrix x, skf_matrix y,
+                             double *length, double *growth) {
+  SKF_TRY(skf_map_run(map, adjoint, x, y));
+  SKF_TRY(shrink_and_measure(map, y, growth));
+  *growth = *length > 0 ? *growth / *length : 0;
+  return skf_block_norms(map->engine, y, length);
+}
+
+skf_status skf_map_norm(const skf_map *map, double *norm) {
+  const double margin = 1.05, settled = 1.001;
+  const int fewest_steps = 8;
+  double bound = map->op ? map->op->info.norm : 0;
+  *norm = bound;
+  if (bound > 0 && map->op->norm_attained) return SKF_OK;
+  skf_mark mark = skf_scratch_mark(map->engine->ctx);
+  skf_matrix x, y;
+  double length, estimate = 0;
+  SKF_TRY(skf_new_block(map->engine, map->cols, 1, map->dtype, &x));
+  SKF_TRY(skf_new_block(map->engine, map->rows, 1, map->dtype, &y));
+  SKF_TRY(write_probe(map->engine, 0, x));
+  SKF_TRY(skf_block_norms(map->engine, x, &length));
+  for (int step = 0; step < MOST_POWER_STEPS; step++) {
+    double before = estimate;
+    SKF_TRY(power_step(map, false, x, y, &length, &estimate));
+    SKF_TRY(power_step(map, true, y, x, &length, &estimate));
+    if (step >= fewest_steps && estimate <= settled * before) break;
+  }
+  *norm = bound > 0 ? fmin(bound, margin * estimate) : margin * estimate;
+  skf_scratch_rewind(map->engine->ctx, mark);
+  return SKF_OK;
+}

@@ -1,0 +1,159 @@
+/* The steps on one piece of one column. The includer defines REAL, and NAMED to tell them apart. */
+
+static inline REAL *NAMED(at)(skf_matrix m, piece where) {
+  return skf_address(m, where.first, where.col);
+}
+
+static double NAMED(dot)(const REAL *x, const REAL *y, int64_t length) {
+  double sum = 0;
+#pragma omp simd simdlen(16) reduction(+ : sum)
+  for (int64_t i = 0; i < length; i++) sum += (double)x[i] * y[i];
+  return sum;
+}
+
+/* The term's entries before its coefficient: in place, or else in `room`. */
+static const REAL *NAMED(term_entries)(const skf_term *term, piece where, REAL *room) {
+  const REAL *x = NAMED(at)(term->x, where);
+  if (!term->diagonal) return x;
+  const REAL *diagonal = (const REAL *)term->diagonal + where.first;
+  if (!skf_is_complex(term->x.dtype)) {
+    for (int64_t i = 0; i < where.count; i++) room[i] = diagonal[i] * x[i];
+    return room;
+  }
+  for (int64_t i = 0; i < where.count; i++) {
+    room[2 * i] = diagonal[i] * x[2 * i];
+    room[2 * i + 1] = diagonal[i] * x[2 * i + 1];
+  }
+  return room;
+}
+
+static void NAMED(combine)(const step *job, piece where, double *results) {
+  REAL room[SKF_MOST_TERMS][2 * PIECE_ROWS], c[SKF_MOST_TERMS];
+  const REAL *x[SKF_MOST_TERMS];
+  int terms = 0;
+  for (; terms < SKF_MOST_TERMS && job->sum->terms[terms].x.data; terms++) {
+    c[terms] = (REAL)skf_coefficient(&job->sum->terms[terms], where.col);
+    x[terms] = NAMED(term_entries)(&job->sum->terms[terms], where, room[terms]);
+  }
+  REAL *to = NAMED(at)(job->to, where);
+  int64_t length = where.count * skf_parts(job->to.dtype);
+  if (terms == 0) {
+    memset(to, 0, length * sizeof *to);
+  } else if (terms == 1) {
+#pragma omp simd
+    for (int64_t i = 0; i < length; i++) to[i] = c[0] * x[0][i];
+  } else if (terms == 2) {
+#pragma omp simd
+    for (int64_t i = 0; i < length; i++) to[i] = c[0] * x[0][i] + c[1] * x[1][i];
+  } else {
+#pragma omp simd
+    for (int64_t i = 0; i < length; i++) to[i] = c[0] * x[0][i] + c[1] * x[1][i] + c[2] * x[2][i];
+  }
+  if (job->results[0]) results[0] = NAMED(dot)(to, to, length);
+}
+
+static void NAMED(dots)(const step *job, piece where, double *results) {
+  const REAL *x = NAMED(at)(job->from, where), *y = NAMED(at)(job->to, where);
+  results[0] = NAMED(dot)(x, y, where.count * skf_parts(job->to.dtype));
+  results[1] = 0;
+  if (!job->results[1] || !skf_is_complex(job->to.dtype)) return;
+  for (int64_t i = 0; i < 2 * where.count; i += 2)
+    results[1] += (double)x[i] * y[i + 1] - (double)x[i + 1] * y[i];
+}
+
+static void NAMED(maxima)(const step *job, piece where, double *results) {
+  const REAL *x = NAMED(at)(job->from, where);
+  REAL most = 0, poison = 0;
+#pragma omp simd reduction(max : most) reduction(+ : poison)
+  for (int64_t i = 0; i < where.count * skf_parts(job->from.dtype); i++) {
+    REAL size = x[i] < 0 ? -x[i] : x[i];
+    most = size > most ? size : most;
+    poison += 0 * x[i];
+  }
+  results[0] = poison == 0 ? most : INFINITY;
+}
+
+static void NAMED(spread)(const step *job, piece where, double *results) {
+  (void)results;
+  const REAL *x = NAMED(at)(job->from, where);
+  for (int64_t c = 0; c < job->diagonals.cols; c++) {
+    const REAL *d = skf_address(job->diagonals, where.first, c);
+    REAL *to = skf_address(job->to, c * job->from.rows + where.first, where.col);
+    if (!skf_is_complex(job->to.dtype)) {
+      for (int64_t i = 0; i < where.count; i++) to[i] = d[i] * x[i];
+      continue;
+    }
+#pragma omp simd
+    for (int64_t i = 0; i < 2 * where.count; i += 2) {
+      REAL re = x[i], im = x[i + 1];
+      to[i] = d[i] * re - d[i + 1] * im;
+      to[i + 1] = d[i] * im + d[i + 1] * re;
+    }
+  }
+}
+
+static void NAMED(merge)(const step *job, piece where, double *results) {
+  (void)results;
+  REAL sum[2 * PIECE_ROWS];
+  size_t bytes = where.count * skf_entry_bytes(job->to.dtype);
+  memset(sum, 0, bytes);
+  for (int64_t c = 0; c < job->diagonals.cols; c++) {
+    const REAL *d = skf_address(job->diagonals, where.first, c);
+    const REAL *x = skf_address(job->from, c * job->to.rows + where.first, where.col);
+    if (!skf_is_complex(job->to.dtype)) {
+      for (int64_t i = 0; i < where.count; i++) sum[i] += d[i] * x[i];
+      continue;
+    }
+    for (int64_t i = 0; i < 2 * where.count; i += 2) {
+      sum[i] += d[i] * x[i] + d[i + 1] * x[i + 1];
+      sum[i + 1] += d[i] * x[i + 1] - d[i + 1] * x[i];
+    }
+  }
+  memcpy(NAMED(at)(job->to, where), sum, bytes);
+}
+
+static void NAMED(gather)(const step *job, piece where, double *results) {
+  (void)results;
+  const int64_t parts = skf_parts(job->to.dtype), *indices = job->picking.indices;
+  const int64_t from_step = parts * skf_row_step(job->from);
+  const int64_t to_step = parts * skf_row_step(job->to);
+  const REAL *from = skf_address(job->from, 0, where.col), *factors = job->picking.factors;
+  REAL *to = NAMED(at)(job->to, where);
+  for (int64_t i = where.first; i < where.first + where.count; i++, to += to_step) {
+    const REAL *x = from + indices[i] * from_step;
+    if (parts == 1) {
+      to[0] = factors ? factors[i] * x[0] : x[0];
+    } else if (factors) {
+      to[0] = factors[2 * i] * x[0] - factors[2 * i + 1] * x[1];
+      to[1] = factors[2 * i] * x[1] + factors[2 * i + 1] * x[0];
+    } else {
+      memcpy(to, x, 2 * sizeof *x);
+    }
+  }
+}
+
+/* The piece counts distinct indices. */
+static void NAMED(scatter)(const step *job, piece where, double *results) {
+  (void)results;
+  const skf_picking picking = job->picking;
+  const int64_t parts = skf_parts(job->to.dtype);
+  const REAL *from = skf_address(job->from, 0, where.col), unit[2] = {1, 0};
+  REAL *to = skf_address(job->to, 0, where.col);
+  for (int64_t k = where.first; k < where.first + where.count; k++) {
+    int64_t first = picking.firsts ? picking.firsts[k] : k;
+    REAL re = 0, im = 0;
+    for (int64_t i = first; i >= 0; i = picking.next ? picking.next[i] : -1) {
+      const REAL *factor = picking.factors ? (const REAL *)picking.factors + parts * i : unit;
+      const REAL *x = from + parts * i;
+      re += factor[0] * x[0];
+      if (parts == 1) continue;
+      re += factor[1] * x[1];
+      im += factor[0] * x[1] - factor[1] * x[0];
+    }
+    to[parts * picking.indices[first]] = re;
+    if (parts == 2) to[2 * picking.indices[first] + 1] = im;
+  }
+}
+
+#undef REAL
+#undef NAMED

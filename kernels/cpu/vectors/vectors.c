@@ -1,0 +1,150 @@
+/* Cuts each step into pieces of a fixed size, and adds their results up in a fixed order. */
+#include "cpu/vectors/vectors.h"
+
+#include <string.h>
+
+#include "cpu/state.h"
+#include "cpu/tasks.h"
+
+/* A real number that is only streamed costs about as much as this many multiply-adds. */
+enum { PIECE_ROWS = 1024, STREAM_WORK = 12 };
+
+typedef struct {
+  int64_t first, count, col;
+} piece;
+
+typedef struct step {
+  skf_matrix from, to, diagonals;
+  const skf_sum *sum;
+  skf_picking picking;
+  bool conjugate;
+  double *results[2]; /* a number for each column, or NULL */
+  bool greatest;      /* pieces' results are compared, not added */
+
+  /* Set by `run`. */
+  void (*body)(const struct step *job, piece where, double *results);
+  int64_t rows, pieces;
+  double *partial;
+} step;
+
+typedef void step_body(const step *job, piece where, double *results);
+
+#define REAL double
+#define NAMED(name) name##_double
+#include "cpu/vectors/pieces.inc"
+#define REAL float
+#define NAMED(name) name##_single
+#include "cpu/vectors/pieces.inc"
+
+#define FOR_PRECISION(name, m) (skf_is_single((m).dtype) ? name##_single : name##_double)
+
+static void run_piece(void *shared, int64_t task, int thread) {
+  (void)thread;
+  const step *job = shared;
+  int64_t first = task % job->pieces * PIECE_ROWS;
+  piece where = {first, skf_min(PIECE_ROWS, job->rows - first), task / job->pieces};
+  job->body(job, where, job->partial ? job->partial + 2 * task : NULL);
+}
+
+static void gather_results(const step *job, int which, int64_t cols) {
+  for (int64_t col = 0; col < cols; col++) {
+    double total = 0;
+    for (int64_t task = col * job->pieces; task < (col + 1) * job->pieces; task++) {
+      double part = job->partial[2 * task + which];
+      total = job->greatest ? fmax(total, part) : total + part;
+    }
+    job->results[which][col] = total;
+  }
+}
+
+static skf_status run(skf_device_state *state, step_body *body, int64_t rows, step job) {
+  skf_mark mark = skf_cpu_mark(state);
+  job.body = body;
+  job.rows = rows;
+  job.pieces = skf_ceil_div(rows, PIECE_ROWS);
+  int64_t cols = job.to.cols, tasks = job.pieces * cols;
+  if (job.results[0]) SKF_TRY(skf_cpu_scratch(state, 2 * tasks * sizeof(double), &job.partial));
+  int64_t reals = rows * cols * skf_parts(job.to.dtype) * skf_max(job.diagonals.cols, 1);
+  skf_run_tasks(run_piece, &job, tasks, skf_threads_for(reals * STREAM_WORK));
+  for (int which = 0; which < 2 && job.results[which]; which++) gather_results(&job, which, cols);
+  skf_cpu_rewind(state, mark);
+  return SKF_OK;
+}
+
+static skf_status combine(skf_device_state *state, const skf_sum *sum, skf_matrix to,
+                          double *squares) {
+  step job = {.sum = sum, .to = to};
+  job.results[0] = squares;
+  return run(state, FOR_PRECISION(combine, to), to.rows, job);
+}
+
+static skf_status dots(skf_device_state *state, skf_matrix x, skf_matrix y, double *real,
+                       double *imaginary) {
+  step job = {.from = x, .to = y};
+  job.results[0] = real;
+  job.results[1] = imaginary;
+  return run(state, FOR_PRECISION(dots, x), x.rows, job);
+}
+
+static skf_status find_maxima(skf_device_state *state, skf_matrix x, double *maxima) {
+  step job = {.from = x, .to = x, .greatest = true};
+  job.results[0] = maxima;
+  return run(state, FOR_PRECISION(maxima, x), x.rows, job);
+}
+
+static skf_status spread(skf_device_state *state, skf_matrix diagonals, skf_matrix one,
+                         skf_matrix many) {
+  return run(state, FOR_PRECISION(spread, one), one.rows,
+             (step){.diagonals = diagonals, .from = one, .to = many});
+}
+
+static skf_status merge(skf_device_state *state, skf_matrix diagonals, skf_matrix many,
+                        skf_matrix one) {
+  return run(state, FOR_PRECISION(merge, one), one.rows,
+             (step){.diagonals = diagonals, .from = many, .to = one});
+}
+
+static skf_status gather(skf_device_state *state, skf_picking picking, skf_matrix from,
+                         skf_matrix to) {
+  return run(state, FOR_PRECISION(gather, to), to.rows,
+             (step){.picking = picking, .from = from, .to = to});
+}
+
+static skf_status scatter(skf_device_state *state, skf_picking picking, skf_matrix from,
+                          skf_matrix to) {
+  int64_t distinct = picking.firsts ? picking.distinct : from.rows;
+  if (distinct < to.rows) SKF_TRY(combine(state, &(skf_sum){0}, to, NULL));
+  return run(state, FOR_PRECISION(scatter, to), distinct,
+             (step){.picking = picking, .from = from, .to = to});
+}
+
+static void convert_piece(const step *job, piece where, double *results) {
+  (void)results;
+  const skf_matrix from = job->from, to = job->to;
+  if (from.dtype == to.dtype && !job->conjugate && skf_row_step(from) == 1 &&
+      skf_row_step(to) == 1) {
+    memmove(skf_address(to, where.first, where.col), skf_address(from, where.first, where.col),
+            where.count * skf_entry_bytes(to.dtype));
+    return;
+  }
+  for (int64_t row = where.first; row < where.first + where.count; row++)
+    skf_convert_entry(from, job->conjugate, to, row, where.col);
+}
+
+static skf_status convert(skf_device_state *state, skf_matrix from, bool conjugate, skf_matrix to) {
+  if (to.layout == SKF_ROW_MAJOR ? to.cols > 1 : to.rows == 1) {
+    from = skf_transposed(from);
+    to = skf_transposed(to);
+  }
+  return run(state, convert_piece, to.rows, (step){.from = from, .conjugate = conjugate, .to = to});
+}
+
+const skf_vector_ops skf_cpu_vectors = {.combine = combine,
+                                        .dots = dots,
+                                        .maxima = find_maxima,
+                                        .spread = spread,
+                                        .merge = merge,
+                                        .gather = gather,
+                                        .scatter = scatter,
+                                        .convert = convert,
+                                        .multiply = skf_cpu_multiply_blocks};

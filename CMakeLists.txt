@@ -32,6 +32,11 @@ if(SKETCHFIT_SANITIZE)
   add_link_options(${sanitize})
 endif()
 
+if(SKBUILD)
+  # A wheel's data folder is unpacked into the environment's prefix, whatever its version of Python.
+  set(CMAKE_INSTALL_BINDIR ${SKBUILD_DATA_DIR}/bin)
+  set(CMAKE_INSTALL_LIBDIR ${SKBUILD_DATA_DIR}/lib/sketchfit)
+endif()
 include(GNUInstallDirs)
 find_package(OpenMP REQUIRED COMPONENTS C CXX)
 find_package(PkgConfig REQUIRED)

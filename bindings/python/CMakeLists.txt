@@ -20,3 +20,20 @@ add_custom_command(OUTPUT ${package}/_declarations.py
   DEPENDS declare.py ${headers} VERBATIM)
 add_custom_target(sketchfit-python ALL DEPENDS ${package}/_declarations.py)
 add_dependencies(sketchfit-python sketchfit)
+
+if(SKBUILD)
+  install(FILES ${package}/_declarations.py DESTINATION ${SKBUILD_PLATLIB_DIR}/sketchfit
+          COMPONENT python)
+  add_custom_target(sketchfit-wheel)
+  foreach(target sketchfit-python sketchfit_cli sketchfit_mpi sketchfit-cuda sketchfit-fftw)
+    if(TARGET ${target})
+      add_dependencies(sketchfit-wheel ${target})
+    endif()
+  endforeach()
+  # A wheel holds no links, so each library gets one name.
+  foreach(target sketchfit sketchfit_mpi)
+    if(TARGET ${target})
+      set_target_properties(${target} PROPERTIES VERSION ${PROJECT_VERSION_MAJOR})
+    endif()
+  endforeach()
+endif()

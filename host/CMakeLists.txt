@@ -1,8 +1,8 @@
 # Tests link these objects, to reach what the shared library hides.
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c ../base/*.c)
 list(FILTER sources EXCLUDE REGEX "/host/mpi/")
 add_library(sketchfit_host OBJECT ${sources})
-target_include_directories(sketchfit_host PUBLIC .)
+target_include_directories(sketchfit_host PUBLIC . ../base)
 target_compile_definitions(sketchfit_host PRIVATE SKF_VERSION="${PROJECT_VERSION}"
                            SKF_CUDA_MODULE_NAME="libsketchfit-cuda.so")
 target_link_libraries(sketchfit_host PUBLIC sketchfit_common sketchfit_lapack OpenMP::OpenMP_C

@@ -6,16 +6,17 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-SEARCH_PATH = ("include", "kernels", "host", "cli", "bench", ".")
+SEARCH_PATH = ("include", "base", "kernels", "host", "cli", "bench", ".")
 SUFFIXES = {".c", ".h", ".inc", ".cpp", ".hpp", ".cu", ".cuh"}
 
 # What each layer may include. Permissions are transitive.
 BELOW: dict[str, tuple[str, ...]] = {
     "include": (),
+    "base": (),
     "kernels/common": ("include",),
     "kernels/cpu": ("kernels/common",),
     "kernels/cuda": ("kernels/common",),
-    "host/core": ("kernels/common",),
+    "host/core": ("kernels/common", "base"),
     "host/draw": ("host/core",),
     "host/operator": ("host/core",),
     "host/lstsq": ("host/draw", "host/operator"),
@@ -24,7 +25,7 @@ BELOW: dict[str, tuple[str, ...]] = {
     "host/model": ("host/recover",),
     "host/mpi": ("include",),
     "bindings": ("include",),
-    "cli": ("include",),
+    "cli": ("include", "base"),
     "bench": ("cli",),
     "examples": ("include",),
 }

@@ -112,9 +112,22 @@ static skf_status minimise_norm(const skf_solution *solution, skf_dtype dtype, s
   return SKF_OK;
 }
 
+static skf_status measure_on_triangle(skf_engine *cpu, skf_solution *solution, skf_matrix x) {
+  skf_matrix top;
+  SKF_TRY(skf_scratch_like(cpu->ctx, SKF_HOST, solution->data->top, &top));
+  SKF_TRY(
+      skf_rescale_triangle(cpu, solution->data, solution->columns.scale, top, solution->residuals));
+  skf_matrix misfit = skf_col_range(top, x.rows, x.cols);
+  SKF_TRY(SKF_RUN(cpu, multiply, -1, skf_col_range(top, 0, x.rows), false, x, 1, misfit));
+  for (int64_t j = 0; j < x.cols; j++)
+    solution->residuals[j] = hypot(solution->residuals[j], skf_column_length(misfit, j));
+  return SKF_OK;
+}
+
 /* Takes the penalty out of the residuals, or reads the data again if that would cancel. */
 static skf_status remove_penalty(skf_source *data, const skf_problem *problem,
                                  skf_solution *solution, skf_matrix x) {
+  if (solution->data) return measure_on_triangle(&data->engine->ctx->cpu, solution, x);
   const double *scale = solution->columns.scale;
   bool cancels = false;
   for (int64_t j = 0; j < x.cols; j++) {

@@ -1,16 +1,28 @@
-/* The one-read route: each block of rows becomes a triangle, and Householder reflections merge the
- * triangles. No Gram matrix is summed across blocks, so the result has QR's accuracy. */
+/* The one-read route: from the triangle of all the rows to a solution. */
 #ifndef SKF_LSTSQ_MERGE_H
 #define SKF_LSTSQ_MERGE_H
 
-#include "lstsq/solution.h"
+#include "lstsq/reduce_rows.h"
+#include "lstsq/solve.h"
 
-/* Reads the source once. Sets the solution's columns, used rows, reads, factor (unmeasured) and
- * residuals (the part of T beyond M's columns), and leaves Q^H T in x. Blocks are factored by
- * Householder reflections too, or else by Cholesky QR, which is faster while they are resident. */
+/* skf_reduce_rows for the whole problem, which must have some rows. */
+skf_status skf_whole_triangle(skf_source *source, bool householder, skf_triangle *whole);
+
+/* Sets an open solution's columns, used rows, reads, factor (unmeasured) and residuals (the part of
+ * T beyond M's columns), and leaves Q^H T in x. It changes the triangle, which must lie in the
+ * factor's engine. The source is not read. */
+skf_status skf_adopt_triangle(const skf_source *source, skf_triangle *whole,
+                              skf_solution *solution);
+
+/* Both of those, in one read of the source. */
 skf_status skf_merge_rows(skf_source *source, bool householder, skf_solution *solution);
 
-/* Completes a solution that skf_merge_rows began. */
+/* Completes a solution that they began. */
 skf_status skf_solve_merged(skf_dtype dtype, skf_solution *solution);
+
+/* As skf_solve_source, ridge included, from the triangle of the data in any memory. The source only
+ * describes the problem, and is not read. Nothing in it is collective. */
+skf_status skf_solve_triangle(skf_source *source, const skf_triangle *data,
+                              const skf_problem *problem, skf_matrix x, skf_outcome *outcome);
 
 #endif

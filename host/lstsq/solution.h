@@ -4,6 +4,7 @@
 
 #include "lstsq/factor.h"
 #include "lstsq/passes.h"
+#include "lstsq/triangle.h"
 
 /* Everything is in the units of the scaled [M T]. "y" is diag(factor.lengths) x. */
 typedef struct {
@@ -13,7 +14,8 @@ typedef struct {
   double *residuals; /* for each target */
   double *errors;    /* for each target, an estimate of the relative error in y */
   int64_t used_rows;
-  double reflection_error; /* merged routes only: their backward error */
+  double reflection_error;  /* merged routes only: their backward error */
+  const skf_triangle *data; /* optional: the rows without any ridge, in place of a further read */
   int reads;
   bool converged;
   bool approximate; /* the factor is that of a sketch or sample, so it gives no standard errors */

@@ -49,10 +49,14 @@ skf_status skf_find_solution(skf_source *source, const skf_problem *problem,
 
 skf_status skf_solve_source(skf_source *data, const skf_problem *problem, skf_matrix x,
                             skf_outcome *outcome) {
+  bool householder = skf_prefers_householder(data, problem->method);
+  if (householder || must_merge(data)) {
+    skf_triangle whole;
+    SKF_TRY(skf_whole_triangle(data, householder, &whole));
+    return skf_solve_triangle(data, &whole, problem, x, outcome);
+  }
   skf_source *source = data;
   skf_ridge_source with_ridge;
-  if (problem->ridge > 0 && !data->rereadable)
-    return skf_fail(data->engine->ctx, SKF_INVALID_ARGUMENT, "ridge needs rereadable rows");
   SKF_TRY(skf_add_ridge(problem->ridge, problem->rows.lead, &with_ridge, &source));
   skf_solution solution;
   SKF_TRY(skf_find_solution(source, problem, &solution));

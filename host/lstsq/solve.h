@@ -40,8 +40,7 @@ skf_status skf_solve_problem(skf_context *ctx, skf_engine *engine, const skf_pro
                              skf_matrix x, skf_outcome *outcome);
 
 /* The same for a tall problem whose rows come from any source; problem->rows gives only the lead.
- * A ridge needs a rereadable source. It adds to the outcome, and leaves judging its rank to the
- * caller. */
+ * It adds to the outcome, and leaves judging its rank to the caller. */
 skf_status skf_solve_source(skf_source *source, const skf_problem *problem, skf_matrix x,
                             skf_outcome *outcome);
 

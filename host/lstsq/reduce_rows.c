@@ -1,0 +1,158 @@
+#include "lstsq/reduce_rows.h"
+
+#include <float.h>
+
+#include "lstsq/algebra.h"
+#include "lstsq/gram.h"
+#include "lstsq/passes.h"
+
+/* Repeated values bias the long sums in a Householder factorisation, so its blocks are kept short.
+ * A GPU splits each sum among many threads, and can take more. */
+enum { CPU_SUM_ROWS = 2048, GPU_SUM_ROWS = 65536 };
+
+/* On the CPU a guided block is not copied, so it may grow to this many ordinary ones. */
+enum { BLOCKS_IN_A_STRIDE = 256 };
+
+typedef struct {
+  skf_source *source;
+  skf_engine *algebra;
+  const skf_history *history; /* NULL unless blocks are to be guided */
+  bool householder;
+  int64_t block_rows, longest_stride;
+  int depth;
+  skf_triangle carry, levels[SKF_MOST_LEVELS];
+} merger;
+
+double skf_reflection_error(const skf_triangle *triangle) {
+  return 4 * DBL_EPSILON * sqrt(fmax((double)triangle->longest_sum / CPU_SUM_ROWS, 1));
+}
+
+static skf_status reduce_by_cholesky(merger *self, skf_matrix packed) {
+  skf_matrix_source rows = skf_work_source(self->source->engine, packed, self->source->budget / 3);
+  skf_factor factor;
+  bool usable;
+  int passes = 0;
+  SKF_TRY(skf_open_factor(self->algebra, packed.cols, packed.dtype, &factor));
+  SKF_TRY(skf_cholesky_qr(&rows.source, NULL, SKF_ACCURATE_CONDITION, &factor, &usable, &passes));
+  if (!usable) return skf_reject_range(self->source);
+  for (int64_t j = 0; j < packed.cols; j++) factor.lengths[j] *= !factor.dead[j];
+  SKF_TRY(SKF_RUN(self->algebra, rescale, NULL, factor.r, factor.lengths, NULL, factor.r));
+  return skf_take_triangle(self->algebra, factor.r, &self->carry);
+}
+
+/* Reduces a block into `carry`, with no help from earlier rows. */
+static skf_status reduce_block(merger *self, const skf_rows *block) {
+  skf_engine *engine = self->source->engine;
+  skf_triangle *carry = &self->carry;
+  int64_t n = self->source->unknowns, rows = block->a.rows, width = skf_width(block);
+  carry->used_rows = carry->longest_sum = 0;
+  SKF_TRY(skf_inspect_block(self->source, block, carry->maxima, &carry->used_rows));
+  double *scale;
+  SKF_TRY(skf_scratch_doubles(engine->ctx, width, &scale));
+  for (int64_t j = 0; j < width; j++) scale[j] = skf_scale_for(carry->maxima[j]);
+  skf_matrix packed;
+  SKF_TRY(skf_work_matrix(engine, skf_max(rows, n), width, self->source->dtype, &packed));
+  SKF_TRY(SKF_RUN(engine, pack, block, NULL, scale, skf_row_range(packed, 0, rows)));
+  if (rows < n) SKF_TRY(skf_set_zero(engine, skf_row_range(packed, rows, n - rows)));
+  if (!self->householder && rows >= 4 * width) return reduce_by_cholesky(self, packed);
+  carry->longest_sum = rows;
+  SKF_TRY(SKF_RUN(engine, householder, packed, n));
+  return skf_take_triangle(engine, packed, carry);
+}
+
+/* The first of the fewest equal parts with at most `most` rows. */
+static skf_rows leading_part(skf_rows rows, int64_t most) {
+  return skf_rows_range(rows, 0, skf_ceil_div(rows.a.rows, skf_ceil_div(rows.a.rows, most)));
+}
+
+static skf_status aim_guide(merger *self) {
+  skf_triangle *seen = &self->carry;
+  seen->filled = false;
+  SKF_TRY(skf_merge_levels(self->algebra, self->levels, seen));
+  SKF_TRY(skf_merge_levels(self->algebra, self->history->levels, seen));
+  return skf_aim_guide(self->algebra, seen, self->history->guide);
+}
+
+/* Reduces some leading rows into `carry` if the guide can. Strides lengthen while it does, and
+ * close in on the rows that it cannot take. */
+static skf_status try_guide(merger *self, skf_rows rows, skf_rows *block) {
+  skf_guide *guide = self->history->guide;
+  skf_context *ctx = self->algebra->ctx;
+  if (!guide->ready) SKF_TRY(aim_guide(self));
+  self->carry.filled = false;
+  while (guide->ready && !self->carry.filled) {
+    guide->stride = skf_min(skf_max(guide->stride, self->block_rows), self->longest_stride);
+    *block = leading_part(rows, guide->stride);
+    skf_mark mark = skf_scratch_mark(ctx);
+    SKF_TRY(skf_reduce_guided(self->source, guide, block, &self->carry));
+    skf_scratch_rewind(ctx, mark);
+    guide->stride = self->carry.filled ? 2 * guide->stride : block->a.rows / 4;
+    if (!self->carry.filled && block->a.rows <= self->block_rows) guide->ready = false;
+  }
+  return SKF_OK;
+}
+
+static skf_status add_rows(void *user, const skf_rows *given) {
+  merger *self = user;
+  skf_context *ctx = self->algebra->ctx;
+  for (skf_rows rows = *given; rows.a.rows;) {
+    skf_mark mark = skf_scratch_mark(ctx);
+    skf_rows block = rows;
+    self->carry.filled = false;
+    if (self->history) SKF_TRY(try_guide(self, rows, &block));
+    if (!self->carry.filled) {
+      block = leading_part(rows, self->block_rows);
+      SKF_TRY(reduce_block(self, &block));
+    }
+    skf_scratch_rewind(ctx, mark);
+    int level;
+    SKF_TRY(skf_carry_triangle(self->algebra, self->levels, self->depth, &self->carry, &level));
+    SKF_TRY(skf_settle_triangle(self->algebra, &self->carry, self->levels, level));
+    rows = skf_rows_range(rows, block.a.rows, rows.a.rows - block.a.rows);
+  }
+  return SKF_OK;
+}
+
+/* On the CPU a block should fit in the cache, but it must be tall enough for merging to cost
+ * little. */
+static int64_t block_rows_for(const skf_source *source, bool householder) {
+  const skf_context *ctx = source->engine->ctx;
+  int64_t n = source->unknowns, wanted = householder ? GPU_SUM_ROWS : INT64_MAX;
+  int64_t row_bytes = (n + source->targets) * skf_entry_bytes(skf_work_dtype(source->dtype));
+  if (source->engine == &ctx->cpu)
+    wanted = skf_min(ctx->tuning.householder_bytes / row_bytes, CPU_SUM_ROWS);
+  int64_t affordable = source->budget * 2 / 3 / row_bytes;
+  return skf_max(skf_min(affordable, skf_max(wanted, 32 * n)), 4 * n);
+}
+
+static skf_status read_source(merger *self) {
+  skf_source *source = self->source;
+  skf_context *ctx = self->algebra->ctx;
+  self->block_rows = block_rows_for(source, self->householder);
+  self->longest_stride = self->block_rows * (source->engine == &ctx->cpu ? BLOCKS_IN_A_STRIDE : 1);
+  int deepest = skf_affordable_levels(&self->carry, source->budget);
+  for (self->depth = 1; self->depth < deepest; self->depth++)
+    if (source->rows && source->rows >> self->depth < self->block_rows) break;
+
+  skf_mark mark = skf_scratch_mark(ctx);
+  for (int i = 0; i < self->depth; i++)
+    SKF_TRY(skf_open_triangle_like(self->algebra, &self->carry, &self->levels[i]));
+  SKF_TRY(source->read(source, add_rows, self));
+  self->carry.filled = false;
+  SKF_TRY(skf_merge_levels(self->algebra, self->levels, &self->carry));
+  skf_scratch_rewind(ctx, mark);
+  return SKF_OK;
+}
+
+skf_status skf_reduce_rows(skf_source *source, bool householder, const skf_history *history,
+                           skf_triangle *whole) {
+  merger self = {.source = source,
+                 .algebra = skf_algebra_engine(source->engine, source->unknowns),
+                 .history = householder ? NULL : history,
+                 .householder = householder};
+  SKF_TRY(skf_open_triangle(self.algebra, source->unknowns, source->targets, source->dtype,
+                            &self.carry));
+  SKF_TRY(read_source(&self));
+  *whole = self.carry;
+  return SKF_OK;
+}

@@ -1,0 +1,228 @@
+/* Rows and other accumulators going in. All the work is done in scratch, and the accumulator
+ * changes only in a last step that cannot fail half-way. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "core/arguments.h"
+#include "lstsq/algebra.h"
+#include "lstsq/call.h"
+#include "lstsq/stream/accumulator.h"
+
+/* Waiting rows are reduced once there are so many that a merge costs little beside them. */
+static int64_t enough_rows(const skf_context *ctx, const skf_accumulator *self) {
+  const int64_t cached_bytes = 512 << 10;
+  int64_t bytes = skf_min(cached_bytes, ctx->tuning.budget / 16);
+  return skf_max(bytes / skf_waiting_row_bytes(self), 4 * (skf_accumulator_unknowns(self) + 1));
+}
+
+/* Host rows cross the bus in a few pieces, so that copying overlaps with arithmetic. */
+static int64_t budget_for(const skf_engine *engine, const skf_rows *rows) {
+  const int64_t least = 32 << 20;
+  int64_t budget = engine->ctx->tuning.budget;
+  if (rows->a.memory == engine->ops->memory) return budget;
+  int64_t row_bytes = skf_width(rows) * skf_entry_bytes(rows->a.dtype);
+  return skf_min(budget,
+                 skf_max(skf_max(rows->a.rows, 128 * skf_unknowns(rows)) * row_bytes, least));
+}
+
+/* Adds the rows to a host triangle. */
+static skf_status reduce_into(skf_engine *engine, const skf_accumulator *self, skf_rows rows,
+                              const skf_history *history, skf_triangle *into) {
+  if (!rows.a.rows) return SKF_OK;
+  skf_mark mark = skf_scratch_mark(engine->ctx);
+  skf_matrix_source source;
+  skf_triangle reduced;
+  SKF_TRY(skf_open_matrix_source(engine, rows, budget_for(engine, &rows), &source));
+  SKF_TRY(skf_reduce_rows(&source.source, self->method == SKF_METHOD_QR, history, &reduced));
+  SKF_TRY(skf_merge_triangle(skf_algebra_engine(engine, reduced.top.rows), &reduced, into));
+  skf_scratch_rewind(engine->ctx, mark);
+  return SKF_OK;
+}
+
+static skf_status open_carry(skf_context *ctx, const skf_accumulator *self, skf_triangle *carry) {
+  return skf_open_triangle(&ctx->cpu, skf_accumulator_unknowns(self), self->targets, self->dtype,
+                           carry);
+}
+
+skf_status skf_accumulated_triangle(skf_engine *engine, const skf_accumulator *self, bool waiting,
+                                    skf_triangle *whole) {
+  SKF_TRY(open_carry(engine->ctx, self, whole));
+  if (waiting)
+    SKF_TRY(reduce_into(engine, self, skf_waiting_rows(self, 0, self->waiting_rows), NULL, whole));
+  return skf_merge_levels(skf_algebra_engine(engine, whole->top.rows), self->levels, whole);
+}
+
+static skf_status open_guide(skf_context *ctx, skf_accumulator *self) {
+  skf_guide *guide = &self->guide;
+  int64_t width = skf_accumulator_unknowns(self) + self->targets;
+  if (guide->maxima) return SKF_OK;
+  double numbers = (double)width * (double)(1 + width * skf_parts(self->dtype));
+  SKF_TRY(skf_resize(ctx, numbers * sizeof(double), &guide->maxima));
+  guide->p =
+      skf_view(guide->maxima + width, width, width, SKF_COLUMN_MAJOR, skf_work_dtype(self->dtype));
+  return SKF_OK;
+}
+
+/* Finite entries and weights can still have products that no scaling keeps in range. */
+static skf_status check_range(const skf_source *source, const skf_triangle *triangle) {
+  bool finite = true;
+  for (int64_t j = 0; j < triangle->top.cols; j++)
+    finite &= isfinite(triangle->maxima[j]) && isfinite(skf_column_length(triangle->top, j));
+  for (int64_t j = 0; j < source->targets; j++) finite &= isfinite(triangle->residuals[j]) != 0;
+  return finite ? SKF_OK : skf_reject_range(source);
+}
+
+/* Takes `rows`, which may be none, and the levels of `other`, which may be NULL, into the levels.
+ * *used_rows is set to those among `rows`. */
+static skf_status absorb(skf_engine *engine, skf_accumulator *self, skf_rows rows,
+                         const skf_accumulator *other, int64_t *used_rows) {
+  skf_context *ctx = engine->ctx;
+  skf_source source = skf_accumulator_source(engine, self);
+  skf_engine *algebra = skf_algebra_engine(engine, source.unknowns);
+  skf_history history = {self->levels, &self->guide};
+  bool guided = self->method == SKF_METHOD_EXACT && skf_suits_guide(source.unknowns, self->targets);
+  skf_triangle carry;
+  int level;
+  SKF_TRY(open_carry(ctx, self, &carry));
+  if (guided) SKF_TRY(open_guide(ctx, self));
+  SKF_TRY(reduce_into(engine, self, rows, guided ? &history : NULL, &carry));
+  *used_rows = carry.used_rows;
+  if (other) SKF_TRY(skf_merge_levels(algebra, other->levels, &carry));
+  SKF_TRY(check_range(&source, &carry));
+  SKF_TRY(skf_carry_triangle(algebra, self->levels, skf_affordable_levels(&carry, source.budget),
+                             &carry, &level));
+  return skf_keep_triangle(ctx, self, &carry, level);
+}
+
+/* Starting a GPU repays once the rows so far would have. */
+static skf_status engine_for_rows(skf_context *ctx, const skf_accumulator *self, skf_rows rows,
+                                  skf_engine **engine) {
+  int64_t count = rows.a.rows + (ctx->cuda.state ? 0 : self->rows);
+  return skf_engine_for_problem(ctx, &(skf_problem){.rows = rows}, count, (skf_matrix){0}, engine);
+}
+
+/* Makes the `count` rows that lie after the waiting ones count, together with other's levels. */
+static skf_status admit_waiting(skf_context *ctx, skf_accumulator *self, int64_t count,
+                                const skf_accumulator *other) {
+  int64_t waiting = self->waiting_rows + count, used_rows;
+  bool full = waiting >= enough_rows(ctx, self);
+  if (full || other) {
+    skf_rows rows = skf_waiting_rows(self, 0, full ? waiting : 0);
+    skf_engine *engine;
+    SKF_TRY(engine_for_rows(ctx, self, rows, &engine));
+    SKF_TRY(absorb(engine, self, rows, other, &used_rows));
+  }
+  self->waiting_rows = full ? 0 : waiting;
+  return SKF_OK;
+}
+
+static skf_status copy_view(skf_context *ctx, skf_matrix from, skf_matrix to) {
+  if (!from.cols) return SKF_OK;
+  SKF_TRY(skf_on_host(ctx, from, &from));
+  if (from.layout == SKF_COLUMN_MAJOR && from.rows == 1 && from.ld == 1) {
+    from.layout = SKF_ROW_MAJOR;
+    from.ld = from.cols;
+  }
+  return from.layout == SKF_ROW_MAJOR ? skf_copy(ctx, from, to) : skf_store(ctx, from, to);
+}
+
+/* Bad entries are found now, while the caller can still leave the block out. */
+static skf_status add_few_rows(skf_context *ctx, skf_accumulator *self, skf_rows rows,
+                               int64_t *used_rows) {
+  skf_engine *engine;
+  if (ctx->options.device == SKF_DEVICE_CUDA || rows.a.memory != SKF_HOST ||
+      rows.b.memory != SKF_HOST || rows.weights.memory != SKF_HOST)
+    SKF_TRY(engine_for_rows(ctx, self, rows, &engine)); /* checks where the views lie */
+  SKF_TRY(skf_reserve_waiting(ctx, self, rows.a.rows));
+  skf_rows copy = skf_waiting_rows(self, self->waiting_rows, rows.a.rows);
+  skf_matrix weights = skf_part(copy.b, 0, self->targets, rows.a.rows, 1);
+  for (int64_t i = 0; i < weights.rows; i++) skf_set(weights, i, 0, 1);
+  SKF_TRY(copy_view(ctx, rows.a, copy.a));
+  SKF_TRY(copy_view(ctx, rows.b, copy.b));
+  SKF_TRY(copy_view(ctx, rows.weights, copy.weights));
+
+  skf_source source = skf_accumulator_source(&ctx->cpu, self);
+  double *maxima;
+  copy.first_row = rows.first_row;
+  SKF_TRY(skf_scratch_doubles(ctx, skf_width(&copy), &maxima));
+  SKF_TRY(skf_inspect_block(&source, &copy, maxima, used_rows));
+  for (int64_t j = 0; j < skf_width(&copy); j++)
+    if (isinf(maxima[j])) return skf_reject_range(&source);
+  return admit_waiting(ctx, self, rows.a.rows, NULL);
+}
+
+static skf_status add_rows(skf_context *ctx, skf_accumulator *self, const skf_matrix *a,
+                           const skf_matrix *b, const skf_matrix *weights) {
+  skf_rows rows = {.lead = self->lead, .first_row = self->rows};
+  SKF_TRY(skf_read_view(ctx, "A", a, &rows.a));
+  SKF_TRY(skf_check_shape(ctx, "A", rows.a, a->rows, self->cols, self->dtype));
+  SKF_TRY(skf_read_targets(ctx, b, weights, &rows));
+  SKF_TRY(skf_check_shape(ctx, "B", rows.b, a->rows, self->targets, self->dtype));
+  if (!a->rows) return SKF_OK;
+  self->weighted |= weights != NULL;
+  int64_t used_rows = 0;
+  if (2 * a->rows < enough_rows(ctx, self)) {
+    SKF_TRY(add_few_rows(ctx, self, rows, &used_rows));
+  } else {
+    skf_engine *engine;
+    SKF_TRY(engine_for_rows(ctx, self, rows, &engine));
+    SKF_TRY(absorb(engine, self, rows, NULL, &used_rows));
+  }
+  self->rows += a->rows;
+  self->used_rows += used_rows;
+  return SKF_OK;
+}
+
+/* After a failure the guide may rest on rows that were not taken. */
+static skf_status end_change(skf_context *ctx, skf_accumulator *self, bool was_weighted,
+                             skf_status status) {
+  if (status != SKF_OK) {
+    self->guide.ready = false;
+    self->weighted = was_weighted;
+  }
+  return skf_call_end(ctx, status, true);
+}
+
+skf_status skf_accumulator_add(skf_context *ctx, skf_accumulator *self, const skf_matrix *a,
+                               const skf_matrix *b, const skf_matrix *weights) {
+  SKF_TRY(skf_accumulator_begin(ctx, self));
+  bool was_weighted = self->weighted;
+  return end_change(ctx, self, was_weighted, add_rows(ctx, self, a, b, weights));
+}
+
+static skf_status check_alike(skf_context *ctx, const skf_accumulator *self,
+                              const skf_accumulator *other) {
+  if (!other || other == self)
+    return skf_fail(ctx, SKF_INVALID_ARGUMENT, "the accumulator to merge is %s",
+                    other ? "the same one" : "NULL");
+  if (self->cols == other->cols && self->targets == other->targets && self->dtype == other->dtype &&
+      self->lead == other->lead)
+    return SKF_OK;
+  return skf_fail(ctx, SKF_INVALID_ARGUMENT,
+                  "the accumulators differ: one has %" PRId64 " + %" PRId64 " columns of %s%s, and "
+                  "the other %" PRId64 " + %" PRId64 " of %s%s",
+                  self->cols, self->targets, skf_dtype_name(self->dtype),
+                  self->lead ? " and an intercept" : "", other->cols, other->targets,
+                  skf_dtype_name(other->dtype), other->lead ? " and an intercept" : "");
+}
+
+static skf_status merge(skf_context *ctx, skf_accumulator *self, const skf_accumulator *other) {
+  SKF_TRY(check_alike(ctx, self, other));
+  int64_t row_bytes = skf_waiting_row_bytes(self);
+  SKF_TRY(skf_reserve_waiting(ctx, self, other->waiting_rows));
+  if (other->waiting_rows)
+    memcpy(self->waiting + self->waiting_rows * row_bytes, other->waiting,
+           other->waiting_rows * row_bytes);
+  self->weighted |= other->weighted;
+  SKF_TRY(admit_waiting(ctx, self, other->waiting_rows, skf_top_level(other) < 0 ? NULL : other));
+  self->rows += other->rows;
+  self->used_rows += other->used_rows;
+  return SKF_OK;
+}
+
+skf_status skf_accumulator_merge(skf_context *ctx, skf_accumulator *self,
+                                 const skf_accumulator *other) {
+  SKF_TRY(skf_accumulator_begin(ctx, self));
+  bool was_weighted = self->weighted;
+  return end_change(ctx, self, was_weighted, merge(ctx, self, other));
+}

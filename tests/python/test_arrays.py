@@ -8,6 +8,8 @@ import pytest
 import sketchfit
 from problems import assert_close, lapack, random_array, random_problem
 from sketchfit._call import Call
+from sketchfit._dlpack import unpack
+from sketchfit._kinds import kind_of
 from sketchfit._native import ffi
 
 A, B, W = random_problem(12, 3)
@@ -145,3 +147,24 @@ def test_jax():
     assert_close(sketchfit.lstsq(short, short[:, 0]).x, [1, 0, 0])
     with pytest.raises(ValueError, match="outside jit"):
         jax.jit(sketchfit.leverage)(a)
+
+
+@pytest.mark.parametrize("name", ["torch", "jax"])
+def test_what_the_gpu_path_asks_of_a_library(name):
+    """These steps are otherwise taken only on a GPU."""
+    library = pytest.importorskip(name)
+    if name == "torch":
+        given = library.tensor(A).T[1:]
+    else:
+        given = library.device_put(A.T[1:], library.devices("cpu")[0])
+    kind = kind_of(given)
+    wide = np.dtype(np.complex128)
+    joined = kind.join(kind.copy(np.ones((2, 1), int), wide), kind.copy(given, wide))
+    assert np.array_equal(joined, np.insert(np.asarray(given), 0, 1, axis=1))
+    for made in given, joined, kind.empty((3, 2), np.dtype(np.int64)):
+        tensor, same = unpack(made.__dlpack__()), np.asarray(made)
+        assert (tensor.shape, tensor.dtype) == (same.shape, same.dtype)
+        assert tuple(same.itemsize * stride for stride in tensor.strides) == same.strides
+        assert int(ffi.cast("uintptr_t", tensor.pointer)) == same.ctypes.data
+    assert (tensor.shape, tensor.dtype) == ((3, 2), np.int64)
+    assert_close(kind.finish(joined), joined)

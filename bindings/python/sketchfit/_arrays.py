@@ -25,6 +25,7 @@ REAL: dict[DType, DType] = {
 _HOST, _DEVICE = lib.SKF_HOST, lib.SKF_DEVICE
 _ROW_MAJOR, _COLUMN_MAJOR = lib.SKF_ROW_MAJOR, lib.SKF_COLUMN_MAJOR
 _POINTER, _MATRIX = ffi.typeof("void *"), ffi.typeof("skf_matrix *")
+_cast, _from_buffer = ffi.cast, ffi.from_buffer
 
 
 @functools.lru_cache(maxsize=256)
@@ -102,11 +103,9 @@ class Array:
             self._tensor = None
             self.shape, self.dtype, self.memory = data.shape, data.dtype, _HOST
             in_order = data.flags.c_contiguous and data.dtype.kind != "V"
-            self.pointer = ffi.cast(
-                _POINTER, ffi.from_buffer(data) if in_order else data.ctypes.data
-            )
+            self.pointer = _cast(_POINTER, _from_buffer(data) if in_order else data.ctypes.data)
         else:
-            self._tensor = tensor = _dlpack.borrow(data, self._stream)
+            self._tensor = tensor = _dlpack.unpack(self.kind.export(data, self._stream))
             self.shape, self.dtype, self.memory = tensor.shape, tensor.dtype, _DEVICE
             self.pointer = tensor.pointer
 
@@ -203,6 +202,22 @@ class Array:
         if self._tensor is None:
             return self.kind.from_numpy(self.data)
         return self.kind.finish(self.data)
+
+
+class HostOutput(Array):
+    """A new array. Skipping what an input needs saves a good part of a small call's time."""
+
+    __slots__ = ()
+
+    def __init__(self, shape: tuple[int, ...], dtype: DType, kind: Kind) -> None:
+        self.data = data = np.empty(shape, dtype)
+        self.pointer = _cast(_POINTER, _from_buffer(data))
+        self.name, self.shape, self.dtype = "the output", data.shape, data.dtype
+        self.kind, self.memory = kind, _HOST
+        self._tensor = self._view = None
+
+    def result(self) -> Any:
+        return self.data if self.kind is NUMPY else self.kind.from_numpy(self.data)
 
 
 class _Absent(Array):

@@ -13,7 +13,8 @@ from ._fit import Fit
 from ._native import STATUSES, ffi, lib
 from ._single import check_right_sides, mismatch
 
-_BATCH = ffi.typeof("skf_batch *")
+_BATCH, _NULL = ffi.typeof("skf_batch *"), ffi.NULL
+NUMBER = float | int
 _ANY_STATUS = range(len(STATUSES))
 
 
@@ -44,16 +45,15 @@ class Members(NamedTuple):
 def describe(array: Array, member_axis: int | None = 0) -> Any:
     """An `skf_batch *`. With no axis for the members, they all share the array."""
     if array is ABSENT:
-        return ffi.NULL
+        return _NULL
     shape, strides = array.shape, array.strides
     if member_axis is None:
         shape, strides = (1, *shape), (0, *strides)
     elif member_axis == 1:
         shape, strides = shape[::-1], strides[::-1]
-    if len(shape) == 2:
-        shape, strides = (*shape, 1), (*strides, 1)
-    fields = (*shape[1:], *strides, ffi.NULL, ffi.NULL, DTYPE_CODES[array.dtype], array.memory)
-    return ffi.new(_BATCH, (array.pointer, *fields))
+    cols, across = (shape[2], strides[2]) if len(shape) == 3 else (1, 1)
+    entries = array.pointer, shape[1], cols, strides[0], strides[1], across
+    return ffi.new(_BATCH, entries + (_NULL, _NULL, DTYPE_CODES[array.dtype], array.memory))
 
 
 def stacked_members(a: Array, b: Array, weights: Array) -> Members:
@@ -98,7 +98,7 @@ def check_shared(array: Array) -> None:
 
 
 def _set_ridge(call: Call, options: Any, ridge: Any, count: int) -> None:
-    if not isinstance(ridge, float | int):
+    if not isinstance(ridge, NUMBER):
         ridges = call.input(ridge, "ridge", FLOAT64)
         if ridges.shape == (count,):
             options.ridges = call.beside_outputs(ridges).pointer
@@ -115,7 +115,9 @@ def solve_members(call: Call, members: Members, request: Request) -> Fit:
     x = call.empty(shape)
     errors = call.empty(shape, call.real) if request.statistics else ABSENT
     factors = call.empty((count, cols, cols)) if request.factor else ABSENT
-    statuses, ranks, shortest = (call.empty((count,), INT32) for _ in range(3))
+    statuses = call.empty((count,), INT32)
+    ranks = call.empty((count,), INT32)
+    shortest = call.empty((count,), INT32)
     conditions, norms = call.empty((count,), FLOAT64), call.empty((count, *sides), FLOAT64)
 
     options = call.struct("skf_batched_options")
@@ -123,8 +125,8 @@ def solve_members(call: Call, members: Members, request: Request) -> Fit:
     options.statuses, options.ranks = statuses.pointer, ranks.pointer
     options.minimum_norms, options.conditions = shortest.pointer, conditions.pointer
     options.residual_norms = norms.pointer
-    options.standard_errors, options.r = kept = describe(errors, axis), describe(factors)
-    call.kept += kept
+    if request.statistics or request.factor:
+        call.fill(options, standard_errors=describe(errors, axis), r=describe(factors))
     _set_ridge(call, options, request.ridge, count)
 
     arguments = count, members.a, members.b, options, describe(x, axis)

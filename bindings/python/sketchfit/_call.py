@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ._arrays import ABSENT, FLOAT64, REAL, Array, DType, common_dtype, host_numbers
+from ._arrays import ABSENT, FLOAT64, REAL, Array, DType, HostOutput, common_dtype, host_numbers
 from ._context import Context, borrow, find_target, give_back
 from ._errors import exception
 from ._kinds import NUMPY, kind_of
@@ -31,6 +31,14 @@ def _struct_type(name: str) -> tuple[Any, int]:
     """The pointer type, and what belongs in `size` if there is such a field."""
     struct = ffi.typeof(name)
     return ffi.typeof(name + " *"), ffi.sizeof(struct) if struct.fields[0][0] == "size" else 0
+
+
+def _set_fields(struct: Any, fields: dict[str, Any]) -> None:
+    for field, value in fields.items():
+        try:
+            setattr(struct, field, value)
+        except (TypeError, OverflowError) as error:
+            raise ValueError(f"{field} cannot be {value!r}: {error}") from None
 
 
 class Call:
@@ -52,7 +60,7 @@ class Call:
         self.kind = NUMPY
         for array in arrays:
             if array is not None and type(array) is not np.ndarray and self.kind.gpu is None:
-                kind = kind_of(array)
+                kind = self.kind if self.kind.includes(array) else kind_of(array)
                 if self.kind is NUMPY or kind.gpu is not None:
                     self.kind = kind
         gpu = self.kind.gpu
@@ -76,7 +84,7 @@ class Call:
         """An input in whatever dtype it has: `convert` it before use. None gives ABSENT."""
         if value is None:
             return ABSENT
-        kind = kind_of(value)
+        kind = self.kind if self.kind.includes(value) else kind_of(value)
         value = kind.accept(value, name)
         if kind.gpu is None:
             array = Array(host_numbers(value, kind, name), name)
@@ -126,9 +134,10 @@ class Call:
         """An output in C order, in the call's dtype by default. With `host` it is written in host
         memory, and `result` uploads it if need be."""
         dtype = self.dtype if dtype is None else dtype
-        on_host = host or self.kind.gpu is None
-        data = np.empty(shape, dtype) if on_host else self.kind.empty(shape, dtype)
-        array = Array(data, "the output", self.kind, self.stream)
+        if host or self.kind.gpu is None:
+            array: Array = HostOutput(shape, dtype, self.kind)
+        else:
+            array = Array(self.kind.empty(shape, dtype), "the output", self.kind, self.stream)
         self.kept.append(array)
         return array
 
@@ -138,19 +147,15 @@ class Call:
         struct = ffi.new(pointer)
         if size:
             struct.size = size
-        self.kept.append(struct)
+        self.kept += struct, fields
         if fields:
-            self.fill(struct, **fields)
+            _set_fields(struct, fields)
         return struct
 
     def fill(self, struct: Any, /, **fields: Any) -> None:
         """Sets fields to values of the caller's, which may not fit them."""
         self.kept.append(fields)
-        for field, value in fields.items():
-            try:
-                setattr(struct, field, value)
-            except (TypeError, OverflowError) as error:
-                raise ValueError(f"{field} cannot be {value!r}: {error}") from None
+        _set_fields(struct, fields)
 
     def callback(self, ctype: str, function: Callable[..., Any], failure: int | None = 1) -> Any:
         """A C function pointer. If `function` raises, Ctrl-C included, the library gets `failure`

@@ -1,6 +1,7 @@
 """Reads where a GPU array lies, through DLPack."""
 
 import ctypes
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,23 +32,25 @@ class Tensor(NamedTuple):
     dtype: np.dtype[Any]
 
 
-def _dtype(tensor: Any) -> np.dtype[Any]:
+@functools.cache
+def _dtype(code: int, bits: int) -> np.dtype[Any]:
     """The short floats that NumPy lacks count as float16: all that matters is that they need
     converting, and that single precision holds them."""
-    if tensor.code in _KINDS and (tensor.code, tensor.bits) != (5, 32):
-        return np.dtype(f"{_KINDS[tensor.code]}{tensor.bits // 8}")
-    if tensor.code == 5:
+    if _KINDS.get(code) == "c" and bits < 64:
         raise ValueError("half-precision complex arrays are not supported; convert to complex64")
-    return np.dtype(np.float16)
+    return np.dtype(f"{_KINDS[code]}{bits // 8}" if code in _KINDS else np.float16)
 
 
-def borrow(array: Any, stream: int) -> Tensor:
-    """The producer orders its pending work on the array before later work on `stream`."""
+def export(array: Any, stream: int) -> object:
+    """A capsule, whose producer orders its pending work before later work on `stream`."""
     stream = stream or _LEGACY_STREAM
     try:
-        capsule = array.__dlpack__(stream=stream, max_version=(1, 0))
+        return array.__dlpack__(stream=stream, max_version=(1, 0))
     except TypeError:  # producers from before DLPack 1.0
-        capsule = array.__dlpack__(stream=stream)
+        return array.__dlpack__(stream=stream)
+
+
+def unpack(capsule: object) -> Tensor:
     name = _capsule_name(capsule)
     address = _capsule_pointer(capsule, name)
     if name == b"dltensor":
@@ -63,5 +66,5 @@ def borrow(array: Any, stream: int) -> Tensor:
         ffi.cast("void *", tensor.data + tensor.byte_offset),
         tuple(ffi.unpack(tensor.shape, dimensions)) if dimensions else (),
         tuple(ffi.unpack(tensor.strides, dimensions)) if tensor.strides else None,
-        _dtype(tensor),
+        _dtype(tensor.code, tensor.bits),
     )

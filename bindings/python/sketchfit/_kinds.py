@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._dlpack import CUDA_DEVICES, HOST_DEVICES
+from ._dlpack import CUDA_DEVICES, HOST_DEVICES, export
 
 
 class Kind:
@@ -17,6 +17,10 @@ class Kind:
     gpu: int | None = None
     # Whether the library's later work on an array is queued behind ours, on `stream`.
     shares_stream = False
+
+    def includes(self, value: Any) -> bool:
+        """A shortcut past `kind_of`: true only for arrays of this kind, but not for all."""
+        return False
 
     def accept(self, value: Any, name: str) -> Any:
         """The array in a form that can be shared."""
@@ -40,6 +44,9 @@ class Kind:
     def stream(self) -> int:
         return 0
 
+    def export(self, value: Any, stream: int) -> object:
+        return export(value, stream)
+
     def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
         return np.empty(shape, dtype)
 
@@ -54,6 +61,7 @@ class Kind:
 
 class Torch(Kind):
     shares_stream = True
+    _stream: int | None = None
 
     def __init__(self, value: Any) -> None:
         self.torch = sys.modules["torch"]
@@ -62,6 +70,11 @@ class Torch(Kind):
             self.gpu = self.device.index
         elif not value.is_cpu:
             raise ValueError(f"a tensor is on {self.device}; only the CPU and CUDA are supported")
+
+    def includes(self, value: Any) -> bool:
+        if not isinstance(value, self.torch.Tensor):
+            return False
+        return bool(value.is_cpu if self.gpu is None else value.device == self.device)
 
     def accept(self, value: Any, name: str) -> Any:
         if value.layout is not self.torch.strided:
@@ -83,7 +96,14 @@ class Torch(Kind):
         return tensor if self.gpu is None else tensor.to(self.device)
 
     def stream(self) -> int:
-        return int(self.torch.cuda.current_stream(self.device).cuda_stream)
+        self._stream = int(self.torch.cuda.current_stream(self.device).cuda_stream)
+        return self._stream
+
+    def export(self, value: Any, stream: int) -> object:
+        if stream == self._stream:  # nothing needs ordering, and this is far quicker
+            return self.torch.utils.dlpack.to_dlpack(value)
+        with self.torch.cuda.device(self.device):
+            return export(value, stream)
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
         return self.torch.empty(shape, dtype=getattr(self.torch, _name(dtype)), device=self.device)
@@ -118,6 +138,10 @@ class CuPy(Kind):
         with self._current():
             return int(self.cupy.cuda.get_current_stream().ptr)
 
+    def export(self, value: Any, stream: int) -> object:
+        with self._current():
+            return export(value, stream)
+
     def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
         with self._current():
             return self.cupy.empty(shape, dtype)
@@ -146,7 +170,8 @@ class Jax(Kind):
             self.gpu = _find_gpu(value)
 
     def _wide(self) -> Any:
-        return (getattr(self.jax, "enable_x64", None) or self.jax.experimental.enable_x64)(True)
+        home = self.jax if hasattr(self.jax, "enable_x64") else self.jax.experimental
+        return home.enable_x64(True)
 
     def from_numpy(self, value: NDArray[Any]) -> Any:
         return self.jax.device_put(value, self.device)

@@ -85,7 +85,7 @@ def lstsq(
         options.skip_full_pass = not full_pass
         if not (epsilon > 0 and failure > 0):
             raise ValueError(f"epsilon ({epsilon}) and failure ({failure}) must be positive")
-    one_ridge = isinstance(ridge, float | int) or not getattr(ridge, "shape", np.shape(ridge))
+    one_ridge = isinstance(ridge, _batch.NUMBER) or not np.shape(ridge)
     if one_ridge:
         call.fill(options, ridge=ridge)
 

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "replace.h"
+
 #define FORMAT "sketchfit model"
 
 static const size_t most_bytes = (size_t)SKF_MODEL_FILE_MOST_MIB << 20;
@@ -194,6 +196,14 @@ skf_status skf_model_file_text(skf_context *ctx, skf_model_file *file, const cha
   }
   *text = file->text;
   return SKF_OK;
+}
+
+skf_status skf_model_file_write(skf_context *ctx, skf_model_file *file, const char *path) {
+  const char *text;
+  SKF_TRY(skf_model_file_text(ctx, file, &text));
+  if (!path) return skf_fail(ctx, SKF_INVALID_ARGUMENT, "the path is NULL");
+  int error = skf_replace_file(path, text, strlen(text));
+  return error ? skf_fail(ctx, SKF_IO_ERROR, "cannot write %s: %s", path, strerror(error)) : SKF_OK;
 }
 
 json_t *skf_json_double(double value) { return isfinite(value) ? json_real(value) : json_null(); }

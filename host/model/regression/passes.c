@@ -1,0 +1,56 @@
+/* Passes over the caller's table. */
+#include <inttypes.h>
+
+#include "model/regression/fitting.h"
+
+static skf_status read_block(skf_fitting *self, int64_t index, skf_table *block) {
+  *block = (skf_table){0};
+  if (self->reader(self->user, index, block) != 0)
+    return skf_fail(self->ctx, SKF_CALLBACK_FAILED, "the reader failed at block %" PRId64, index);
+  return skf_check_table(self->ctx, block);
+}
+
+static skf_status tally_rows(skf_fitting *self, skf_row_tally *rows) {
+  skf_expansion *expansion = &self->expansion;
+  for (int64_t i = 0; expansion->flawed && i < expansion->both.rows; i++) {
+    skf_row_state state = expansion->states[i];
+    if (state == SKF_ROW_MISSING)
+      rows->dropped++;
+    else if (state != SKF_ROW_SOUND && state != SKF_ROW_WEIGHTLESS)
+      return skf_reject_row(expansion, i, rows->all + i);
+  }
+  rows->all += expansion->both.rows;
+  rows->counted += expansion->both.rows - expansion->flawed;
+  return SKF_OK;
+}
+
+static skf_status changed(skf_context *ctx) {
+  return skf_fail(ctx, SKF_INVALID_ARGUMENT, "the table changed from one pass to the next");
+}
+
+skf_status skf_pass_over_table(skf_fitting *self, skf_pass_step *prepare, skf_pass_step *visit,
+                               void *state) {
+  skf_expansion *expansion = &self->expansion;
+  skf_regression *fit = self->fit;
+  skf_row_tally rows = {0};
+  for (int64_t index = 0;; index++) {
+    skf_table block;
+    SKF_TRY(read_block(self, index, &block));
+    if (!block.columns) break;
+    if (prepare && !index)
+      SKF_TRY(skf_choose_terms(self->ctx, &fit->pool, &block, &self->options, &fit->terms));
+    if (!prepare && block.rows > self->rows.all - rows.all) return changed(self->ctx);
+    SKF_TRY(skf_bind_table(expansion, &block));
+    if (prepare) SKF_TRY(prepare(self, state));
+    for (int64_t first = 0; first < block.rows; first += expansion->both.rows) {
+      self->first_row = rows.all;
+      SKF_TRY(skf_expand_rows(expansion, first));
+      SKF_TRY(tally_rows(self, &rows));
+      if (expansion->flawed < expansion->both.rows) SKF_TRY(visit(self, state));
+    }
+  }
+  self->report->reads++;
+  if (prepare) self->rows = rows;
+  return rows.all == self->rows.all && rows.counted == self->rows.counted ? SKF_OK
+                                                                          : changed(self->ctx);
+}

@@ -11,3 +11,12 @@ target_include_directories(sketchfit_cli SYSTEM PRIVATE ${LIBCSV_INCLUDE_DIR}
                            ${FAST_FLOAT_INCLUDE_DIR})
 target_link_libraries(sketchfit_cli PRIVATE sketchfit ${LIBCSV_LIBRARY} PkgConfig::Jansson
                       ZLIB::ZLIB OpenMP::OpenMP_C m)
+
+# The manual page comes from the program's own help. A sanitizer build needs none.
+if(NOT CMAKE_CROSSCOMPILING AND NOT SKETCHFIT_SANITIZE)
+  include(GNUInstallDirs)
+  set(page ${PROJECT_BINARY_DIR}/sketchfit.1)
+  add_custom_command(TARGET sketchfit_cli POST_BUILD COMMAND sketchfit_cli --manual > ${page}
+                     BYPRODUCTS ${page})
+  install(FILES ${page} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 COMPONENT programs)
+endif()

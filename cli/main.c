@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "manual.h"
 #include "options.h"
 #include "predict/predict.h"
 #include "report.h"
@@ -57,6 +58,8 @@ static bool run(int count, char **arguments, failure *why) {
   bool help = !strcmp(first, "help") || !strcmp(first, "--help") || !strcmp(first, "-h");
   if (strcmp(first, "--version") == 0) {
     printf("sketchfit %s\n", skf_version());
+  } else if (strcmp(first, "--manual") == 0) {
+    print_manual(commands, COMMAND_COUNT);
   } else if (help && count == 1) {
     print_help(stdout);
   } else {

@@ -20,11 +20,6 @@ static const option_entry entries[] = {
     {SOLVE, 0, "intercept", NULL, parse_flag, AT(intercept),
      "put a column of ones before A; it gives the first row of x"},
     {SOLVE, 0, "statistics", NULL, parse_flag, AT(statistics), "also report standard errors"},
-    {FIT, 0, "target", "NAME", parse_text, AT(target), "the column to predict"},
-    {FIT, 0, "columns", "A,B", parse_text, AT(columns), "the predictors (default: all others)"},
-    {FIT, 0, "degree", "D", parse_degree, AT(degree), "add powers of each predictor up to D"},
-    {FIT, 0, "weights", "NAME", parse_text, AT(weights), "a column w: minimise the sum of w r^2"},
-    {FIT, 0, "no-intercept", NULL, parse_flag, AT(no_intercept), "fit through the origin"},
     {SOLVERS, 0, "ridge", "L", parse_penalty, AT(ridge), "add L |x|^2, never for an intercept"},
     {SOLVERS, 0, "method", "M", parse_method, AT(method), "exact (default), qr, sketch or sample"},
     {SOLVERS | PLAN, 0, "epsilon", "E", parse_positive, AT(epsilon),
@@ -102,15 +97,9 @@ static const option_entry entries[] = {
 };
 
 /* getopt_long returns FIRST_ENTRY plus an entry's position. */
-enum { SHARED_COUNT = sizeof entries / sizeof *entries, MOST_OPTIONS = 128, FIRST_ENTRY = 256 };
+enum { SHARED_COUNT = sizeof entries / sizeof *entries, FIRST_ENTRY = 256 };
 
-typedef struct {
-  int count;
-  const option_entry *entries[MOST_OPTIONS];
-} option_list;
-
-/* Its own come first. */
-static option_list options_of(const command *c) {
+option_list options_of(const command *c) {
   option_list list = {0};
   for (const option_entry *own = c->options; own && own->name; own++)
     list.entries[list.count++] = own;
@@ -119,7 +108,7 @@ static option_list options_of(const command *c) {
   return list;
 }
 
-static bool is_optional(const option_entry *entry) {
+bool is_optional(const option_entry *entry) {
   return entry->value_name && *entry->value_name == '[';
 }
 
@@ -198,7 +187,7 @@ void print_command_help(const command *c) {
     width += printf("--%s", entry->name);
     if (entry->value_name)
       width += printf("%s%s", is_optional(entry) ? "" : " ", entry->value_name);
-    printf("%*s%s\n", 22 - width, "", entry->help);
+    printf("%*s%s\n", width < 22 ? 22 - width : 1, "", entry->help);
   }
   printf("\n%s", c->details);
 }

@@ -25,10 +25,9 @@ void split_pairs(const number_list *list, int64_t *firsts, int64_t *seconds);
 typedef struct {
   char **operands;
   void *own; /* the values of the command's own options */
-  bool help, json, check, intercept, no_intercept, statistics;
-  const char *output, *weights, *target, *columns;
+  bool help, json, check, intercept, statistics;
+  const char *output, *weights, *target;
   double ridge;
-  int64_t degree;
   skf_method method;
   device_choice device;
   uint64_t seed, memory;
@@ -80,6 +79,19 @@ extern const command solve_command, fit_command, info_command;
 
 extern const command leverage_command, sample_command, sketch_command, plan_command,
     run_jobs_command;
+
+enum { MOST_OPTIONS = 128 };
+
+typedef struct {
+  int count;
+  const option_entry *entries[MOST_OPTIONS];
+} option_list;
+
+/* Its own come first. */
+option_list options_of(const command *c);
+
+/* Whether its value may be left out. */
+bool is_optional(const option_entry *entry);
 
 /* arguments[0] is the command's name. s->own has room for the command's own options. */
 bool parse_options(const command *c, int count, char **arguments, settings *s, failure *why);

@@ -1,115 +1,117 @@
 /* sketchfit fit */
-#include <inttypes.h>
-#include <math.h>
-
-#include "fit/design.h"
+#include "fit/diagnostics.h"
+#include "fit/request.h"
+#include "fit/summary.h"
+#include "io/output.h"
+#include "plot/figure.h"
+#include "predict/predict.h"
 #include "report.h"
 
 typedef struct {
   input in;
   table table;
-  model model;
-  parsed rows;
-  design design;
-  buffer results; /* the coefficients, then their standard errors */
-  json_t *report;
+  request request;
+  feed feed;
+  skf_regression *regression;
+  skf_lstsq_report solve;
 } fit;
 
-static bool read_design(const settings *s, fit *f, failure *why) {
-  TRY(input_open(&f->in, s->operands[0], why) && table_open(&f->table, &f->in, &s->table, why));
-  TRY(choose_model(s, &f->table, &f->model, why));
-  f->table.drop_missing = true;
-  f->table.text_advice = "; the column holds text, so choose columns of numbers with --columns "
-                         "and --target";
-  TRY(table_read_all(&f->table, &f->rows, why));
-  if (f->rows.values.size) return build_design(&f->model, &f->rows.values, &f->design, why);
-  if (!f->rows.dropped) return REFUSE(why, "it has no rows of data");
-  return REFUSE(why,
-                "no row is left: all %" PRId64 " have a missing value; leave out the empty "
-                "columns with --columns",
-                f->rows.dropped);
+static bool open_table(const settings *s, fit *f, failure *why) {
+  const fit_options *own = s->own;
+  bool rereads = own->errors || own->plot || s->check || s->count;
+  TRY((rereads ? input_open_rereadable : input_open)(&f->in, s->operands[0], why));
+  TRY(table_open(&f->table, &f->in, &s->table, why));
+  f->table.caller_drops_missing = true;
+  f->table.text_advice = "; a target or weight must hold numbers, and labels need --categorical";
+  TRY(make_request(s, &f->table, &f->request, why));
+  return !own->plot || f->request.options.target_count <= MOST_PLOTTED_TARGETS ||
+         REFUSE(why, "--plot takes at most %d targets", MOST_PLOTTED_TARGETS);
 }
 
-static json_t *by_term(const model *m, const double *values) {
-  json_t *object = json_object(), *term;
-  size_t index;
-  json_array_foreach(m->terms, index, term)
-      json_object_set_new(object, json_string_value(term), json_number(values[index]));
-  return object;
+/* The library does not know the options' names. */
+static bool name_the_options(failure *why) {
+  if (strstr(why->message, "limit on levels"))
+    set_failure(why, why->exit_status, "%s (--exclude, --max-levels)", why->message);
+  return false;
 }
 
-static json_t *make_report(const settings *s, const fit *f, const skf_lstsq_report *solve,
-                           const double *x, const double *errors) {
-  double deviation =
-      solve->residual_df > 0 ? solve->residual_norm / sqrt((double)solve->residual_df) : NAN;
-  json_t *report = json_pack(
-      "{ss so so sI sI so so}", "status", skf_status_name(solve->status), "coefficients",
-      by_term(&f->model, x), "standard_errors", by_term(&f->model, errors), "rows_used",
-      (json_int_t)f->design.b.rows, "rows_dropped", (json_int_t)f->rows.dropped, "r_squared",
-      json_number(r_squared(&f->design, x)), "residual_sd", json_number(deviation));
-  json_object_update_new(report, json_of_solve(solve, s->check));
-  json_object_del(report, "rows");
-  return report;
+static bool regress(skf_context *ctx, fit *f, failure *why) {
+  f->feed = (feed){.table = &f->table, .why = why};
+  f->solve.size = sizeof f->solve;
+  skf_status status =
+      skf_regress_blocks(ctx, feed_block, &f->feed, &f->request.options, &f->regression, &f->solve);
+  if (f->regression) return true;
+  if (status == SKF_CALLBACK_FAILED) return false;
+  return accept_status(ctx, status, why) || name_the_options(why);
 }
 
-static void print_terms(const model *m, const double *x, const double *errors) {
-  int width = (int)sizeof "term" - 1;
-  size_t index;
-  json_t *term;
-  json_array_foreach(m->terms, index, term) {
-    int needed = print_safely(NULL, json_string_value(term));
-    if (needed > width && needed <= 48) width = needed;
+static bool save(skf_context *ctx, const fit *f, const char *path, failure *why) {
+  skf_model_file *file;
+  bool succeeded = accept_status(ctx, skf_regression_to_file(ctx, f->regression, &file), why) &&
+                   write_model(ctx, file, path, why);
+  skf_model_file_destroy(file);
+  return succeeded;
+}
+
+static bool fit_table(skf_context *ctx, const settings *s, fit *f, failure *why) {
+  const fit_options *own = s->own;
+  if (!own->targets) return REFUSE(why, "fit needs --target NAME, the column to predict");
+  if (own->save) TRY(check_model_output(own->save, why));
+  if (own->plot) TRY(check_plot_output(own->plot, why));
+  TRY(check_not_input(own->save, s->operands[0], why));
+  TRY((open_table(s, f, why) && regress(ctx, f, why)) || FAILED_IN(why, f->in.name));
+  /* An answer that cannot be trusted is shown, but replaces no file. */
+  if (skf_has_answer(f->solve.status)) {
+    if (own->save) TRY(save(ctx, f, own->save, why));
+    if (own->plot) TRY(plot_regression(ctx, f->regression, &f->feed, own->plot, why));
   }
-  printf("%-*s %18s %16s\n", width, "term", "coefficient", "standard error");
-  json_array_foreach(m->terms, index, term) {
-    int used = print_safely(stdout, json_string_value(term));
-    printf("%*s %18s %16s\n", used < width ? width - used : 0, "", number_text(x[index], 10).text,
-           number_text(errors[index], 6).text);
-  }
-  putchar('\n');
-}
-
-static bool solve_design(skf_context *ctx, const settings *s, fit *f, failure *why) {
-  const design *d = &f->design;
-  int64_t terms = (int64_t)json_array_size(f->model.terms);
-  TRY(buffer_zeros(&f->results, 2.0 * sizeof(double) * terms, why));
-  double *results = (double *)f->results.data;
-  skf_matrix x = skf_view(results, terms, 1, SKF_COLUMN_MAJOR, SKF_FLOAT64);
-  skf_matrix errors = skf_view(results + terms, terms, 1, SKF_COLUMN_MAJOR, SKF_FLOAT64);
-  skf_lstsq_options options = solver_options(s);
-  options.weights = d->weights.data ? &d->weights : NULL;
-  options.intercept = d->intercept;
-  options.standard_errors = &errors;
-  if (!f->model.predictors) options.ridge = 0; /* the column of ones is the intercept */
-  skf_lstsq_report solve = {.size = sizeof solve};
-  skf_status status = skf_lstsq(ctx, &d->a, &d->b, &options, &x, &solve);
-  if (has_report(status)) {
-    f->report = make_report(s, f, &solve, x.data, errors.data);
-    if (s->json) {
-      TRY(print_json(f->report, NULL, 0, why));
-    } else {
-      print_terms(&f->model, x.data, errors.data);
-      print_facts(f->report);
-    }
-    print_warning(f->report);
-  }
-  return accept_status(ctx, status, why);
+  TRY(print_summary(s, skf_regression_summarise(f->regression), &f->solve, why));
+  return accept_status(ctx, f->solve.status, why);
 }
 
 static bool run_fit(skf_context *ctx, const settings *s, failure *why) {
-  if (!s->target) return REFUSE(why, "fit needs --target NAME, the column to predict");
   fit f = {0};
-  bool succeeded =
-      (read_design(s, &f, why) || FAILED_IN(why, f.in.name)) && solve_design(ctx, s, &f, why);
-  json_decref(f.report);
-  buffer_free(&f.results);
-  buffer_free(&f.design.memory);
-  buffer_free(&f.rows.values);
-  model_free(&f.model);
+  bool succeeded = fit_table(ctx, s, &f, why);
+  skf_regression_destroy(f.regression);
+  feed_free(&f.feed);
+  request_free(&f.request);
   table_close(&f.table);
   input_close(&f.in);
   return succeeded;
 }
+
+static const char *parse_robust(const char *text, void *value) {
+  skf_error_kind *kind = value;
+  for (*kind = SKF_ERRORS_HC0; *kind <= SKF_ERRORS_HC3; ++*kind)
+    if (span_is(span_of(text ? text : "hc1"), skf_error_kind_name(*kind))) return NULL;
+  return "hc0, hc1, hc2 or hc3";
+}
+
+static const char *parse_most_levels(const char *text, void *value) {
+  bool sound = !parse_size(text, value) && *(int64_t *)value <= SKF_REGRESSION_MOST_TERMS;
+  return sound ? NULL : "a whole number from 1 to 4000";
+}
+
+#define AT(member) offsetof(fit_options, member)
+
+static const option_entry options[] = {
+    {0, 0, "target", "NAME", parse_text, AT(targets), "the column to predict, or several: y,z"},
+    {0, 0, "columns", "A,B", parse_text, AT(columns), "the predictors (default: all others)"},
+    {0, 0, "exclude", "A,B", parse_text, AT(excluded), "columns that are not predictors"},
+    {0, 0, "categorical", "A,B", parse_text, AT(categorical),
+     "columns of labels that look like numbers or dates"},
+    {0, 0, "max-levels", "N", parse_most_levels, AT(most_levels), "of a categorical column (1000)"},
+    {0, 0, "degree", "D", parse_degree, AT(degree), "add powers of each numeric column up to D"},
+    {0, 0, "interactions", "A:B", parse_text, AT(interactions),
+     "add products, as in a:b,a:b:c; or all, for every pair"},
+    {0, 0, "no-intercept", NULL, parse_flag, AT(no_intercept), "fit through the origin"},
+    {0, 0, "weights", "NAME", parse_text, AT(weights), "a column w: minimise the sum of w r^2"},
+    {0, 0, "robust", "[=KIND]", parse_robust, AT(errors),
+     "errors that allow uneven noise: hc0, hc1 (default), hc2 or hc3"},
+    {0, 0, "confidence", "P", parse_probability, AT(confidence), "of the intervals (0.95)"},
+    {0, 0, "save", "MODEL", parse_text, AT(save), "write the model as JSON, for predict"},
+    {0, 0, "plot", "FILE", parse_text, AT(plot), "draw residuals, quantiles and leverage, as SVG"},
+    {0}};
 
 const command fit_command = {
     .id = COMMAND_FIT,
@@ -117,13 +119,21 @@ const command fit_command = {
     .usage = "fit TABLE --target NAME [OPTIONS]",
     .summary = "Regress one column of a table on the others",
     .details =
-        "The table is delimited UTF-8 text, plain or .gz; - is standard input. The columns that\n"
-        "are used must hold numbers. A row with a missing value (empty, NA, NaN or null) in\n"
-        "one is dropped and counted. Without a header the columns are named 0, 1, 2 and so on.\n"
+        "The table is delimited text, plain or .gz; - is standard input. It is read a block at a\n"
+        "time, so it may be larger than memory. A column of text is coded against its first level\n"
+        "in byte order, and ISO dates become days. A row with a missing value (empty, NA, NaN or\n"
+        "null) in a column that is used is dropped and counted. Without a header the columns are\n"
+        "named 0, 1, 2 and so on.\n"
+        "\n"
+        "Ridge, sketch and sample give no standard errors. One read already gives the exact\n"
+        "answer, so sketch and sample draw rows only with --count.\n"
         "\n"
         "Examples:\n"
-        "  sketchfit fit wine.csv --target quality\n"
-        "  sketchfit fit houses.csv.gz --target price --columns area,age --weights w\n"
-        "  sketchfit fit curve.txt --target y --degree 5 --json\n",
+        "  sketchfit fit diamonds.csv --target price\n"
+        "  sketchfit fit houses.csv.gz --target price --exclude id --categorical zip --robust\n"
+        "  sketchfit fit trial.csv --target y --columns dose,sex --interactions dose:sex\n"
+        "  sketchfit fit curve.txt --target y --degree 5 --save curve.json --plot curve.svg\n",
     .operand_count = 1,
+    .options = options,
+    .own_size = sizeof(fit_options),
     .run = run_fit};

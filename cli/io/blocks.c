@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* A block and its values stay in a core's cache. */
-enum { BLOCK_BYTES = 512 << 10, BLOCKS_PER_THREAD = 32 };
+enum { BLOCK_BYTES = 512 << 10, BLOCKS_PER_THREAD = 8 };
 
 /* A CR that ends the text may be half of a CR LF, so it does not count. */
 static const char *end_of_whole_lines(span text) {

@@ -80,11 +80,15 @@ bool table_find(const table *t, const char *name, int64_t *index, failure *why) 
                 t->header_line, found[0] + 1, found[1] + 1, t->columns[found[1]].name);
 }
 
+bool table_find_unused(const table *t, const char *name, int64_t *index, failure *why) {
+  TRY(table_find(t, name, index, why));
+  return t->columns[*index].use == USE_NOTHING ||
+         REFUSE(why, "the column \"%s\" is chosen twice", t->columns[*index].name);
+}
+
 bool table_choose_named(table *t, const char *name, column_use use, failure *why) {
   int64_t index;
-  TRY(table_find(t, name, &index, why));
-  if (t->columns[index].use != USE_NOTHING)
-    return REFUSE(why, "the column \"%s\" is chosen twice", t->columns[index].name);
+  TRY(table_find_unused(t, name, &index, why));
   table_choose(t, index, use);
   return true;
 }

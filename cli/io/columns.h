@@ -14,7 +14,8 @@ bool table_find(const table *t, const char *name, int64_t *index, failure *why);
 
 bool table_has(const table *t, const char *name);
 
-/* Gives the column the next slot. Refuses one that has a slot already. */
+/* These refuse a column that has a slot already. The second gives it the next. */
+bool table_find_unused(const table *t, const char *name, int64_t *index, failure *why);
 bool table_choose_named(table *t, const char *name, column_use use, failure *why);
 
 /* Start from zeros. */

@@ -210,6 +210,12 @@ bool input_unread(input *in, span text, failure *why) {
 
 bool input_is_spent(const input *in) { return in->ended && in->taken == in->ahead.size; }
 
+double input_fraction(const input *in) {
+  struct stat about;
+  if (fstat(in->descriptor, &about) != 0 || !S_ISREG(about.st_mode) || !about.st_size) return -1;
+  return (double)gzoffset(in->file) / (double)about.st_size;
+}
+
 bool skip_byte_order_mark(input *in, failure *why) {
   span start;
   TRY(input_peek(in, 3, &start, why));

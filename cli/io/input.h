@@ -56,4 +56,7 @@ bool skip_byte_order_mark(input *in, failure *why);
 
 bool input_is_spent(const input *in);
 
+/* How much of the file has been read; negative for a pipe. */
+double input_fraction(const input *in);
+
 #endif

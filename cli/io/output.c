@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -11,6 +12,14 @@
 bool check_writable(const char *path, failure *why) {
   int error = skf_check_replaceable(path);
   return !error || REFUSE(why, "%s: cannot write it: %s", path, strerror(error));
+}
+
+bool check_not_input(const char *output, const char *input, failure *why) {
+  struct stat written, read;
+  if (!output || stat(output, &written) != 0 || stat(input, &read) != 0) return true;
+  bool same =
+      S_ISREG(read.st_mode) && written.st_dev == read.st_dev && written.st_ino == read.st_ino;
+  return !same || REFUSE(why, "%s is the input, which would be lost; name another output", output);
 }
 
 /* Remembers the first error, since errno belongs to whichever thread met it. */

@@ -8,6 +8,9 @@
 /* Refuses a path that write_file could not write, and leaves nothing behind. */
 bool check_writable(const char *path, failure *why);
 
+/* Refuses an output, which may be NULL, that is the very file being read. */
+bool check_not_input(const char *output, const char *input, failure *why);
+
 /* Writers need not check for errors: the file remembers them. */
 typedef void file_writer(FILE *file, const void *content);
 

@@ -6,7 +6,7 @@
 
 #include "io/output.h"
 
-enum { TITLE_HEIGHT = 34, LEFT = 92, RIGHT = 18, ABOVE = 30, BELOW = 52 };
+enum { TITLE_HEIGHT = 34, LEFT = 92, RIGHT = 18, ABOVE = 30, BELOW = 62 };
 enum { CELL_WIDTH = LEFT + PANEL_WIDTH + RIGHT, CELL_HEIGHT = ABOVE + PANEL_HEIGHT + BELOW };
 
 static const char *const colours[] = {"#1f5fa8", "#e08214", "#5aa05a"};
@@ -116,15 +116,32 @@ static ticks ticks_for(range r) {
   return made;
 }
 
-static panel next_panel(figure *f, const char *title, range x, range y) {
+/* Powers of ten, if there are enough of them. */
+static ticks logarithmic_ticks(range r) {
+  bool narrow = r.high - r.low < 2;
+  ticks made = narrow ? ticks_for((range){pow(10, r.low), pow(10, r.high)}) : (ticks){0};
+  for (int i = 0; i < made.count; i++) made.values[i] = log10(made.values[i]);
+  for (double step = ceil((r.high - r.low) / 6); !narrow; made.count++) {
+    double value = ceil(r.low) + step * made.count;
+    if (value > r.high) break;
+    made.values[made.count] = value;
+    snprintf(made.texts[made.count], sizeof *made.texts, "%g", pow(10, value));
+  }
+  return made;
+}
+
+static panel next_panel(figure *f, const char *title, range x, range y, bool logarithmic) {
   int column = f->panels % f->across, row = f->panels / f->across;
   f->panels++;
   panel p = {f->file, column * CELL_WIDTH + LEFT, TITLE_HEIGHT + row * CELL_HEIGHT + ABOVE, x, y};
   write_text(p.file, p.left + PANEL_WIDTH / 2.0, p.top - 9,
              "text-anchor=\"middle\" font-weight=\"bold\"", title, 48);
-  ticks across = ticks_for(x);
+  ticks across = logarithmic ? logarithmic_ticks(x) : ticks_for(x);
+  double free_from = -INFINITY;
   for (int i = 0; i < across.count; i++) {
-    double at = panel_x(&p, across.values[i]);
+    double at = panel_x(&p, across.values[i]), half = 3.5 * (double)strlen(across.texts[i]) + 3;
+    if (at - half < free_from) continue;
+    free_from = at + half;
     write_line(p.file, at, p.top, at, p.top + PANEL_HEIGHT + 4, "stroke=\"#e4e4e4\"");
     write_text(p.file, at, p.top + PANEL_HEIGHT + 17, "text-anchor=\"middle\" font-size=\"11\"",
                across.texts[i], 32);
@@ -134,8 +151,8 @@ static panel next_panel(figure *f, const char *title, range x, range y) {
   return p;
 }
 
-panel figure_panel(figure *f, const char *title, axis x, axis y) {
-  panel p = next_panel(f, title, with_margin(x.values), with_margin(y.values));
+static panel next_axes(figure *f, const char *title, axis x, axis y, bool logarithmic) {
+  panel p = next_panel(f, title, with_margin(x.values), with_margin(y.values), logarithmic);
   ticks up = ticks_for(p.y);
   for (int i = 0; i < up.count; i++) {
     double at = panel_y(&p, up.values[i]);
@@ -147,6 +164,14 @@ panel figure_panel(figure *f, const char *title, axis x, axis y) {
   write_text(p.file, -(p.top + PANEL_HEIGHT / 2.0), p.left - 68,
              "text-anchor=\"middle\" transform=\"rotate(-90)\"", y.label, 46);
   return p;
+}
+
+panel figure_panel(figure *f, const char *title, axis x, axis y) {
+  return next_axes(f, title, x, y, false);
+}
+
+panel figure_log_panel(figure *f, const char *title, axis x, axis y) {
+  return next_axes(f, title, x, y, true);
 }
 
 void panel_point(const panel *p, double x, double y) {
@@ -169,7 +194,8 @@ void panel_guide(const panel *p, double intercept, double slope) {
 }
 
 void panel_note(const panel *p, const char *text) {
-  write_text(p->file, p->left + 6, p->top + 13, "font-size=\"10\" fill=\"#555\"", text, 62);
+  write_text(p->file, p->left + PANEL_WIDTH / 2.0, p->top + PANEL_HEIGHT + 53,
+             "text-anchor=\"middle\" font-size=\"10\" fill=\"#666\"", text, 62);
 }
 
 void figure_bars(figure *f, const char *title, const char *const *labels, int64_t label_count,
@@ -179,7 +205,7 @@ void figure_bars(figure *f, const char *title, const char *const *labels, int64_
     for (int64_t i = 0; i < label_count; i++) range_include(&values, series[s].values[i]);
   range shown = values.low < values.high ? with_margin(values) : (range){0, 1};
   if (values.low == 0) shown.low = 0;
-  panel p = next_panel(f, title, shown, (range){0, 1});
+  panel p = next_panel(f, title, shown, (range){0, 1}, false);
   double group = PANEL_HEIGHT / (double)label_count;
   double thickness = fmin(0.75 * group / series_count, 22), zero = panel_x(&p, 0);
   for (int64_t i = 0; i < label_count; i++) {

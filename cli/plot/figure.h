@@ -44,6 +44,9 @@ void figure_end(const figure *f);
 /* Draws the next panel's frame, ticks and labels. */
 panel figure_panel(figure *f, const char *title, axis x, axis y);
 
+/* The same where each x is the decimal logarithm of what the ticks should say. */
+panel figure_log_panel(figure *f, const char *title, axis x, axis y);
+
 /* From values to pixels. */
 double panel_x(const panel *p, double x);
 double panel_y(const panel *p, double y);
@@ -53,7 +56,7 @@ void panel_point(const panel *p, double x, double y);
 /* The dashed line y = intercept + slope x, as far as it lies in the panel. */
 void panel_guide(const panel *p, double intercept, double slope);
 
-/* A line of small text at the top of the panel. */
+/* A line of small text under the panel. */
 void panel_note(const panel *p, const char *text);
 
 typedef struct {

@@ -6,9 +6,10 @@
 #include "io/csv_output.h"
 #include "io/output.h"
 #include "predict/predict.h"
+#include "progress.h"
 #include "report.h"
 
-static const predictor *const predictors[] = {NULL};
+static const predictor *const predictors[] = {&regression_predictor, NULL};
 
 /* Outputs are made and written in pieces of about this many values. */
 enum { VALUES_AT_ONCE = 1 << 19 };
@@ -22,6 +23,7 @@ typedef struct {
   buffer outputs;
   char delimiter;
   int64_t row_count, blank_rows;
+  progress bar;
   failure *why;
 } run;
 
@@ -112,6 +114,7 @@ static bool predict_all(run *r, FILE *file) {
     r->rows.values.size = 0;
     TRY(table_read(&r->table, &r->rows, r->why) || FAILED_IN(r->why, r->in.name));
     TRY(predict_rows(r, file));
+    if (file != stdout) progress_update(&r->bar, r->row_count, input_fraction(&r->in));
   }
   return true;
 }
@@ -143,9 +146,13 @@ static bool predict(run *r, const settings *s, failure *why) {
   const char *output = r->shared.options->output;
   if (!output && s->json) return REFUSE(why, "predict --json needs -o FILE for the predictions");
   if (output) TRY(check_csv_output(output, &r->delimiter, why));
+  TRY(check_not_input(output, s->operands[1], why));
   TRY(load_model(r, s->operands[0], why));
   TRY(open_table(r, s, why) || FAILED_IN(why, r->in.name));
-  TRY(output ? write_file(output, write_predictions, r, why) : predict_all(r, stdout));
+  r->bar = progress_start("rows");
+  bool written = output ? write_file(output, write_predictions, r, why) : predict_all(r, stdout);
+  progress_clear(&r->bar);
+  TRY(written);
   if (r->kind->finish) r->kind->finish(&r->shared);
   return !output || print_outcome(r, s, why);
 }

@@ -17,7 +17,6 @@ def references(path, key=None):
     return [
         pytest.param({"name": name, **case}, id=name)
         for name, case in cases
-        if not case.get("levels")
     ]
 
 

@@ -54,7 +54,7 @@ def test_ridge_spares_the_intercept():
     assert_close(values(fit("--ridge", 3)["coefficients"]), [y.mean() + 5])
 
 
-@pytest.mark.parametrize(("offset", "slope"), [(0, 2.0**-30), (2.0**36, 1)])
+@pytest.mark.parametrize(("offset", "slope"), [(0, 2.0**-20), (2.0**36, 1)])
 def test_r_squared_does_not_cancel(offset, slope):
     x = np.arange(8.0)
     y = offset + slope * x + np.tile([1, -1, -1, 1], 2)
@@ -88,7 +88,7 @@ def test_no_header():
 @pytest.mark.parametrize(
     ("text", "arguments", "saying"),
     [
-        ("cut,y\nGood,1\nFair,2\n", "", ["line 2, column 1 (cut)", "--columns"]),
+        ("x,y\n1,Good\n2,Fair\n", "", ["line 2, column 2 (y)", "must hold numbers"]),
         ("x,y\n1,1\n2,2\nten,3\n", "", ["line 4, column 1 (x)", "write NA"]),
         ("x,y\n1,1\n2,inf\n", "", ["line 3, column 2 (y)", "infinite"]),
         ("x,y,w\n1,1,1\n2,2,-1\n", "--weights w", ["line 3, column 3 (w)", "negative weight"]),

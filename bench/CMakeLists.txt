@@ -5,6 +5,10 @@ target_include_directories(sketchfit-bench SYSTEM PRIVATE ${RANDOM123_INCLUDE_DI
 target_link_libraries(sketchfit-bench PRIVATE sketchfit sketchfit_lapack PkgConfig::Jansson
                       OpenMP::OpenMP_C ${CMAKE_DL_LIBS})
 
+if(TARGET sketchfit_mpi)
+  add_subdirectory(mpi)
+endif()
+
 # The GPU's peers and generators, loaded only when a GPU is measured.
 if(SKETCHFIT_HAS_CUDA)
   file(GLOB sources CONFIGURE_DEPENDS devices/cuda/*.cpp devices/cuda/*.cu)

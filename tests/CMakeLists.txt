@@ -7,13 +7,15 @@ add_subdirectory(emulate)
 
 file(GLOB suites CONFIGURE_DEPENDS *_test.c)
 file(GLOB support CONFIGURE_DEPENDS support/*.c)
-add_executable(sketchfit-tests ${suites} ${support})
-target_include_directories(sketchfit-tests PRIVATE .)
-target_compile_definitions(sketchfit-tests PRIVATE
+add_library(sketchfit_test_support OBJECT ${support})
+target_include_directories(sketchfit_test_support PUBLIC .)
+target_compile_definitions(sketchfit_test_support PUBLIC
   EMULATED_MODULE="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libsketchfit-emulated.so"
   CUDA_MODULE="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libsketchfit-cuda.so")
-target_link_libraries(sketchfit-tests PRIVATE sketchfit_host sketchfit_cpu PkgConfig::CUnit
+target_link_libraries(sketchfit_test_support PUBLIC sketchfit_host sketchfit_cpu PkgConfig::CUnit
                       Threads::Threads)
+add_executable(sketchfit-tests ${suites})
+target_link_libraries(sketchfit-tests PRIVATE sketchfit_test_support sketchfit_host sketchfit_cpu)
 
 # One suite over every back end: pass_test.c gives cpu.pass, emulated.pass and cuda.pass.
 foreach(file ${suites})
@@ -24,6 +26,9 @@ foreach(file ${suites})
   endforeach()
 endforeach()
 
+if(TARGET sketchfit_mpi)
+  add_subdirectory(mpi)
+endif()
 if(SKETCHFIT_PROGRAMS)
   add_subdirectory(cli)
 endif()

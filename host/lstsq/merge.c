@@ -2,10 +2,12 @@
 
 #include "lstsq/algebra.h"
 #include "lstsq/answer.h"
+#include "lstsq/shared.h"
 
 skf_status skf_whole_triangle(skf_source *source, bool householder, skf_triangle *whole) {
   skf_context *ctx = source->engine->ctx;
-  SKF_TRY(skf_reduce_rows(source, householder, NULL, whole));
+  SKF_TRY(source->shared_rows ? skf_reduce_shared_rows(source, householder, whole)
+                              : skf_reduce_rows(source, householder, NULL, whole));
   return whole->filled ? SKF_OK : skf_fail(ctx, SKF_INVALID_ARGUMENT, "there are no rows");
 }
 
@@ -13,7 +15,7 @@ skf_status skf_adopt_triangle(const skf_source *source, skf_triangle *whole,
                               skf_solution *solution) {
   skf_engine *algebra = solution->factor.engine;
   int64_t n = source->unknowns;
-  solution->reads++;
+  solution->reads += 1 + source->spare_reads;
   solution->used_rows = whole->used_rows;
   solution->reflection_error = skf_reflection_error(whole);
   SKF_TRY(skf_adopt_maxima(source, whole->maxima, &solution->columns));

@@ -22,7 +22,8 @@ static skf_status run_locally(skf_source *source, const skf_pass *pass) {
   return SKF_OK;
 }
 
-/* All ranks use the x and the scales of rank 0. They never share a Gram matrix: see shared.h. */
+/* All ranks use the x and the scales of rank 0. They never share a Gram matrix: see lstsq/shared.h.
+ */
 static skf_status run_on_all_ranks(skf_source *source, skf_pass pass) {
   skf_context *ctx = source->engine->ctx;
   skf_mark mark = skf_scratch_mark(ctx);

@@ -11,10 +11,9 @@ skf_status skf_draw_sample(skf_source *source, int64_t count, uint64_t seed, con
   return source->sample(source, (skf_strata){count, seed}, scale, *packed);
 }
 
-/* 0 for no pilot. Single precision takes one read without: its sums are in double. */
-static int64_t sample_rows(const skf_source *source) {
+int64_t skf_pilot_rows(const skf_source *source) {
   int64_t n = source->unknowns, width = n + source->targets;
-  if (!source->sample || skf_is_single(source->dtype) || source->targets > skf_max(n, 64)) return 0;
+  if (!source->sample || source->targets > skf_max(n, 64)) return 0;
   int64_t affordable = source->budget / 2 / (width * skf_entry_bytes(source->dtype));
   int64_t wanted = skf_max(source->engine->ctx->tuning.pilot_rows, 8 * n);
   int64_t count = skf_max(skf_min(wanted, affordable), 4 * n);
@@ -76,27 +75,34 @@ static skf_status propose(const skf_factor *sample, bool statistics, skf_matrix 
   return choose_start(sample, leading.inverse_norm, statistics, x);
 }
 
-skf_status skf_run_pilot(skf_source *source, uint64_t seed, bool statistics, skf_solution *solution,
-                         skf_gram *gram, double *seen, skf_pilot_result *result) {
+skf_status skf_factor_pilot(skf_source *source, int64_t count, uint64_t seed, const double *scale,
+                            skf_engine *algebra, skf_factor *sample, bool *usable) {
   /* A preconditioner need only be roughly right. */
   const double rough_condition = 1e6;
+  skf_matrix packed;
+  SKF_TRY(skf_draw_sample(source, count, seed, scale, &packed));
+  skf_matrix_source rows = skf_work_source(source->engine, packed, source->budget / 2);
+  SKF_TRY(skf_open_factor(algebra, packed.cols, packed.dtype, sample));
+  int passes = 0;
+  return skf_cholesky_qr(&rows.source, NULL, rough_condition, sample, usable, &passes);
+}
+
+skf_status skf_run_pilot(skf_source *source, uint64_t seed, bool statistics, skf_solution *solution,
+                         skf_gram *gram, double *seen, skf_pilot_result *result) {
   skf_context *ctx = source->engine->ctx;
-  int64_t count = sample_rows(source);
+  /* Single precision takes one read without a pilot: its sums are in double. */
+  int64_t count = skf_is_single(source->dtype) ? 0 : skf_pilot_rows(source);
   *result = SKF_PILOT_SKIPPED;
   if (!count) return SKF_OK;
 
   skf_mark mark = skf_scratch_mark(ctx);
-  skf_matrix packed;
-  SKF_TRY(skf_draw_sample(source, count, seed, skf_pass_scale(&solution->columns), &packed));
-  skf_matrix_source rows = skf_work_source(source->engine, packed, source->budget / 2);
   skf_factor sample;
-  SKF_TRY(skf_open_factor(solution->factor.engine, packed.cols, packed.dtype, &sample));
   bool usable;
-  int passes = 0;
-  SKF_TRY(skf_cholesky_qr(&rows.source, NULL, rough_condition, &sample, &usable, &passes));
+  SKF_TRY(skf_factor_pilot(source, count, seed, skf_pass_scale(&solution->columns),
+                           solution->factor.engine, &sample, &usable));
   *result = usable ? SKF_PILOT_READY : SKF_PILOT_UNUSABLE;
   if (usable) {
-    for (int64_t j = 0; j < packed.cols; j++) seen[j] = !sample.dead[j];
+    for (int64_t j = 0; j < sample.r.cols; j++) seen[j] = !sample.dead[j];
     SKF_TRY(propose(&sample, statistics, solution->x, gram));
   }
   skf_scratch_rewind(ctx, mark);

@@ -18,6 +18,13 @@ typedef enum {
 skf_status skf_run_pilot(skf_source *source, uint64_t seed, bool statistics, skf_solution *solution,
                          skf_gram *gram, double *seen, skf_pilot_result *result);
 
+/* The rows that a pilot should draw, or 0 if it would not repay. */
+int64_t skf_pilot_rows(const skf_source *source);
+
+/* A rough factor of a sample of [M T], in new scratch of `algebra`. See skf_cholesky_qr. */
+skf_status skf_factor_pilot(skf_source *source, int64_t count, uint64_t seed, const double *scale,
+                            skf_engine *algebra, skf_factor *sample, bool *usable);
+
 /* Packs a sample of about `count` rows into new scratch. */
 skf_status skf_draw_sample(skf_source *source, int64_t count, uint64_t seed, const double *scale,
                            skf_matrix *packed);

@@ -20,7 +20,7 @@ bool skf_prefers_householder(const skf_source *source, skf_method method) {
  * hold up the bus, while the pilot nearly always gives one read too. */
 static bool must_merge(const skf_source *source) {
   const int64_t merged_width = 130;
-  return !source->rereadable ||
+  return !source->rereadable || source->shared_rows ||
          (source->crosses_bus && source->unknowns + source->targets <= merged_width);
 }
 

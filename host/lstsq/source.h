@@ -22,6 +22,7 @@ struct skf_source {
   /* Nonzero: `rows` is this rank's part of so many, and passes, surveys, sketches and solutions are
    * those of all the ranks together (see core/peers.h). */
   int64_t shared_rows;
+  int spare_reads; /* made in vain on the way to a triangle */
 
   /* For messages: the rows are the user's columns; T starts at this column of the user's B. */
   bool transposed;

@@ -1,11 +1,14 @@
 /* One problem whose rows lie on several processes, or ranks. This is the hook that any transport
  * can fill; sketchfit/mpi.h fills it for MPI.
  *
- * On a shared context skf_lstsq, skf_scores, skf_sketch_apply, skf_draw and skf_sample_capacity are
- * collective: every rank makes the same call, with the same options, on its own rows, which may be
- * none. Rows are numbered through the ranks in order. All ranks get the same status, message and
- * answer; a failure on one is a failure on all. Calls that read no data, and those that feed an
- * accumulator, stay local. All others are refused: give them a context of their own. */
+ * On a shared context skf_lstsq, skf_scores, skf_sketch_apply, skf_draw, skf_sample_capacity and
+ * skf_accumulator_join are collective: every rank makes the same call, with the same options, on
+ * its own rows, which may be none. Rows are numbered through the ranks in order. All ranks get the
+ * same status, message and answer; a failure on one is a failure on all. A design has one group,
+ * whose outcomes, scores and measure are the rank's own; its other fields describe the whole.
+ *
+ * The other calls on accumulators, and those that read no data, stay local. The rest are refused:
+ * give them a context that is not shared. */
 #ifndef SKETCHFIT_RANKS_H
 #define SKETCHFIT_RANKS_H
 

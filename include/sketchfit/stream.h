@@ -54,6 +54,12 @@ SKF_API skf_status skf_accumulator_add(skf_context *ctx, skf_accumulator *accumu
 SKF_API skf_status skf_accumulator_merge(skf_context *ctx, skf_accumulator *accumulator,
                                          const skf_accumulator *other);
 
+/* Makes on every rank of a shared context (see sketchfit/ranks.h) the same new accumulator, with
+ * the rows of all their own ones, which are left unchanged. It has no note. Collective; on failure
+ * *joined is NULL. */
+SKF_API skf_status skf_accumulator_join(skf_context *ctx, const skf_accumulator *own,
+                                        skf_accumulator **joined);
+
 /* Inserts, drops and reorders columns of A, as if the rows so far had come that way. A then has
  * `cols` columns, and column j is the old column sources[j], or was zero so far if that is -1. The
  * intercept is not counted, and stays. */

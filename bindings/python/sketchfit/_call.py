@@ -19,6 +19,7 @@ from ._context import Context, borrow, find_target, give_back
 from ._errors import exception
 from ._kinds import NUMPY, kind_of
 from ._native import ffi, lib, text
+from ._ranks import Ranks
 
 Result = TypeVar("Result")
 _RANK_DEFICIENT = lib.SKF_RANK_DEFICIENT
@@ -49,6 +50,7 @@ class Call:
     dtype: DType = FLOAT64  # set by `inputs`
     status: int = 0  # of the last `run`
     message = ""
+    ranks: Ranks | None = None  # if the call is collective
 
     def __init__(
         self,
@@ -66,7 +68,11 @@ class Call:
         gpu = self.kind.gpu
         self.stream = 0 if gpu is None else self.kind.stream()
         self.context = context
-        self.target = context.target if context else find_target(str(device), gpu, memory)
+        if type(device) is Ranks:
+            self.ranks = device
+            self.target = device.target(gpu, memory)
+        else:
+            self.target = context.target if context else find_target(str(device), gpu, memory)
         self.kept: list[Any] = []
         # What callbacks raised. A later call that may reach them shares this list.
         self.raised: list[BaseException] = []
@@ -173,6 +179,8 @@ class Call:
     def run(self, function: Any, *arguments: Any, allow: Container[int] = ()) -> int:
         """Calls `function(context, *arguments)` without the GIL. Returns its status if that comes
         with an answer or is in `allow`, and otherwise raises."""
+        if self.ranks:
+            self.context = self.ranks.context_for(self.target, function)
         if self.context is not None:
             with self.context.lock:
                 status = self._run_on(self.context, function, arguments)

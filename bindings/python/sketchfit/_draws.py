@@ -10,6 +10,7 @@ from ._arrays import ABSENT, DTYPE_CODES, FLOAT64, INT64, Array
 from ._call import Call
 from ._design import Design, Group, call_for, count_outcomes, describe_design, groups_of
 from ._native import ffi, lib
+from ._ranks import together
 from ._scores import SCORE_KINDS, count_blocks
 from ._scores import scores as find_scores
 
@@ -77,6 +78,7 @@ def draw(
     like: Any = None,
     device: Any = "auto",
     memory: int | str | None = None,
+    comm: Any = None,
 ) -> Sample:
     """Draws a design. Equal scores and seeds give equal rows and weights on every device.
 
@@ -84,7 +86,10 @@ def draw(
         first_replicate: So that a series can be drawn in parts.
         like: The matrix that the rows belong to. It gives the default number of outcomes, the
             precision of the weights, and the kind and device of the result.
+        comm: An mpi4py communicator, whose ranks each pass their own rows.
     """
+    if comm is not None:
+        return together(draw, locals())
     groups = groups_of(design)
     call = call_for(groups, like, device=device, memory=memory)
     matrix = call.read(like, "like")
@@ -133,12 +138,16 @@ def sample(
     replicates: int = 1,
     device: Any = "auto",
     memory: int | str | None = None,
+    comm: Any = None,
 ) -> Sample:
     """Draws rows of `a`, with the weights that make them stand for all.
 
     `scores` is "uniform", "norm", "leverage", "approximate", an array or a `Distribution`.
     Computed scores are those of [a target]. The other arguments are those of `Group` and `draw`.
+    With `comm`, an mpi4py communicator, each rank passes its own rows.
     """
+    if comm is not None:
+        return together(sample, locals())
     shared = {"seed": seed, "device": device, "memory": memory}
     if isinstance(scores, str) and scores != "uniform":
         SCORE_KINDS.code(scores, "scores, unless 'uniform',")

@@ -7,6 +7,7 @@ from ._arrays import FLOAT64
 from ._call import Call
 from ._context import device_name
 from ._native import Names, lib
+from ._ranks import together
 
 SCORE_KINDS = Names("skf_score_kind", "SKF_SCORES_", lib.skf_score_kind_name)
 
@@ -36,6 +37,7 @@ def scores(
     seed: int = 0,
     device: Any = "auto",
     memory: int | str | None = None,
+    comm: Any = None,
 ) -> Scores:
     """Scores each row of `a`, and reports on the work.
 
@@ -46,7 +48,10 @@ def scores(
         weights: Each row is multiplied by the root of its weight.
         block_rows: One score, their sum, for each block of this many rows: consecutive ones, or
             with `stacked` the rows t, t + blocks, and so on.
+        comm: An mpi4py communicator, whose ranks each pass their own rows.
     """
+    if comm is not None:
+        return together(scores, locals())
     call = Call(a, target, weights, device=device, memory=memory)
     options = call.struct(
         "skf_scores_options",

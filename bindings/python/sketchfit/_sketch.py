@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from ._call import Call
 from ._design import Design, Group, call_for, describe_design, groups_of
 from ._native import Names, lib
+from ._ranks import together
 
 SKETCH_KINDS = Names("skf_sketch_kind", "SKF_SKETCH_", lib.skf_sketch_kind_name)
 
@@ -26,6 +27,7 @@ def sketch(
     total_rows: int = 0,
     device: Any = "auto",
     memory: int | str | None = None,
+    comm: Any = None,
 ) -> Any:
     """Returns `S @ a`, in one read of `a`. The same arguments give the same S for any array.
 
@@ -34,7 +36,10 @@ def sketch(
             dense. "sample" picks the rows that `design` draws, by default uniformly.
         first_row, total_rows: Say that `a` is a block of a larger matrix. The sketches of the
             blocks add up to that of the whole.
+        comm: An mpi4py communicator, whose ranks each pass their own rows.
     """
+    if comm is not None:
+        return together(sketch, locals())
     code = SKETCH_KINDS.code(kind, "kind")
     if design is not None and kind != "sample" or nonzeros and kind != "sparse":
         raise ValueError("`design` needs kind='sample', and `nonzeros` needs kind='sparse'")

@@ -12,6 +12,7 @@ from ._call import Call
 from ._draws import Sample, row_lists
 from ._fit import METHODS, Fit
 from ._native import ffi, lib
+from ._ranks import together
 from ._single import check_right_sides, mismatch, solve_single
 
 # One solve serves a shared design and has more to report, but the batch solver is made for more
@@ -39,6 +40,7 @@ def lstsq(
     rows: Any = None,
     factor: bool = False,
     wait: bool = True,
+    comm: Any = None,
 ) -> Fit:
     """Minimises `sum(weights * |b - a @ x|**2) + ridge * |x|**2`, and among the minimisers `|x|`.
 
@@ -65,11 +67,14 @@ def lstsq(
             shape (batch, length), or a `Sample`.
         factor: In a batch, also return each member's triangular factor.
         wait: False returns as soon as a batch of PyTorch or CuPy arrays is queued on the stream.
+        comm: An mpi4py communicator, whose ranks each pass their own rows.
 
     Raises:
         ValueError: The input is bad.
         Error: A single problem failed. A batch reports each member's fate in `status` instead.
     """
+    if comm is not None:
+        return together(lstsq, locals())
     if a is None or b is None:
         raise ValueError("a and b must be arrays, not None")
     call = Call(a, b, weights, device=device, memory=memory)
@@ -118,7 +123,7 @@ def _solve_together(
     call: Call, a: Array, b: Array, weights: Array, options: Any, statistics: bool
 ) -> Fit | None:
     """None leaves a shared design to the batch solver, in which a member can fail alone."""
-    only_here = options.count or (options.intercept and options.ridge)
+    only_here = call.ranks or options.count or (options.intercept and options.ridge)
     few = 0 < b.shape[1] <= _MOST_SOLVED_TOGETHER
     if not (few or only_here or options.method != lib.SKF_METHOD_EXACT):
         return None
@@ -136,6 +141,8 @@ def _solve_together(
 def _solve_batch(
     call: Call, a: Array, b: Array, weights: Array, rows: Any, options: Any, request: Request
 ) -> Fit:
+    if call.ranks:
+        raise ValueError("`comm` shares one problem; for a batch, let each rank solve its own members")
     if options.count:
         raise ValueError("a batch is solved exactly, so it takes no `count`")
     if call.kind.gpu is not None:

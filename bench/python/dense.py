@@ -28,7 +28,7 @@ def normal_equations(library: Any, a: Any, b: Any) -> Any:
 
 
 def batched_qr(a: Any, b: Any) -> Any:
-    r = np.linalg.qr(np.concatenate([a, b[..., None]], -1), mode="r")
+    r: Any = np.linalg.qr(np.concatenate([a, b[..., None]], -1), mode="r")
     return np.linalg.solve(r[:, :-1, :-1], r[:, :-1, -1:])[..., 0]
 
 

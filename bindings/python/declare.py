@@ -7,13 +7,12 @@ import re
 import sys
 from pathlib import Path
 
-from cffi import FFI, recompiler  # type: ignore[import-untyped]
+from cffi import FFI, recompiler
 
 # What the package calls beside the library, and the start of both DLPack structs, whose layouts
 # the standard fixes.
 FOREIGN = """
 int omp_pause_resource_all(int kind);
-void omp_set_num_threads(int threads);
 
 typedef struct {
   char *data;

@@ -96,6 +96,7 @@ def test_python_numbers():
     "b, saying",
     [
         (np.ma.masked_greater(B, 0), "masked"),
+        (list(np.ma.masked_greater(A, 0)), "masked"),
         (["1"] * 12, "must hold numbers"),
         (np.array(["1"] * 12, object), "text"),
         ([[1, 2], [3]], "not an array of numbers"),

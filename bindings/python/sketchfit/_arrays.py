@@ -1,6 +1,7 @@
 """An array as the library sees it: a pointer, a shape and strides."""
 
 import functools
+import sys
 from typing import Any
 
 import numpy as np
@@ -47,13 +48,20 @@ def _from_objects(array: NDArray[Any]) -> NDArray[Any]:
     return array.astype(COMPLEX128 if is_complex else FLOAT64)
 
 
+def _has_masked_entries(value: Any) -> bool:
+    """NumPy drops a mask silently, from the rows in a list too."""
+    masked = getattr(sys.modules.get("numpy.ma"), "MaskedArray", ())
+    parts = value if isinstance(value, list | tuple) else (value,)
+    return any(part.mask.any() for part in parts if isinstance(part, masked))
+
+
 def host_numbers(value: Any, kind: Kind, name: str) -> NDArray[Any]:
     """Anything that NumPy takes, as a plain array of numbers, copied only if need be."""
     if type(value) is np.ndarray and value.dtype.kind in "fciub":
         return value
     if hasattr(type(value), "tocsr"):
         raise ValueError(f"{name} is a sparse matrix, but must be dense here")
-    if isinstance(value, np.ndarray) and np.any(getattr(value, "mask", False)):
+    if _has_masked_entries(value):
         raise ValueError(f"{name} has masked entries; fill them, and give their rows weight 0")
     try:
         array = kind.to_numpy(value)

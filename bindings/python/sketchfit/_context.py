@@ -109,6 +109,11 @@ def borrow(target: Target) -> Context:
 
 
 def give_back(context: Context) -> None:
+    """Of the contexts with a memory limit, only those with the latest are kept."""
+    if context.target.memory_limit:
+        for target in list(_idle):
+            if target.memory_limit not in (0, context.target.memory_limit):
+                _idle.pop(target, None)
     _idle.setdefault(context.target, []).append(context)
 
 

@@ -38,7 +38,7 @@ def _dtype(code: int, bits: int) -> np.dtype[Any]:
     converting, and that single precision holds them."""
     if _KINDS.get(code) == "c" and bits < 64:
         raise ValueError("half-precision complex arrays are not supported; convert to complex64")
-    return np.dtype(f"{_KINDS[code]}{bits // 8}" if code in _KINDS else np.float16)
+    return np.dtype(f"{_KINDS[code]}{bits // 8}" if code in _KINDS else "f2")
 
 
 def export(array: Any, stream: int) -> object:

@@ -207,11 +207,11 @@ class Standard(Kind):
         return self.copy(value, value.dtype)
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
-        own = getattr(self.namespace, _name(dtype))
+        own = getattr(self.namespace, dtype.name)
         return self.namespace.empty(shape, dtype=own, device=self.device)
 
     def copy(self, value: Any, dtype: np.dtype[Any]) -> Any:
-        own = getattr(self.namespace, _name(dtype))
+        own = getattr(self.namespace, dtype.name)
         flat = self.namespace.reshape(self.namespace.asarray(value, device=self.device), (-1,))
         return self.namespace.reshape(self.namespace.astype(flat, own), value.shape)
 

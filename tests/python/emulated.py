@@ -22,6 +22,7 @@ class DeviceArray:
         self.gpu, self.layout, self.block = gpu, layout, block
         self.shape, self.dtype = layout.shape, layout.dtype
         self.device = SimpleNamespace(id=0)
+        self.data = SimpleNamespace(ptr=layout.ctypes.data)
 
     def __len__(self):
         return self.shape[0]

@@ -58,7 +58,7 @@ def test_schemes_and_splits():
     halves = sketchfit.draw(Group(10, outcomes=104, fixed=4))
     assert list(halves.rows[:4]) == [0, 1, 2, 3] and list(halves.group_starts) == [0, 4, 10]
     assert np.allclose(halves.weights, [1] * 4 + [100 / 6] * 6)
-    levels = Group(levels=[(2, 2), (8, 4)])
+    levels = Group(levels=np.array([(2, 2), (8, 4)]))
     assert_close(sketchfit.expected_draws(levels), [1, 1] + [0.5] * 8)
     blocks = Group(scheme="every", blocks=[3, 0], block_rows=2, measure=[1, 5], mass=0.5)
     drawn = sketchfit.draw([blocks, Group(scheme="every", outcomes=1, first_row=9)])
@@ -93,6 +93,7 @@ def test_distribution_keeps_its_own_scores():
         (Group(2.5, outcomes=3), "count"),
         (Group(3, outcomes=9, fixed=1.5), "integer"),
         (Group(3, outcomes=9, fixed=1, levels=[(9, 3)]), "not both"),
+        (Group(levels=[1, 2]), "pairs"),
         ([], "a design"),
     ],
 )

@@ -212,20 +212,31 @@ class Array:
         return self.kind.finish(self.data)
 
 
-class HostOutput(Array):
-    """A new array. Skipping what an input needs saves a good part of a small call's time."""
+class Output(Array):
+    """A new array, on the host or on our own stream. Skipping what an input needs saves a good part
+    of a small call's time."""
 
     __slots__ = ()
 
-    def __init__(self, shape: tuple[int, ...], dtype: DType, kind: Kind) -> None:
-        self.data = data = np.empty(shape, dtype)
-        self.pointer = _cast(_POINTER, _from_buffer(data))
-        self.name, self.shape, self.dtype = "the output", data.shape, data.dtype
-        self.kind, self.memory = kind, _HOST
-        self._tensor = self._view = None
+    def __init__(
+        self, shape: tuple[int, ...], dtype: DType, kind: Kind, stream: int | None
+    ) -> None:
+        """A `stream` of None asks for host memory."""
+        self.name, self.kind, self._view = "the output", kind, None
+        if stream is None:
+            self.data = data = np.empty(shape, dtype)
+            self.pointer = _cast(_POINTER, _from_buffer(data))
+            self.shape, self.dtype, self.memory, self._tensor = data.shape, data.dtype, _HOST, None
+        else:
+            self.shape, self.dtype, self.memory = tuple(shape), np.dtype(dtype), _DEVICE
+            self.data, self._stream = kind.empty(shape, self.dtype), stream
+            self.pointer = _cast(_POINTER, kind.address(self.data))
+            self._tensor = _dlpack.Tensor(None, self.pointer, self.shape, None, self.dtype)
 
     def result(self) -> Any:
-        return self.data if self.kind is NUMPY else self.kind.from_numpy(self.data)
+        if self.kind is NUMPY or self._tensor is not None:
+            return self.data
+        return self.kind.from_numpy(self.data)
 
 
 class _Absent(Array):

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ._arrays import ABSENT, FLOAT64, REAL, Array, DType, HostOutput, common_dtype, host_numbers
+from ._arrays import ABSENT, FLOAT64, REAL, Array, DType, Output, common_dtype, host_numbers
 from ._context import Context, borrow, find_target, give_back
 from ._errors import exception
 from ._kinds import NUMPY, kind_of
@@ -140,8 +140,9 @@ class Call:
         """An output in C order, in the call's dtype by default. With `host` it is written in host
         memory, and `result` uploads it if need be."""
         dtype = self.dtype if dtype is None else dtype
-        if host or self.kind.gpu is None:
-            array: Array = HostOutput(shape, dtype, self.kind)
+        host = host or self.kind.gpu is None
+        if host or self.kind.shares_stream:
+            array: Array = Output(shape, dtype, self.kind, None if host else self.stream)
         else:
             array = Array(self.kind.empty(shape, dtype), "the output", self.kind, self.stream)
         self.kept.append(array)

@@ -118,6 +118,14 @@ def _read_vector(call: Call, value: Any, name: str) -> Array:
     return vector.convert(FLOAT32 if vector.dtype == FLOAT32 else FLOAT64)
 
 
+def read_pairs(call: Call, pairs: Any, name: str) -> list[list[int]]:
+    """The first integer of each pair, and the second."""
+    table = call.input(pairs, name, INT64, host=True)
+    if table.shape[1:] != (2,):
+        raise ValueError(f"{name} must be a list of pairs, but has shape {table.shape}")
+    return list(table.data.T.tolist())
+
+
 def _describe_group(call: Call, group: Group, rows: int | None, in_job: bool) -> Any:
     scheme = RESAMPLINGS.get(group.scheme, group.scheme) if in_job else group.scheme
     if not group.mass > 0:
@@ -141,8 +149,8 @@ def _describe_group(call: Call, group: Group, rows: int | None, in_job: bool) ->
     if group.blocks is not None:
         blocks = call.input(group.blocks, "blocks", INT64, host=True)
         whole.blocks, lengths["blocks"] = blocks.pointer, blocks.data.size
-    if not lengths and group.levels:
-        lengths["levels"] = sum(size for size, _ in group.levels)
+    if not lengths and len(group.levels):
+        lengths["levels"] = sum(read_pairs(call, group.levels, "levels")[0])
     if not lengths and rows is not None:
         lengths["rows"] = count_blocks(rows - group.first_row, group.block_rows)
     if len(set(lengths.values())) != 1:
@@ -150,7 +158,7 @@ def _describe_group(call: Call, group: Group, rows: int | None, in_job: bool) ->
             f"the lengths in a group differ: {lengths}" if lengths else "a group needs `outcomes`"
         )
     call.fill(whole, outcomes=next(iter(lengths.values())))
-    if group.scheme == "bootstrap" and not group.count and not group.levels:
+    if group.scheme == "bootstrap" and not group.count and not len(group.levels):
         whole.count = whole.outcomes
     return whole
 
@@ -161,10 +169,8 @@ def _split(call: Call, group: Group, whole: Any) -> list[Any]:
     parts = ffi.new("skf_group[]", len(group.levels) or 2)
     call.kept.append(parts)
     if not group.fixed:
-        levels = call.input(group.levels, "levels", INT64, host=True)
-        if levels.shape != (len(parts), 2):
-            raise ValueError("levels must be pairs of (outcomes, draws)")
-        call.run(lib.skf_split_levels, whole, len(parts), *levels.data.T.tolist(), parts)
+        sizes, draws = read_pairs(call, group.levels, "levels")
+        call.run(lib.skf_split_levels, whole, len(parts), sizes, draws, parts)
     elif len(group.levels):
         raise ValueError("give `fixed` or `levels`, not both; a level such as (8, 8) is fixed")
     else:

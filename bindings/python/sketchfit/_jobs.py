@@ -214,4 +214,7 @@ def run(
     if call.status > lib.SKF_RANK_DEFICIENT and not any(result.status for result in found):
         raise exception(call.status, call.message)
     results = [_read_result(entry, *made) for entry, made in zip(found, described, strict=True)]
-    return call.finish(results[0]) if isinstance(jobs, Job) else results
+    if not isinstance(jobs, Job):
+        return results
+    call.message = results[0].message
+    return call.finish(results[0])

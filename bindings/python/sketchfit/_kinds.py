@@ -50,6 +50,10 @@ class Kind:
     def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
         return np.empty(shape, dtype)
 
+    def address(self, fresh: Any) -> int:
+        """Of what `empty` made. Only a library that shares our stream has this shortcut."""
+        raise NotImplementedError
+
     def copy(self, value: Any, dtype: np.dtype[Any]) -> Any:
         """A new array in C order, from one of the library's or of NumPy's."""
         return np.array(value, dtype, order="C")
@@ -108,6 +112,9 @@ class Torch(Kind):
     def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
         return self.torch.empty(shape, dtype=getattr(self.torch, _name(dtype)), device=self.device)
 
+    def address(self, fresh: Any) -> int:
+        return int(fresh.data_ptr())
+
     def copy(self, value: Any, dtype: np.dtype[Any]) -> Any:
         if isinstance(value, np.ndarray):
             return self.from_numpy(np.array(value, dtype, order="C"))
@@ -145,6 +152,9 @@ class CuPy(Kind):
     def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
         with self._current():
             return self.cupy.empty(shape, dtype)
+
+    def address(self, fresh: Any) -> int:
+        return int(fresh.data.ptr)
 
     def copy(self, value: Any, dtype: np.dtype[Any]) -> Any:
         with self._current():

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ._arrays import FLOAT64, INT64
+from ._arrays import FLOAT64
 from ._call import Call
-from ._design import Design, Group, call_for, count_outcomes, describe_design, groups_of
+from ._design import Design, Group, call_for, count_outcomes, describe_design, groups_of, read_pairs
 from ._native import Names, ffi, lib, text
 
 MODELS = Names("skf_model_class", "SKF_MODEL_", lib.skf_model_name)
@@ -61,7 +61,9 @@ def describe_model(call: Call, model: str, given: dict[str, Any]) -> Any:
     call.fill(
         described, **{name: given.get(name, 0) for name in ("dimension", "sparsity", "width")}
     )
-    if given.get("pieces", 0) > 0:
+    if "pieces" in given:
+        if not 1 <= given["pieces"] < math.inf:
+            raise ValueError(f"pieces is {given['pieces']}, but must be finite and at least 1")
         described.pieces = min(int(given["pieces"]), 2**62)
         described.log_pieces = math.log(given["pieces"])
     pairs = given.get("levels", ())
@@ -72,10 +74,8 @@ def describe_model(call: Call, model: str, given: dict[str, Any]) -> Any:
             raise ValueError("lowrank needs `shape`, and one `rank` or one for each side")
         pairs = list(zip(shape, ranks, strict=True))
     if len(pairs):
-        table = call.input(pairs, "levels, shape or rank", INT64, host=True).data
-        if table.shape != (len(pairs), 2):
-            raise ValueError("levels must be pairs of (entries, nonzeros)")
-        sizes, ranks = (call.input(column, "levels", INT64).pointer for column in table.T)
+        columns = read_pairs(call, pairs, "levels" if model == "levels" else "shape with rank")
+        sizes, ranks = (ffi.new("int64_t[]", column) for column in columns)
         call.fill(described, parts=len(pairs), sizes=sizes, ranks=ranks)
     return described
 

@@ -142,7 +142,9 @@ def _solve_batch(
     call: Call, a: Array, b: Array, weights: Array, rows: Any, options: Any, request: Request
 ) -> Fit:
     if call.ranks:
-        raise ValueError("`comm` shares one problem; for a batch, let each rank solve its own members")
+        raise ValueError(
+            "`comm` shares one problem; for a batch, let each rank solve its own members"
+        )
     if options.count:
         raise ValueError("a batch is solved exactly, so it takes no `count`")
     if call.kind.gpu is not None:

@@ -93,20 +93,22 @@ skf_status skf_clear_sketch(skf_engine *engine, skf_matrix to) {
   return SKF_RUN(engine, rescale, NULL, zeros, NULL, NULL, to);
 }
 
+skf_sparse_sign skf_signs_of(const skf_sketch *sketch, int64_t budget) {
+  return (skf_sparse_sign){.seed = sketch->seed,
+                           .rows = (int32_t)sketch->rows,
+                           .bands = (int32_t)sketch->nonzeros,
+                           .run = (int32_t)(sketch->rows / sketch->nonzeros),
+                           .long_bands = (int32_t)(sketch->rows % sketch->nonzeros),
+                           .budget = budget};
+}
+
 skf_status skf_sketch_block(const skf_sketcher *sketcher, const skf_rows *block,
                             const double *scale, int64_t budget, bool add, skf_matrix to) {
   skf_engine *engine = sketcher->engine;
   const skf_sketch *sketch = &sketcher->sketch;
   bool empty = !block->a.rows || !to.cols;
-  if (sketch->kind == SKF_SKETCH_SPARSE_SIGN && !empty) {
-    skf_sparse_sign signs = {.seed = sketch->seed,
-                             .rows = (int32_t)sketch->rows,
-                             .bands = (int32_t)sketch->nonzeros,
-                             .run = (int32_t)(sketch->rows / sketch->nonzeros),
-                             .long_bands = (int32_t)(sketch->rows % sketch->nonzeros),
-                             .budget = budget};
-    return SKF_RUN(engine, sparse_sketch, signs, block, scale, add, to);
-  }
+  if (sketch->kind == SKF_SKETCH_SPARSE_SIGN && !empty)
+    return SKF_RUN(engine, sparse_sketch, skf_signs_of(sketch, budget), block, scale, add, to);
   if (!add) SKF_TRY(skf_clear_sketch(engine, to));
   if (empty) return SKF_OK;
   if (sketch->kind == SKF_SKETCH_GAUSSIAN) return add_gaussian(sketcher, block, scale, budget, to);

@@ -23,6 +23,9 @@ typedef struct {
 
 skf_status skf_prepare_sketch(skf_engine *engine, skf_sketch sketch, skf_sketcher *sketcher);
 
+/* A checked sparse sign sketch, as the back ends take it. */
+skf_sparse_sign skf_signs_of(const skf_sketch *sketch, int64_t budget);
+
 /* The sketch of no rows: fills a work matrix with zeros. */
 skf_status skf_clear_sketch(skf_engine *engine, skf_matrix to);
 

@@ -9,6 +9,7 @@
 #include "jobs/sketch.h"
 #include "lstsq/algebra.h"
 #include "lstsq/answer.h"
+#include "lstsq/sparse_source.h"
 
 /* From this many unknowns, approximate leverage is much cheaper than exact. */
 enum { MANY_UNKNOWNS = 128 };
@@ -24,7 +25,8 @@ skf_status skf_read_approximation(skf_context *ctx, const skf_lstsq_options *opt
   if (options->count < 0 || options->count > INT32_MAX)
     return skf_fail(ctx, SKF_INVALID_ARGUMENT, "count is %" PRId64 ", but must lie from 1 to %d",
                     options->count, INT32_MAX);
-  if (options->count && options->method < SKF_METHOD_SKETCH)
+  if (options->count && options->method != SKF_METHOD_SKETCH &&
+      options->method != SKF_METHOD_SAMPLE)
     return skf_fail(ctx, SKF_INVALID_ARGUMENT, "count needs the method sketch or sample, not %s",
                     skf_method_name(options->method));
   *approximation = (skf_approximation){.method = options->method,
@@ -72,6 +74,7 @@ static skf_status plan_sketch(attempt *self) {
 /* Compares rough costs, in reads of A. */
 static bool exact_is_cheaper(const attempt *self) {
   const skf_source *source = &self->rows.source;
+  if (skf_follows_entries(source)) return true; /* measuring a draw would cost as much */
   bool on_cpu = source->engine == &source->engine->ctx->cpu;
   double width = (double)(source->unknowns * skf_parts(source->dtype));
   /* How many columns of a Gram matrix, or nonzeros of a sketch, take as long as a read. */
@@ -100,6 +103,7 @@ static skf_status weigh_costs(const attempt *self, bool *exact) {
 static skf_status prepare_sample(attempt *self) {
   skf_source *source = &self->rows.source;
   skf_score_request request = {.rows = self->rows.whole,
+                               .sparse = self->problem->sparse,
                                .shared_rows = source->shared_rows,
                                .kind = source->unknowns >= MANY_UNKNOWNS ? SKF_SCORES_APPROXIMATE
                                                                          : SKF_SCORES_LEVERAGE,
@@ -265,7 +269,7 @@ skf_status skf_solve_approximately(skf_engine *engine, const skf_problem *proble
       x.cols <= skf_targets_at_once(ctx, problem)) {
     skf_mark mark = skf_scratch_mark(ctx);
     *outcome = (skf_outcome){.minimum_norm = true};
-    SKF_TRY(skf_open_matrix_source(engine, problem->rows, ctx->tuning.budget, &self.rows));
+    SKF_TRY(skf_open_rows(engine, problem->rows, problem->sparse, ctx->tuning.budget, &self.rows));
     self.rows.source.shared_rows = problem->shared_rows;
     SKF_TRY(try_draws(&self, x, outcome));
     if (approximation->count) return skf_outcome_status(outcome, x.rows);

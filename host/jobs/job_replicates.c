@@ -184,7 +184,7 @@ static skf_status measure_draw(const series *run, int64_t index) {
   SKF_TRY(skf_locate_member(ctx, &run->batch, index, &located));
   SKF_TRY(
       skf_gather_rows(ctx, &located.job, &located.member, 0, located.member.rows, SKF_HOST, &rows));
-  SKF_TRY(skf_measure_rows(&ctx->cpu, rows, run->data->basis, &own));
+  SKF_TRY(skf_measure_rows(&ctx->cpu, rows, NULL, run->data->basis, &own));
   *all = (skf_distortion){fmin(all->smallest, own.smallest), fmax(all->largest, own.largest),
                           fmax(all->distortion, own.distortion)};
   skf_scratch_rewind(ctx, mark);

@@ -22,7 +22,7 @@ skf_status skf_find_exact_fit(skf_dataset *data, double ridge) {
 skf_status skf_find_dataset_basis(skf_dataset *data) {
   if (data->basis.data) return SKF_OK;
   skf_matrix basis;
-  SKF_TRY(skf_norm_basis(data->engine, data->rows.a, data->rows.weights, false, &basis));
+  SKF_TRY(skf_norm_basis(data->engine, data->rows.a, NULL, data->rows.weights, false, &basis));
   data->basis = basis;
   data->reads++;
   skf_keep_scratch(data);

@@ -3,6 +3,7 @@
 
 #include "core/arguments.h"
 #include "core/peers.h"
+#include "jobs/lstsq_input.h"
 #include "jobs/shared.h"
 #include "lstsq/call.h"
 #include "lstsq/check.h"
@@ -12,19 +13,21 @@ const char *skf_method_name(skf_method method) {
   return (unsigned)method <= SKF_METHOD_LSMR ? names[method] : "unknown";
 }
 
-static skf_status read_data(skf_context *ctx, const skf_matrix *a, const skf_matrix *b,
+static skf_status read_data(skf_context *ctx, skf_input *input, const skf_matrix *b,
                             const skf_lstsq_options *options, skf_rows *rows) {
   rows->lead = options->intercept ? SKF_LEAD_ONES : SKF_LEAD_NONE;
-  SKF_TRY(skf_read_view(ctx, "A", a, &rows->a));
+  skf_matrix *a = &rows->a;
+  SKF_TRY(skf_read_input(ctx, input, a));
+  if (input->kind == SKF_INPUT_OPERATOR && b) a->dtype = b->dtype;
   if ((!a->rows && !ctx->peers) || !skf_unknowns(rows))
     return skf_fail(ctx, SKF_INVALID_ARGUMENT, "A is empty: it is %" PRId64 " x %" PRId64, a->rows,
                     a->cols);
   return skf_read_targets(ctx, b, options->weights, rows);
 }
 
-static skf_status read_problem(skf_context *ctx, const skf_matrix *a, const skf_matrix *b,
+static skf_status read_problem(skf_context *ctx, skf_input *a, const skf_matrix *b,
                                const skf_lstsq_options *options, skf_problem *problem) {
-  if ((unsigned)options->method > SKF_METHOD_SAMPLE)
+  if ((unsigned)options->method > SKF_METHOD_LSMR)
     return skf_fail(ctx, SKF_INVALID_ARGUMENT, "%d is not an skf_method", (int)options->method);
   *problem =
       (skf_problem){.method = options->method == SKF_METHOD_QR ? SKF_METHOD_QR : SKF_METHOD_EXACT,
@@ -32,12 +35,14 @@ static skf_status read_problem(skf_context *ctx, const skf_matrix *a, const skf_
   return read_data(ctx, a, b, options, &problem->rows);
 }
 
-static skf_status answer(skf_engine *engine, const skf_problem *problem,
+static skf_status answer(skf_engine *engine, const skf_input *a, const skf_problem *problem,
                          skf_approximation *approximation, bool check, double start, skf_matrix x,
                          skf_lstsq_report *report) {
   skf_context *ctx = engine->ctx;
   skf_outcome outcome;
-  skf_status status = skf_solve_approximately(engine, problem, approximation, x, &outcome);
+  skf_status status = problem->method == SKF_METHOD_LSMR
+                          ? skf_iterate_on_input(engine, a, problem, x, &outcome)
+                          : skf_solve_approximately(engine, problem, approximation, x, &outcome);
   if (!skf_has_answer(status) && status != SKF_NOT_CONVERGED) return status;
   report->seconds = skf_now() - start;
   int64_t rows = problem->shared_rows ? problem->shared_rows : problem->rows.a.rows;
@@ -59,7 +64,7 @@ static skf_status answer(skf_engine *engine, const skf_problem *problem,
   return checked == SKF_OK ? status : checked;
 }
 
-static skf_status solve(skf_context *ctx, const skf_matrix *a, const skf_matrix *b,
+static skf_status solve(skf_context *ctx, skf_input *a, const skf_matrix *b,
                         const skf_lstsq_options *given, const skf_matrix *given_x,
                         skf_lstsq_report *report) {
   double start = skf_now();
@@ -72,14 +77,17 @@ static skf_status solve(skf_context *ctx, const skf_matrix *a, const skf_matrix 
   SKF_TRY(read_problem(ctx, a, b, &options, &problem));
   SKF_TRY(skf_read_approximation(ctx, &options, &approximation));
   SKF_TRY(skf_read_outputs(ctx, &options, given_x, &problem, &x));
-  SKF_TRY(skf_engine_for_problem(ctx, &problem, a->rows, x, &engine));
+  bool iterate;
+  SKF_TRY(skf_choose_iteration(ctx, a, &options, &iterate));
+  if (iterate) problem.method = SKF_METHOD_LSMR;
+  SKF_TRY(skf_engine_for_solve(ctx, a, &problem, problem.rows.a.rows, x, &engine));
   if (ctx->peers) SKF_TRY(skf_join_problem(ctx, &options, &approximation, &problem));
-  skf_status status = answer(engine, &problem, &approximation, options.check, start, x, report);
+  skf_status status = answer(engine, a, &problem, &approximation, options.check, start, x, report);
   return ctx->peers ? skf_share_answer(ctx, &options, &problem, x, status, report) : status;
 }
 
-skf_status skf_lstsq(skf_context *ctx, const skf_matrix *a, const skf_matrix *b,
-                     const skf_lstsq_options *options, skf_matrix *x, skf_lstsq_report *report) {
+static skf_status call(skf_context *ctx, skf_input *a, const skf_matrix *b,
+                       const skf_lstsq_options *options, skf_matrix *x, skf_lstsq_report *report) {
   SKF_TRY(skf_collective_begin(ctx));
   skf_status sized = skf_check_size(ctx, "skf_lstsq_report", report);
   if (sized != SKF_OK) return skf_collective_end(ctx, sized);
@@ -87,4 +95,23 @@ skf_status skf_lstsq(skf_context *ctx, const skf_matrix *a, const skf_matrix *b,
   filled.status = skf_collective_end(ctx, solve(ctx, a, b, options, x, &filled));
   skf_write_report(&filled, sizeof filled, report);
   return filled.status;
+}
+
+skf_status skf_lstsq(skf_context *ctx, const skf_matrix *a, const skf_matrix *b,
+                     const skf_lstsq_options *options, skf_matrix *x, skf_lstsq_report *report) {
+  return call(ctx, &(skf_input){.dense = a}, b, options, x, report);
+}
+
+skf_status skf_lstsq_sparse(skf_context *ctx, const skf_csr *a, const skf_matrix *b,
+                            const skf_lstsq_options *options, skf_matrix *x,
+                            skf_lstsq_report *report) {
+  return call(ctx, &(skf_input){SKF_INPUT_SPARSE, .csr = a}, b, options, x, report);
+}
+
+skf_status skf_lstsq_operator(skf_context *ctx, const skf_operator *a, const skf_matrix *b,
+                              const skf_lstsq_options *options,
+                              const skf_iterative_options *iterative, skf_matrix *x,
+                              skf_lstsq_report *report) {
+  skf_input input = {SKF_INPUT_OPERATOR, .op = a, .iterative = iterative};
+  return call(ctx, &input, b, options, x, report);
 }

@@ -54,8 +54,9 @@ static skf_status find_bounds(planner *self, skf_engine *engine, skf_matrix a, s
   skf_distortion bounds = {1, 1, 0};
   if (!from_rows ||
       memcmp(drawable.data, masses.data, a.rows * skf_entry_bytes(masses.dtype)) != 0) {
-    SKF_TRY(skf_norm_basis(engine, a, masses, !from_rows, &basis));
-    SKF_TRY(skf_measure_rows(engine, (skf_rows){.a = a, .weights = drawable}, basis, &bounds));
+    SKF_TRY(skf_norm_basis(engine, a, NULL, masses, !from_rows, &basis));
+    SKF_TRY(
+        skf_measure_rows(engine, (skf_rows){.a = a, .weights = drawable}, NULL, basis, &bounds));
   }
   self->degenerate = bounds.smallest == 0;
   self->options.alpha = bounds.smallest;

@@ -4,6 +4,8 @@
 #include "core/matrix.h"
 #include "draw/distribution.h"
 #include "jobs/plan_spectrum.h"
+#include "lstsq/algebra.h"
+#include "lstsq/input.h"
 
 /* The caller's lists as views. `host_starts` and `host_indices` are for checking them. */
 typedef struct {
@@ -40,8 +42,27 @@ static skf_status read_lists(skf_context *ctx, skf_matrix a, int64_t count,
   return skf_read_vector(ctx, "weights", &weights, &lists->weights);
 }
 
-static skf_status drawn_rows(skf_engine *engine, skf_matrix a, const checked_lists *lists,
-                             int64_t draw, skf_rows *rows) {
+/* A sparse draw is all of A, with each row weighted by the sum over its draws. */
+static skf_status weigh_all_rows(skf_context *ctx, skf_matrix a, const checked_lists *lists,
+                                 int64_t first, int64_t count, skf_rows *rows) {
+  skf_matrix weights = skf_row_range(lists->weights, first, count);
+  double *sums;
+  SKF_TRY(skf_scratch_doubles(ctx, a.rows, &sums));
+  if (weights.data) SKF_TRY(skf_on_host(ctx, weights, &weights));
+  for (int64_t i = 0; i < count; i++) {
+    double weight = weights.data ? creal(skf_get(weights, i, 0)) : 1;
+    if (weight < 0)
+      return skf_fail(ctx, SKF_INVALID_ARGUMENT, "weights[%" PRId64 "] is negative (%g)", first + i,
+                      weight);
+    sums[lists->host_indices ? lists->host_indices[first + i] : first + i] += weight;
+  }
+  *rows = (skf_rows){.a = a};
+  SKF_TRY(skf_scratch_matrix(ctx, SKF_HOST, a.rows, 1, skf_real_dtype(a.dtype), &rows->weights));
+  return skf_store(ctx, skf_as_column(sums, a.rows), rows->weights);
+}
+
+static skf_status drawn_rows(skf_engine *engine, skf_matrix a, bool sparse,
+                             const checked_lists *lists, int64_t draw, skf_rows *rows) {
   const skf_row_lists *given = &lists->given;
   const int64_t *starts = lists->host_starts;
   __int128_t start = starts ? starts[draw] : (__int128_t)draw * given->longest;
@@ -50,6 +71,7 @@ static skf_status drawn_rows(skf_engine *engine, skf_matrix a, const checked_lis
     return skf_fail(engine->ctx, SKF_INVALID_ARGUMENT,
                     "list %" PRId64 " does not lie within its arrays", draw);
   int64_t first = (int64_t)start, count = (int64_t)(end - start);
+  if (sparse) return weigh_all_rows(engine->ctx, a, lists, first, count, rows);
   *rows = (skf_rows){.b = skf_part(a, 0, 0, count, 0)};
   if (given->indices) {
     SKF_TRY(skf_scratch_like(engine->ctx, a.memory, skf_row_range(a, 0, count), &rows->a));
@@ -67,7 +89,19 @@ static skf_status drawn_rows(skf_engine *engine, skf_matrix a, const checked_lis
   return SKF_OK;
 }
 
-static skf_status measure_draws(skf_context *ctx, const skf_matrix *given_a, bool orthonormal,
+static skf_status read_rows(skf_context *ctx, skf_input *input, skf_matrix *a, skf_engine **engine,
+                            const skf_sparse **sparse) {
+  *sparse = NULL;
+  if (input->kind == SKF_INPUT_DENSE) return skf_read_planned_rows(ctx, input->dense, a, engine);
+  SKF_TRY(skf_read_input(ctx, input, a));
+  if (!a->rows || !a->cols || a->cols > SKF_SPARSE_MOST_FACTORED)
+    return skf_fail(ctx, SKF_INVALID_ARGUMENT,
+                    "A is %" PRId64 " x %" PRId64 ", but must have rows, and from 1 to %d columns",
+                    a->rows, a->cols, SKF_SPARSE_MOST_FACTORED);
+  return skf_engine_for_input(ctx, input, (const char *[]){"A"}, a, 1, 1, 0, 0, engine, sparse);
+}
+
+static skf_status measure_draws(skf_context *ctx, skf_input *input, bool orthonormal,
                                 const skf_design *design, int64_t count,
                                 const skf_row_lists *given_lists, skf_distortion *results) {
   if (!given_lists || !results || count < 0 || count == INT64_MAX)
@@ -76,19 +110,20 @@ static skf_status measure_draws(skf_context *ctx, const skf_matrix *given_a, boo
   skf_matrix a, masses = {0}, basis;
   skf_engine *engine;
   checked_lists lists;
-  SKF_TRY(skf_read_planned_rows(ctx, given_a, &a, &engine));
+  const skf_sparse *sparse;
+  SKF_TRY(read_rows(ctx, input, &a, &engine, &sparse));
   SKF_TRY(read_lists(ctx, a, count, given_lists, &lists));
   if (design && !orthonormal) {
     skf_sampler sampler;
     SKF_TRY(skf_prepare_on_host(ctx, design, &sampler));
     SKF_TRY(skf_row_masses(&sampler, a, false, &masses));
   }
-  SKF_TRY(skf_norm_basis(engine, a, masses, orthonormal, &basis));
+  SKF_TRY(skf_norm_basis(engine, a, sparse, masses, orthonormal, &basis));
   for (int64_t draw = 0; draw < count; draw++) {
     skf_mark mark = skf_scratch_mark(ctx);
     skf_rows rows;
-    SKF_TRY(drawn_rows(engine, a, &lists, draw, &rows));
-    SKF_TRY(skf_measure_rows(engine, rows, basis, &results[draw]));
+    SKF_TRY(drawn_rows(engine, a, sparse != NULL, &lists, draw, &rows));
+    SKF_TRY(skf_measure_rows(engine, rows, sparse, basis, &results[draw]));
     skf_scratch_rewind(ctx, mark);
   }
   return SKF_OK;
@@ -98,5 +133,16 @@ skf_status skf_measure_draws(skf_context *ctx, const skf_matrix *a, int orthonor
                              const skf_design *design, int64_t count, const skf_row_lists *lists,
                              skf_distortion *results) {
   SKF_TRY(skf_call_begin(ctx));
-  return skf_call_end(ctx, measure_draws(ctx, a, orthonormal, design, count, lists, results), true);
+  skf_input input = {.dense = a};
+  return skf_call_end(ctx, measure_draws(ctx, &input, orthonormal, design, count, lists, results),
+                      true);
+}
+
+skf_status skf_measure_draws_sparse(skf_context *ctx, const skf_csr *a, int orthonormal,
+                                    const skf_design *design, int64_t count,
+                                    const skf_row_lists *lists, skf_distortion *results) {
+  SKF_TRY(skf_call_begin(ctx));
+  skf_input input = {SKF_INPUT_SPARSE, .csr = a};
+  return skf_call_end(ctx, measure_draws(ctx, &input, orthonormal, design, count, lists, results),
+                      true);
 }

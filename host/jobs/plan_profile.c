@@ -79,7 +79,7 @@ static skf_status raise_to_span(const run *part, skf_matrix seen, int64_t first,
   for (int64_t at = 0; at < runs; at++)
     SKF_TRY(SKF_RUN(cpu, copy, skf_col_range(part->vectors, starts[at], width),
                     skf_col_range(spanning, at * width, width)));
-  SKF_TRY(skf_orthonormalise(cpu, (skf_rows){.a = spanning},
+  SKF_TRY(skf_orthonormalise(cpu, (skf_rows){.a = spanning}, NULL,
                              skf_rank_tolerance(part->model->vectors->dtype), &basis));
   SKF_TRY(skf_work_matrix(cpu, seen.rows, basis.cols, seen.dtype, &inside));
   for (int64_t at = 0; at < runs; at++)

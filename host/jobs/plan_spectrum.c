@@ -6,6 +6,7 @@
 #include "core/arguments.h"
 #include "lstsq/algebra.h"
 #include "lstsq/merge.h"
+#include "lstsq/sparse_route.h"
 
 /* The rows are Q r diag(lengths). The columns of r have unit length, or are zero. */
 typedef struct {
@@ -13,7 +14,8 @@ typedef struct {
   double *lengths;
 } triangle;
 
-static skf_status find_triangle(skf_engine *engine, skf_rows rows, triangle *found) {
+static skf_status find_triangle(skf_engine *engine, skf_rows rows, const skf_sparse *sparse,
+                                triangle *found) {
   skf_context *ctx = engine->ctx;
   int64_t n = rows.a.cols;
   SKF_TRY(skf_work_matrix(&ctx->cpu, n, n, rows.a.dtype, &found->r));
@@ -23,9 +25,11 @@ static skf_status find_triangle(skf_engine *engine, skf_rows rows, triangle *fou
   skf_matrix_source source;
   skf_solution solution;
   rows.b = skf_col_range(rows.a, 0, 0);
-  SKF_TRY(skf_open_matrix_source(engine, rows, ctx->tuning.budget, &source));
+  SKF_TRY(skf_open_rows(engine, rows, sparse, ctx->tuning.budget, &source));
   SKF_TRY(skf_open_solution(&source.source, &solution));
-  SKF_TRY(skf_merge_rows(&source.source, true, &solution));
+  if (skf_follows_entries(&source.source))
+    SKF_TRY(skf_factor_by_entries(&source.source, &solution));
+  if (!solution.converged) SKF_TRY(skf_merge_rows(&source.source, true, &solution));
   SKF_TRY(skf_copy(ctx, solution.factor.r, found->r));
   for (int64_t col = 0; col < n; col++)
     if (solution.columns.dead[col])
@@ -47,20 +51,21 @@ static skf_status decompose(skf_context *ctx, skf_matrix m, double **values, skf
   return skf_cpu_svd(&ctx->services, m, *values, *v);
 }
 
-skf_status skf_orthonormalise(skf_engine *engine, skf_rows rows, double tolerance, skf_matrix *w) {
+skf_status skf_orthonormalise(skf_engine *engine, skf_rows rows, const skf_sparse *sparse,
+                              double tolerance, skf_matrix *w) {
   triangle found;
   double *values;
-  SKF_TRY(find_triangle(engine, rows, &found));
+  SKF_TRY(find_triangle(engine, rows, sparse, &found));
   SKF_TRY(decompose(engine->ctx, found.r, &values, w));
   while (w->cols && values[w->cols - 1] <= tolerance * values[0]) w->cols--;
   return skf_divide(&engine->ctx->cpu, found.lengths, *w, values, *w);
 }
 
-skf_status skf_norm_basis(skf_engine *engine, skf_matrix a, skf_matrix masses, bool orthonormal,
-                          skf_matrix *w) {
+skf_status skf_norm_basis(skf_engine *engine, skf_matrix a, const skf_sparse *sparse,
+                          skf_matrix masses, bool orthonormal, skf_matrix *w) {
   *w = (skf_matrix){0};
   if (orthonormal) return SKF_OK;
-  SKF_TRY(skf_orthonormalise(engine, (skf_rows){.a = a, .weights = masses},
+  SKF_TRY(skf_orthonormalise(engine, (skf_rows){.a = a, .weights = masses}, sparse,
                              skf_rank_tolerance(a.dtype), w));
   return w->cols ? SKF_OK
                  : skf_fail(engine->ctx, SKF_INVALID_ARGUMENT, "A is zero in the design's rows");
@@ -80,15 +85,15 @@ static skf_status find_rank(skf_context *ctx, skf_matrix r, double tolerance, in
   return SKF_OK;
 }
 
-skf_status skf_measure_rows(skf_engine *engine, skf_rows rows, skf_matrix w,
-                            skf_distortion *result) {
+skf_status skf_measure_rows(skf_engine *engine, skf_rows rows, const skf_sparse *sparse,
+                            skf_matrix w, skf_distortion *result) {
   skf_context *ctx = engine->ctx;
   skf_mark mark = skf_scratch_mark(ctx);
   triangle found;
   skf_matrix stretched, v;
   double *values;
   int64_t rank, dimension = w.data ? w.cols : rows.a.cols;
-  SKF_TRY(find_triangle(engine, rows, &found));
+  SKF_TRY(find_triangle(engine, rows, sparse, &found));
   SKF_TRY(find_rank(ctx, found.r, skf_rank_tolerance(rows.a.dtype), &rank));
   SKF_TRY(SKF_RUN(&ctx->cpu, rescale, NULL, found.r, found.lengths, NULL, found.r));
   stretched = found.r;

@@ -6,6 +6,7 @@
 
 #include "core/peers.h"
 #include "jobs/shared.h"
+#include "jobs/sparse.h"
 #include "lstsq/algebra.h"
 #include "lstsq/passes.h"
 
@@ -74,6 +75,8 @@ static skf_status score_rows(skf_matrix_source *rows, const skf_score_request *r
     if (source->shared_rows) SKF_TRY(skf_share_basis(source, &basis, outcome));
   }
   outcome->reads++;
+  if (rows->sparse && (!basis.w.data || skf_follows_entries(source)))
+    return skf_square_sparse_rows(source, basis, outcome->condition, scores.data);
   return source->read(source, square_block, &(squaring){source, basis, scores.data, 0});
 }
 
@@ -146,7 +149,7 @@ static skf_status find_scores(skf_engine *engine, const skf_score_request *reque
   skf_rows whole = request->rows;
   if (!whole.b.cols) whole.b = skf_col_range(whole.a, 0, 0);
   skf_matrix_source rows;
-  SKF_TRY(skf_open_matrix_source(engine, whole, engine->ctx->tuning.budget, &rows));
+  SKF_TRY(skf_open_rows(engine, whole, request->sparse, engine->ctx->tuning.budget, &rows));
   rows.source.shared_rows = request->shared_rows;
   skf_matrix of_rows = scores;
   bool blocked = request->block_rows > 1 && whole.a.rows;

@@ -9,7 +9,8 @@
 /* The fields mean what they do in skf_scores_options, and zero means default. */
 typedef struct {
   skf_rows rows; /* the whole of A, B and the weights, each in any memory; b may have no columns */
-  int64_t shared_rows; /* as in skf_source */
+  const struct skf_sparse *sparse; /* as in skf_problem */
+  int64_t shared_rows;             /* as in skf_source */
   skf_score_kind kind;
   uint64_t seed;
   int64_t block_rows, sketch_rows;

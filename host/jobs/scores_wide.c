@@ -3,6 +3,7 @@
 
 #include "lstsq/algebra.h"
 #include "lstsq/solve.h"
+#include "lstsq/sparse_source.h"
 
 /* M's columns, brought to unit length a band at a time, as the rows of a tall matrix. */
 typedef struct {
@@ -49,6 +50,12 @@ static skf_status read_columns(skf_source *source, skf_visitor visit, void *user
 static skf_status factor_columns(const skf_matrix_source *rows, const double *scale,
                                  skf_solution *solution) {
   const skf_source *data = &rows->source;
+  const skf_problem sharp = {.sharp_factor = true};
+  if (rows->sparse) {
+    skf_matrix_source transposed;
+    SKF_TRY(skf_open_unit_columns(data, scale, &transposed));
+    return skf_find_solution(&transposed.source, &sharp, solution);
+  }
   column_source columns = {.source = {.engine = data->engine,
                                       .rows = data->unknowns,
                                       .unknowns = data->rows,
@@ -61,7 +68,7 @@ static skf_status factor_columns(const skf_matrix_source *rows, const double *sc
   int64_t count = skf_min(skf_max(data->budget / 8 / column_bytes, data->rows), data->unknowns);
   SKF_TRY(skf_work_matrix(data->engine, data->rows, count, data->dtype, &columns.band));
   SKF_TRY(skf_scratch_doubles(data->engine->ctx, count, &columns.lengths));
-  return skf_find_solution(&columns.source, &(skf_problem){.sharp_factor = true}, solution);
+  return skf_find_solution(&columns.source, &sharp, solution);
 }
 
 /* The left singular vectors of R^T that the rank rule keeps, on the host, and their values. */

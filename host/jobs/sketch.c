@@ -11,6 +11,7 @@
 #include "draw/groups.h"
 #include "draw/shared_design.h"
 #include "jobs/shared.h"
+#include "jobs/sparse.h"
 #include "lstsq/passes.h"
 
 /* ---- Sources. */
@@ -41,8 +42,12 @@ static skf_status sum_blocks(skf_source *source, skf_sketch sketch, int64_t tota
                     "the design can draw row %" PRId64 ", but the matrix has %" PRId64 " rows",
                     sum.sketcher.end_row - 1, total_rows);
   sum.budget = source->budget;
-  SKF_TRY(source->read(source, add_block, &sum));
-  if (!sum.started) SKF_TRY(skf_clear_sketch(source->engine, sum.to));
+  if (skf_sparse_behind(source) && sketch.kind != SKF_SKETCH_GAUSSIAN) {
+    SKF_TRY(skf_sketch_sparse_rows(&sum.sketcher, source, sum.scale, sum.started, sum.to));
+  } else {
+    SKF_TRY(source->read(source, add_block, &sum));
+    if (!sum.started) SKF_TRY(skf_clear_sketch(source->engine, sum.to));
+  }
   skf_scratch_rewind(ctx, mark);
   if (!source->shared_rows) return SKF_OK;
   return skf_peers_combine(ctx, "a sketch", SKF_COMBINE_SUM, &sum.to, 1);
@@ -60,6 +65,7 @@ typedef struct {
   skf_sketch sketch;
   skf_sketch_options options;
   skf_matrix a, sa;
+  const skf_sparse *sparse; /* A, unless it is dense */
 } request;
 
 static skf_rows rows_of(skf_matrix m, int64_t first_row) {
@@ -102,20 +108,22 @@ static skf_status join_ranks(skf_engine *engine, request *call, skf_rows *own, i
   return skf_join_design(engine->ctx, engine, "a design to sketch by", &call->sketch.design);
 }
 
-static skf_status read_request(skf_context *ctx, const skf_sketch *sketch, const skf_matrix *a,
+static skf_status read_request(skf_context *ctx, const skf_sketch *sketch, skf_input *input,
                                const skf_sketch_options *options, const skf_matrix *sa,
                                request *call) {
   SKF_TRY(read_sketch(ctx, sketch, &call->sketch));
   SKF_TRY(skf_check_sketch(ctx, &call->sketch));
   SKF_TRY(
       skf_read_options(ctx, "skf_sketch_options", options, &call->options, sizeof call->options));
-  SKF_TRY(skf_read_view(ctx, "A", a, &call->a));
+  const skf_matrix *a = &call->a;
+  SKF_TRY(skf_read_input(ctx, input, &call->a));
   SKF_TRY(skf_read_view(ctx, "SA", sa, &call->sa));
   if (!ctx->peers) SKF_TRY(place_block(ctx, a->rows, call));
   return skf_check_shape(ctx, "SA", call->sa, call->sketch.rows, a->cols, a->dtype);
 }
 
-static skf_status choose_engine(skf_context *ctx, const request *call, skf_engine **engine) {
+static skf_status choose_engine(skf_context *ctx, skf_input *a, request *call,
+                                skf_engine **engine) {
   const double flops_to_draw = 500, flops_to_add = 8; /* as long as these take on a CPU */
   const skf_sketch *sketch = &call->sketch;
   double rows = (double)call->a.rows;
@@ -130,7 +138,7 @@ static skf_status choose_engine(skf_context *ctx, const request *call, skf_engin
                                  skf_design_on_device(sketch->design) ? SKF_DEVICE : SKF_HOST};
   const char *const names[] = {"the design", "A", "SA"};
   const skf_matrix views[] = {design, call->a, call->sa};
-  return skf_engine_for_views(ctx, names, views, 2, 3, flops, bytes, engine);
+  return skf_engine_for_input(ctx, a, names, views, 2, 3, flops, bytes, engine, &call->sparse);
 }
 
 /* Starts the sums from what SA holds. */
@@ -174,12 +182,12 @@ static bool is_work_matrix(const skf_engine *engine, skf_matrix m) {
          !skf_is_single(m.dtype) && (uintptr_t)m.data % skf_entry_bytes(m.dtype) == 0;
 }
 
-static skf_status apply(skf_context *ctx, const skf_sketch *sketch, const skf_matrix *a,
+static skf_status apply(skf_context *ctx, const skf_sketch *sketch, skf_input *a,
                         const skf_sketch_options *options, const skf_matrix *sa) {
   request call;
   skf_engine *engine;
   SKF_TRY(read_request(ctx, sketch, a, options, sa, &call));
-  SKF_TRY(choose_engine(ctx, &call, &engine));
+  SKF_TRY(choose_engine(ctx, a, &call, &engine));
 
   skf_rows own = rows_of(call.a, 0);
   int64_t shared_rows = 0;
@@ -195,7 +203,7 @@ static skf_status apply(skf_context *ctx, const skf_sketch *sketch, const skf_ma
   if (sum.started) SKF_TRY(load_sums(engine, call.sa, sum.to));
 
   skf_matrix_source rows;
-  SKF_TRY(skf_open_matrix_source(engine, own, ctx->tuning.budget, &rows));
+  SKF_TRY(skf_open_rows(engine, own, call.sparse, ctx->tuning.budget, &rows));
   /* Even a block of no rows is shared. */
   rows.source.shared_rows = ctx->peers ? skf_max(shared_rows, 1) : 0;
   SKF_TRY(sum_blocks(&rows.source, call.sketch, call.options.total_rows, sum));
@@ -206,7 +214,14 @@ static skf_status apply(skf_context *ctx, const skf_sketch *sketch, const skf_ma
 skf_status skf_sketch_apply(skf_context *ctx, const skf_sketch *sketch, const skf_matrix *a,
                             const skf_sketch_options *options, skf_matrix *sa) {
   SKF_TRY(skf_collective_begin(ctx));
-  return skf_collective_end(ctx, apply(ctx, sketch, a, options, sa));
+  return skf_collective_end(ctx, apply(ctx, sketch, &(skf_input){.dense = a}, options, sa));
+}
+
+skf_status skf_sketch_apply_sparse(skf_context *ctx, const skf_sketch *sketch, const skf_csr *a,
+                                   const skf_sketch_options *options, skf_matrix *sa) {
+  skf_input input = {SKF_INPUT_SPARSE, .csr = a};
+  SKF_TRY(skf_collective_begin(ctx));
+  return skf_collective_end(ctx, apply(ctx, sketch, &input, options, sa));
 }
 
 static skf_status plan(skf_context *ctx, int64_t unknowns, double epsilon, double failure,

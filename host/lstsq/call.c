@@ -38,8 +38,8 @@ skf_status skf_read_outputs(skf_context *ctx, const skf_lstsq_options *options,
                          skf_real_dtype(b.dtype));
 }
 
-skf_status skf_engine_for_problem(skf_context *ctx, const skf_problem *problem, int64_t rows,
-                                  skf_matrix x, skf_engine **engine) {
+skf_status skf_engine_for_solve(skf_context *ctx, skf_input *a, skf_problem *problem, int64_t rows,
+                                skf_matrix x, skf_engine **engine) {
   enum { INPUTS = 3, VIEWS = 5 };
   const char *names[VIEWS] = {"A", "B", "weights", "X", "standard_errors"};
   const skf_rows *data = &problem->rows;
@@ -48,7 +48,14 @@ skf_status skf_engine_for_problem(skf_context *ctx, const skf_problem *problem, 
   double entries = (double)rows * (double)n, parts = skf_parts(data->b.dtype);
   double flops = parts * parts * entries * (double)(skf_min(rows, n) + 4 * data->b.cols);
   double bytes = (double)rows * (double)skf_width(data) * (double)skf_entry_bytes(data->b.dtype);
-  return skf_engine_for_views(ctx, names, views, INPUTS, VIEWS, flops, bytes, engine);
+  return skf_engine_for_input(ctx, a, names, views, INPUTS, VIEWS, flops, bytes, engine,
+                              &problem->sparse);
+}
+
+skf_status skf_engine_for_problem(skf_context *ctx, const skf_problem *problem, int64_t rows,
+                                  skf_matrix x, skf_engine **engine) {
+  skf_problem dense = *problem;
+  return skf_engine_for_solve(ctx, &(skf_input){0}, &dense, rows, x, engine);
 }
 
 skf_lstsq_report skf_empty_report(void) {
@@ -67,7 +74,7 @@ void skf_report_outcome(const skf_engine *engine, const skf_outcome *outcome, in
   report->rows = rows;
   report->cols = cols;
   report->rank = outcome->rank;
-  report->residual_df = skf_max(outcome->used_rows - outcome->rank, 0);
+  report->residual_df = outcome->rank < 0 ? -1 : skf_max(outcome->used_rows - outcome->rank, 0);
   report->condition = outcome->condition;
   report->residual_norm = outcome->residual_norm;
   report->error_estimate = outcome->error_estimate;

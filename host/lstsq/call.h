@@ -2,6 +2,7 @@
 #ifndef SKF_LSTSQ_CALL_H
 #define SKF_LSTSQ_CALL_H
 
+#include "lstsq/input.h"
 #include "lstsq/solve.h"
 
 /* Validates B and the weights, which may be NULL, against rows->a, and sets them. */
@@ -15,6 +16,10 @@ skf_status skf_read_outputs(skf_context *ctx, const skf_lstsq_options *options,
 /* skf_engine_for_views for a problem of this shape with so many rows. Any view may be absent. */
 skf_status skf_engine_for_problem(skf_context *ctx, const skf_problem *problem, int64_t rows,
                                   skf_matrix x, skf_engine **engine);
+
+/* The same for any kind of A. It sets problem->sparse. */
+skf_status skf_engine_for_solve(skf_context *ctx, skf_input *a, skf_problem *problem, int64_t rows,
+                                skf_matrix x, skf_engine **engine);
 
 /* Every number that may go unmeasured is NaN. */
 skf_lstsq_report skf_empty_report(void);

@@ -5,6 +5,7 @@
 #include "lstsq/algebra.h"
 #include "lstsq/answer.h"
 #include "lstsq/merge.h"
+#include "lstsq/sparse_source.h"
 #include "lstsq/wide.h"
 
 /* The user's x as y, in new host scratch. */
@@ -52,7 +53,7 @@ static skf_status compare_tall(skf_context *ctx, const skf_problem *problem, skf
   skf_matrix_source rows;
   skf_ridge_source with_ridge;
   skf_source *source = &rows.source;
-  SKF_TRY(skf_open_matrix_source(&ctx->cpu, problem->rows, ctx->tuning.budget / 4, &rows));
+  SKF_TRY(skf_open_rows(&ctx->cpu, problem->rows, problem->sparse, ctx->tuning.budget / 4, &rows));
   source->shared_rows = problem->shared_rows;
   SKF_TRY(skf_add_ridge(problem->ridge, problem->rows.lead, &with_ridge, &source));
   skf_solution solution;

@@ -7,12 +7,15 @@
 
 #include "core/peers.h"
 #include "lstsq/algebra.h"
+#include "lstsq/sparse_gram.h"
 
 static skf_status add_block(void *engine, const skf_rows *block) {
   return SKF_RUN((skf_engine *)engine, pass_rows, block);
 }
 
 static skf_status run_locally(skf_source *source, const skf_pass *pass) {
+  if (pass->kind == SKF_PASS_GRADIENT && skf_follows_entries(source))
+    return skf_sparse_gradient_pass(source, pass);
   skf_engine *engine = source->engine;
   skf_mark mark = skf_scratch_mark(engine->ctx);
   SKF_TRY(SKF_RUN(engine, pass_begin, pass));
@@ -150,6 +153,7 @@ static skf_status survey_block(void *user, const skf_rows *block) {
 }
 
 skf_status skf_survey(skf_source *source, skf_columns *columns) {
+  if (skf_sparse_behind(source)) return skf_survey_sparse(source, columns);
   skf_context *ctx = source->engine->ctx;
   int64_t width = source->unknowns + source->targets;
   skf_mark mark = skf_scratch_mark(ctx);

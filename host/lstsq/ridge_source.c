@@ -10,6 +10,10 @@ static skf_status read_with_penalty(skf_source *source, skf_visitor visit, void 
   return visit(user, &self->penalty);
 }
 
+const skf_ridge_source *skf_as_ridge_source(const skf_source *source) {
+  return source->read == read_with_penalty ? (const skf_ridge_source *)source : NULL;
+}
+
 /* The penalty is never left to chance: all its rows join the sample, shrunk in proportion. */
 static skf_status sample_with_penalty(skf_source *source, skf_strata strata, const double *scale,
                                       skf_matrix packed) {
@@ -35,6 +39,7 @@ skf_status skf_add_ridge(double ridge, bool intercept, skf_ridge_source *storage
   SKF_TRY(skf_set_identity(data->engine, sqrt(ridge), rows));
   *storage = (skf_ridge_source){.source = *data,
                                 .data = data,
+                                .ridge = ridge,
                                 .penalty = {.a = skf_col_range(rows, 0, penalised),
                                             .b = skf_col_range(rows, penalised, data->targets),
                                             .lead = intercept ? SKF_LEAD_ZEROS : SKF_LEAD_NONE,

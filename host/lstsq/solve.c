@@ -6,6 +6,8 @@
 #include "lstsq/coarse.h"
 #include "lstsq/ladder.h"
 #include "lstsq/merge.h"
+#include "lstsq/sparse_route.h"
+#include "lstsq/sparse_source.h"
 #include "lstsq/wide.h"
 
 bool skf_prefers_householder(const skf_source *source, skf_method method) {
@@ -32,10 +34,13 @@ static skf_status merge(skf_source *source, bool householder, skf_solution *solu
 skf_status skf_find_solution(skf_source *source, const skf_problem *problem,
                              skf_solution *solution) {
   SKF_TRY(skf_open_solution(source, solution));
-  bool householder = skf_prefers_householder(source, problem->method);
-  if (householder || must_merge(source)) return merge(source, householder, solution);
   bool statistics = problem->sharp_factor || problem->triangle.data ||
                     (problem->standard_errors.data && !problem->ridge);
+  if (problem->method != SKF_METHOD_QR && skf_follows_entries(source))
+    SKF_TRY(skf_solve_by_entries(source, statistics, solution));
+  if (solution->converged) return SKF_OK;
+  bool householder = skf_prefers_householder(source, problem->method);
+  if (householder || must_merge(source)) return merge(source, householder, solution);
   if (!statistics) SKF_TRY(skf_try_coarse_route(source, problem->seed, solution));
   if (solution->converged) return SKF_OK;
   skf_context *ctx = source->engine->ctx;
@@ -50,7 +55,8 @@ skf_status skf_find_solution(skf_source *source, const skf_problem *problem,
 skf_status skf_solve_source(skf_source *data, const skf_problem *problem, skf_matrix x,
                             skf_outcome *outcome) {
   bool householder = skf_prefers_householder(data, problem->method);
-  if (householder || must_merge(data)) {
+  bool by_entries = problem->method != SKF_METHOD_QR && skf_follows_entries(data);
+  if (!by_entries && (householder || must_merge(data))) {
     skf_triangle whole;
     SKF_TRY(skf_whole_triangle(data, householder, &whole));
     return skf_solve_triangle(data, &whole, problem, x, outcome);
@@ -90,7 +96,7 @@ static skf_status solve_targets(skf_engine *engine, skf_problem *problem, skf_ma
     skf_scratch_rewind(engine->ctx, mark);
   }
   skf_matrix_source rows;
-  SKF_TRY(skf_open_matrix_source(engine, problem->rows, engine->ctx->tuning.budget, &rows));
+  SKF_TRY(skf_open_rows(engine, problem->rows, problem->sparse, engine->ctx->tuning.budget, &rows));
   rows.source.first_target = problem->first_target;
   rows.source.shared_rows = problem->shared_rows;
   return skf_solve_source(&rows.source, problem, x, outcome);

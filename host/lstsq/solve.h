@@ -9,8 +9,9 @@
 enum { SKF_MOST_COLUMNS_AS_TALL = 1024 };
 
 typedef struct {
-  skf_rows rows;       /* the whole of A, B and the weights, each in any memory */
-  int64_t shared_rows; /* nonzero: `rows` is this rank's part of so many */
+  skf_rows rows;                   /* the whole of A, B and the weights, each in any memory */
+  int64_t shared_rows;             /* nonzero: `rows` is this rank's part of so many */
+  const struct skf_sparse *sparse; /* A, if it is sparse: rows.a then gives only its shape */
   double ridge;
   skf_method method;
   uint64_t seed;

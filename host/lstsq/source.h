@@ -51,6 +51,7 @@ typedef struct {
   skf_rows buffers[2]; /* for the views that are not in the engine's memory */
   void *staging;
   size_t staging_bytes;
+  struct skf_sparse_source *sparse; /* see sparse_source.h; NULL for a dense A */
 } skf_matrix_source;
 
 /* Views in another memory are copied once if they fit in the budget, and otherwise a block at a
@@ -66,7 +67,11 @@ typedef struct {
   skf_source source;
   skf_source *data;
   skf_rows penalty;
+  double ridge;
 } skf_ridge_source;
+
+/* NULL if it is another kind of source. */
+const skf_ridge_source *skf_as_ridge_source(const skf_source *source);
 
 /* Points *source at `storage`, or leaves it alone if the ridge is 0. */
 skf_status skf_add_ridge(double ridge, bool intercept, skf_ridge_source *storage,

@@ -57,6 +57,26 @@ static skf_status sweep_block(void *user, const skf_rows *block) {
   return SKF_OK;
 }
 
+/* For a sparse A, all of x is one piece. */
+static skf_status sweep_entries(const sweeper *self) {
+  const skf_sparse *transposed = &self->system->transposed.sparse->a;
+  skf_engine *engine = transposed->engine;
+  const skf_sweep *sweep = self->sweep;
+  skf_matrix x, part, on_host;
+  SKF_TRY(skf_work_matrix(engine, transposed->csr.rows, self->piece.cols, self->piece.dtype, &x));
+  SKF_TRY(skf_scratch_like(engine->ctx, x.memory, x, &part));
+  for (int64_t first = 0; first < self->steps.cols; first += x.cols) {
+    SKF_TRY(skf_sparse_multiply(transposed, false, skf_col_range(self->steps, first, x.cols),
+                                first ? part : x));
+    if (first) SKF_TRY(SKF_RUN(engine, add, 1, part, x));
+  }
+  SKF_TRY(skf_on_host(engine->ctx, x, &on_host));
+  if (sweep->visit) SKF_TRY(sweep->visit(sweep->user, 0, on_host));
+  skf_add_squares(on_host, sweep->squares);
+  SKF_TRY(skf_sparse_multiply(&self->system->sparse, true, x, self->product));
+  return skf_copy(engine->ctx, self->product, sweep->fitted);
+}
+
 static skf_status prepare_steps(sweeper *self, int64_t piece_rows) {
   const skf_wide_system *system = self->system;
   skf_engine *engine = system->transposed.source.engine, *cpu = system->factor.engine;
@@ -100,7 +120,9 @@ skf_status skf_sweep_wide(skf_wide_system *system, const skf_sweep *sweep) {
   SKF_TRY(skf_set_zero(cpu, self.lost));
   SKF_TRY(skf_set_zero(cpu, sweep->fitted));
   for (int64_t j = 0; j < targets; j++) sweep->squares[j] = 0;
-  SKF_TRY(source->read(source, sweep_block, &self));
+  bool by_entries =
+      system->sparse.engine == engine && !system->whitens_rows && !system->columns.rescaled;
+  SKF_TRY(by_entries ? sweep_entries(&self) : source->read(source, sweep_block, &self));
   system->reads++;
   skf_scratch_rewind(ctx, mark);
   return SKF_RUN(cpu, rescale, system->factors, sweep->fitted, NULL, NULL, sweep->fitted);

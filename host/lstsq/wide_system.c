@@ -7,6 +7,7 @@
 #include "lstsq/gram.h"
 #include "lstsq/merge.h"
 #include "lstsq/null_space.h"
+#include "lstsq/sparse_route.h"
 
 /* Brings B and the weights to the host, and checks them. */
 static skf_status read_targets(skf_context *ctx, const skf_problem *problem,
@@ -27,6 +28,9 @@ static skf_status read_targets(skf_context *ctx, const skf_problem *problem,
 }
 
 static skf_status factor_transposed(skf_source *source, skf_method method, skf_solution *solution) {
+  if (method != SKF_METHOD_QR && skf_follows_entries(source))
+    SKF_TRY(skf_factor_by_entries(source, solution));
+  if (solution->converged) return SKF_OK;
   bool householder = skf_prefers_householder(source, method), usable;
   if (householder || source->crosses_bus) return skf_merge_rows(source, householder, solution);
   skf_factor *factor = &solution->factor;
@@ -183,7 +187,13 @@ skf_status skf_open_wide_system(skf_engine *engine, const skf_problem *problem,
   skf_matrix b, transposed = skf_transposed(problem->rows.a);
   SKF_TRY(read_targets(ctx, problem, system, &b));
   skf_rows rows = {.a = transposed, .b = skf_col_range(transposed, 0, 0)};
-  SKF_TRY(skf_open_matrix_source(engine, rows, ctx->tuning.budget, &system->transposed));
+  skf_sparse flipped;
+  if (problem->sparse) {
+    system->sparse = *problem->sparse;
+    SKF_TRY(skf_transpose_sparse(problem->sparse, &flipped));
+  }
+  SKF_TRY(skf_open_rows(engine, rows, problem->sparse ? &flipped : NULL, ctx->tuning.budget,
+                        &system->transposed));
   skf_source *source = &system->transposed.source;
   source->transposed = true;
 

@@ -11,10 +11,12 @@
 
 #include "lstsq/solution.h"
 #include "lstsq/solve.h"
+#include "lstsq/sparse_source.h"
 
 /* All of it lies on the host. Arrays have one value for each row of A unless they say otherwise. */
 typedef struct {
   skf_matrix_source transposed;   /* the rows of A^T */
+  skf_sparse sparse;              /* A, if it is sparse, on the engine that it came with */
   skf_columns columns;            /* of A^T */
   skf_factor factor;              /* of S, with its rank revealed */
   skf_matrix whitener;            /* W: the factor's pseudo-inverse */

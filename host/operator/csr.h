@@ -17,7 +17,7 @@ enum { SKF_CSR_ARRAYS = 3 };
 void skf_csr_arrays(const skf_csr *a, skf_matrix arrays[SKF_CSR_ARRAYS]);
 
 /* A matrix in an engine's memory, with valid indices and rising columns. */
-typedef struct {
+typedef struct skf_sparse {
   skf_engine *engine;
   skf_csr csr;
   skf_structure structure;

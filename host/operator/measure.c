@@ -89,8 +89,7 @@ static skf_status norms_by_columns(const skf_map *map, double *norms) {
   return SKF_OK;
 }
 
-/* Standard normal numbers, the same on every device but for rounding. */
-static skf_status write_probe(skf_engine *engine, int64_t number, skf_matrix to) {
+skf_status skf_write_probe(skf_engine *engine, int64_t number, skf_matrix to) {
   skf_mark mark = skf_scratch_mark(engine->ctx);
   const int64_t run = 1024; /* a column of normals is one task */
   skf_matrix normals;
@@ -114,7 +113,7 @@ static skf_status norms_by_rows(const skf_map *map, bool every, double *norms) {
   SKF_TRY(skf_scratch_doubles(ctx, map->cols, &largest));
   memset(norms, 0, map->cols * sizeof *norms);
   for (int64_t i = 0; i < (every ? map->rows : PROBES); i++) {
-    SKF_TRY(every ? write_units(map->engine, &i, probe) : write_probe(map->engine, i, probe));
+    SKF_TRY(every ? write_units(map->engine, &i, probe) : skf_write_probe(map->engine, i, probe));
     SKF_TRY(skf_map_adjoint(map, probe, row));
     SKF_TRY(skf_copy(ctx, row, host));
     for (int64_t col = 0; col < map->cols; col++) {
@@ -180,7 +179,7 @@ skf_status skf_map_norm(const skf_map *map, double *norm) {
   double length, estimate = 0;
   SKF_TRY(skf_new_block(map->engine, map->cols, 1, map->dtype, &x));
   SKF_TRY(skf_new_block(map->engine, map->rows, 1, map->dtype, &y));
-  SKF_TRY(write_probe(map->engine, 0, x));
+  SKF_TRY(skf_write_probe(map->engine, 0, x));
   SKF_TRY(skf_block_norms(map->engine, x, &length));
   for (int step = 0; step < MOST_POWER_STEPS; step++) {
     double before = estimate;

@@ -2,6 +2,7 @@
 #ifndef SKF_OPERATOR_OPERATOR_H
 #define SKF_OPERATOR_OPERATOR_H
 
+#include <sketchfit/sparse.h>
 #include <stdatomic.h>
 
 #include "operator/map.h"
@@ -85,6 +86,8 @@ static inline skf_matrix skf_reshaped(skf_matrix block, int64_t rows) {
 
 /* With `own_bytes`, the operator holds the entries. Either way `own` starts with their view. */
 skf_status skf_make_dense(skf_context *ctx, skf_matrix a, double own_bytes, skf_operator **op);
+
+skf_status skf_make_sparse(skf_context *ctx, const skf_csr *given, skf_operator **op);
 
 /* Makes a map that of a matrix in any layout and memory. */
 skf_status skf_open_matrix(skf_map *map, skf_matrix a);

@@ -44,7 +44,7 @@ static skf_status column_norms(const skf_map *map, double *norms, bool *found) {
 static const skf_operator_kind sparse_kind = {
     .open = open_sparse, .apply = apply, .column_norms = column_norms};
 
-static skf_status make(skf_context *ctx, const skf_csr *given, skf_operator **op) {
+skf_status skf_make_sparse(skf_context *ctx, const skf_csr *given, skf_operator **op) {
   skf_csr a;
   SKF_TRY(skf_read_csr(ctx, "a", given, &a));
   SKF_TRY(skf_new_operator(ctx, &sparse_kind, a.rows, a.cols, NULL, 0, sizeof a, op));
@@ -55,5 +55,5 @@ static skf_status make(skf_context *ctx, const skf_csr *given, skf_operator **op
 
 skf_status skf_operator_sparse(skf_context *ctx, const skf_csr *a, skf_operator **op) {
   SKF_TRY(skf_begin_operator(ctx, op));
-  return skf_end_operator(ctx, make(ctx, a, op), op);
+  return skf_end_operator(ctx, skf_make_sparse(ctx, a, op), op);
 }

@@ -4,6 +4,7 @@
 
 #include <sketchfit/lstsq.h>
 #include <sketchfit/operator.h>
+#include <sketchfit/plan.h>
 #include <sketchfit/scores.h>
 #include <sketchfit/sketch.h>
 
@@ -35,8 +36,8 @@ enum { SKF_SPARSE_MOST_FACTORED = 4096 };
 
 /* skf_lstsq for a sparse A and dense B, with the same options, accuracy and rank rule. Beyond
  * SKF_SPARSE_MOST_FACTORED, or with SKF_METHOD_LSMR, it is skf_lstsq_operator of iterative.h with
- * the default tolerance: the report then gives that method, rank -1 and the products as `reads`,
- * and there are no standard errors and no check. */
+ * the default tolerance: the report then gives that method, and standard errors and the check are
+ * refused. */
 SKF_API skf_status skf_lstsq_sparse(skf_context *ctx, const skf_csr *a, const skf_matrix *b,
                                     const skf_lstsq_options *options, skf_matrix *x,
                                     skf_lstsq_report *report);
@@ -50,6 +51,11 @@ SKF_API skf_status skf_scores_sparse(skf_context *ctx, const skf_csr *a,
 SKF_API skf_status skf_sketch_apply_sparse(skf_context *ctx, const skf_sketch *sketch,
                                            const skf_csr *a, const skf_sketch_options *options,
                                            skf_matrix *sa);
+
+/* skf_measure_draws for a sparse A of at most SKF_SPARSE_MOST_FACTORED columns. */
+SKF_API skf_status skf_measure_draws_sparse(skf_context *ctx, const skf_csr *a, int orthonormal,
+                                            const skf_design *design, int64_t count,
+                                            const skf_row_lists *lists, skf_distortion *results);
 
 /* A as an operator, which gives its products and those of its adjoint. */
 SKF_API skf_status skf_operator_sparse(skf_context *ctx, const skf_csr *a, skf_operator **op);

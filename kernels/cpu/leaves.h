@@ -109,6 +109,13 @@ typedef struct {
    * numbers between aligned rows or columns. `scale` has a factor for each real number in a row.
    * These and the signs have a line of room at their ends. */
   void (*add_signed)(const skf_signed_runs *runs, const double *scale, double *sums, int64_t ld);
+
+  /* to += factor from, in the arithmetic of common/extended.h. */
+  void (*add_extended)(double factor_high, double factor_low, const double *high, const double *low,
+                       double *to_high, double *to_low, int64_t count);
+  /* |the sum of factors[i] rows[i]|^2, for rows that are aligned and padded to whole lines. */
+  double (*mixture_square)(const double *const *rows, const double *factors, int64_t count,
+                           int64_t length);
 } skf_leaves;
 
 extern const skf_leaves skf_portable_leaves, skf_avx2_leaves, skf_avx512_leaves;

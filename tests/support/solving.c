@@ -14,7 +14,13 @@ answer solve_request(request asked) {
   if (asked.weights.data) options->weights = &asked.weights;
   if (asked.statistics) options->standard_errors = &errors;
   answer got = {.report.size = sizeof got.report};
-  got.status = skf_lstsq(context, &asked.a, &asked.b, options, &x, &got.report);
+  if (asked.op)
+    got.status =
+        skf_lstsq_operator(context, asked.op, &asked.b, options, asked.iterative, &x, &got.report);
+  else if (asked.sparse)
+    got.status = skf_lstsq_sparse(context, asked.sparse, &asked.b, options, &x, &got.report);
+  else
+    got.status = skf_lstsq(context, &asked.a, &asked.b, options, &x, &got.report);
   got.x = fetched(x);
   got.standard_errors = fetched(errors);
   return got;

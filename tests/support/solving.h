@@ -2,6 +2,9 @@
 #ifndef TEST_SOLVING_H
 #define TEST_SOLVING_H
 
+#include <sketchfit/iterative.h>
+#include <sketchfit/sparse.h>
+
 #include "support/harness.h"
 #include "support/matrices.h"
 
@@ -10,6 +13,10 @@ typedef struct {
   skf_lstsq_options options; /* its size, weights and standard errors are filled in */
   bool statistics;
   bool from_host; /* leave the data in host memory */
+  /* If one of these is set, it is A, and `a` gives only its shape and dtype. */
+  const skf_csr *sparse;
+  const skf_operator *op;
+  const skf_iterative_options *iterative;
 } request;
 
 /* The matrices are on the host. */

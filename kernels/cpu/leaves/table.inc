@@ -2,6 +2,7 @@
 #include "cpu/leaves/load.inc"
 #include "cpu/leaves/products.inc"
 #include "cpu/leaves/signed.inc"
+#include "cpu/leaves/sparse.inc"
 #include "cpu/leaves/substitute.inc"
 
 #include "cpu/leaves/row_squares.inc"
@@ -21,6 +22,8 @@ const skf_leaves LEAVES = {.name = LEAVES_NAME,
                            .add_signed = add_signed,
                            .row_squares = row_squares,
                            .absorb = absorb,
+                           .add_extended = add_extended,
+                           .mixture_square = mixture_square,
                            .lanes = LANES,
                            .solve_bundle = solve_bundle,
                            .factor_design = factor_design};

@@ -10,6 +10,19 @@ extern const skf_sparse_ops skf_cpu_sparse_ops;
 
 skf_status skf_cpu_sparse_multiply(skf_device_state *state, const skf_sparse_product *product);
 skf_status skf_cpu_sparse_scatter(skf_device_state *state, const skf_sparse_product *product);
+skf_status skf_cpu_sparse_expand(skf_device_state *state, const skf_csr *a, int64_t first,
+                                 skf_matrix to);
+skf_status skf_cpu_sparse_gram(skf_device_state *state, const skf_sparse_rows *rows,
+                               const double *units, int64_t budget, skf_cell *cells);
+skf_status skf_cpu_sparse_survey(skf_device_state *state, const skf_sparse_rows *rows,
+                                 double *maxima, skf_findings *found);
+skf_status skf_cpu_sparse_row_squares(skf_device_state *state, const skf_sparse_rows *rows,
+                                      const double *scale, const skf_real_basis *basis,
+                                      double *squares);
+skf_status skf_cpu_sparse_signs(skf_device_state *state, skf_sparse_sign sketch,
+                                const skf_sparse_rows *rows, const double *scale, skf_matrix to);
+skf_status skf_cpu_sparse_picks(skf_device_state *state, skf_picks picks,
+                                const skf_sparse_rows *rows, const double *scale, skf_matrix to);
 
 /* An entry reached through an index costs as much as several multiply-adds. */
 static inline int64_t skf_sparse_threads(int64_t entries) { return skf_threads_for(16 * entries); }

@@ -60,5 +60,12 @@ static skf_status examine(skf_device_state *state, const skf_csr *a, skf_structu
   return SKF_OK;
 }
 
-const skf_sparse_ops skf_cpu_sparse_ops = {
-    .examine = examine, .multiply = skf_cpu_sparse_multiply, .scatter = skf_cpu_sparse_scatter};
+const skf_sparse_ops skf_cpu_sparse_ops = {.examine = examine,
+                                           .multiply = skf_cpu_sparse_multiply,
+                                           .scatter = skf_cpu_sparse_scatter,
+                                           .expand = skf_cpu_sparse_expand,
+                                           .gram = skf_cpu_sparse_gram,
+                                           .inspect = skf_cpu_sparse_survey,
+                                           .row_squares = skf_cpu_sparse_row_squares,
+                                           .sparse_sketch = skf_cpu_sparse_signs,
+                                           .add_picks = skf_cpu_sparse_picks};

@@ -1,0 +1,157 @@
+/* The two reads of a sparse solve: the columns' maxima, and the exact Gram matrix. */
+#include <string.h>
+
+#include "cpu/sparse/sparse.h"
+
+/* Keeps what each thread writes on cache lines of its own. */
+enum { LINE_WORDS = 16 };
+
+typedef struct {
+  const skf_sparse_rows *rows;
+  int64_t parts, pitch;
+  double *maxima;      /* for each thread, of the real columns */
+  skf_findings *found; /* for each thread */
+} survey_job;
+
+SKF_SPECIALISED void survey_rows(skf_csr a, const survey_job *job, int64_t part, int thread) {
+  const skf_rows dense = job->rows->dense;
+  double *restrict maxima = job->maxima + thread * job->pitch;
+  int64_t end = skf_stretch_start(&job->rows->a, part + 1, job->parts);
+  int64_t bad_row = job->found[thread].bad_row, used_rows = 0;
+  for (int64_t i = skf_stretch_start(&job->rows->a, part, job->parts); i < end; i++) {
+    skf_sparse_row row = skf_open_row(&a, &dense, i);
+    if (!(row.root <= DBL_MAX)) bad_row = skf_min(bad_row, i);
+    used_rows += row.root != 0;
+    for (int64_t at = 0; at < row.terms; at++) {
+      skf_row_term term = skf_term_of(&a, &dense, &row, at);
+      double size = fabs(term.value) * row.root;
+      if (size < maxima[term.column]) continue; /* nearly always, but never for a bad entry */
+      if (size == maxima[term.column] && size > 0 && size <= DBL_MAX) continue;
+      if (!isfinite(term.value)) bad_row = skf_min(bad_row, i);
+      size = skf_term_size(term.value, row.root);
+      if (size > maxima[term.column]) maxima[term.column] = size;
+    }
+  }
+  job->found[thread].bad_row = bad_row;
+  job->found[thread].used_rows += used_rows;
+}
+
+static void survey_part(void *user, int64_t part, int thread) {
+  const survey_job *job = user;
+  SKF_WITH_TYPES(survey_rows, job->rows->a, job, part, thread);
+}
+
+skf_status skf_cpu_sparse_survey(skf_device_state *state, const skf_sparse_rows *rows,
+                                 double *maxima, skf_findings *found) {
+  const int64_t part_size = 1 << 16;
+  int64_t width = skf_real_width(rows), work = rows->a.entries + rows->a.rows;
+  int64_t threads = skf_min(skf_sparse_threads(work), 1 + work / width);
+  survey_job job = {.rows = rows, .parts = 1 + work / part_size, .pitch = width + LINE_WORDS};
+  skf_mark mark = skf_cpu_mark(state);
+  SKF_TRY(skf_cpu_scratch(state, threads * job.pitch * sizeof(double), &job.maxima));
+  SKF_TRY(skf_cpu_scratch(state, threads * sizeof *found, &job.found));
+  memset(job.maxima, 0, threads * job.pitch * sizeof(double));
+  *found = (skf_findings){.bad_row = INT64_MAX};
+  for (int64_t thread = 0; thread < threads; thread++) job.found[thread] = *found;
+  skf_run_tasks(survey_part, &job, job.parts, threads);
+
+  memset(maxima, 0, skf_width(&rows->dense) * sizeof *maxima);
+  for (int64_t thread = 0; thread < threads; thread++) {
+    found->bad_row = skf_min(found->bad_row, job.found[thread].bad_row);
+    found->used_rows += job.found[thread].used_rows;
+    for (int64_t j = 0; j < width; j++) {
+      double *largest = &maxima[j / skf_parts(rows->a.dtype)];
+      *largest = fmax(*largest, job.maxima[thread * job.pitch + j]);
+    }
+  }
+  if (found->bad_row == INT64_MAX) found->bad_row = -1;
+  skf_cpu_rewind(state, mark);
+  return SKF_OK;
+}
+
+typedef struct {
+  int64_t column, value;
+} fixed_term;
+
+/* The rows are cut into `copies` stretches, each with cells of its own. Where memory allows too few
+ * of those, `owners` threads share each, and take the rows of cells in turn. */
+typedef struct {
+  const skf_sparse_rows *rows;
+  const double *units;
+  int64_t copies, owners, pitch;
+  skf_cell *first_copy, *other_copies;
+  fixed_term *terms; /* room for a row, for each thread */
+} gram_job;
+
+static inline void add_product(int64_t first, int64_t second, skf_cell *cell) {
+  __int128 product = (__int128)first * second;
+  unsigned __int128 sum = ((unsigned __int128)cell->high << 64 | cell->low) + product;
+  cell->low = (uint64_t)sum;
+  cell->high = (uint64_t)(sum >> 64);
+  cell->coarse += (int64_t)(product >> 64) >> SKF_COARSE_BITS;
+}
+
+SKF_SPECIALISED void sum_rows(skf_csr a, const gram_job *job, int64_t copy, int64_t owner,
+                              skf_cell *restrict cells, fixed_term *restrict terms) {
+  const skf_rows dense = job->rows->dense;
+  int64_t unknowns = skf_real_unknowns(job->rows), width = skf_real_width(job->rows);
+  int64_t end = skf_stretch_start(&job->rows->a, copy + 1, job->copies), others = job->owners - 1;
+  for (int64_t i = skf_stretch_start(&job->rows->a, copy, job->copies); i < end; i++) {
+    skf_sparse_row row = skf_open_row(&a, &dense, i);
+    if (row.root == 0) continue;
+    for (int64_t at = 0; at < row.terms; at++) {
+      skf_row_term term = skf_term_of(&a, &dense, &row, at);
+      double unit = job->units[term.column >> skf_is_complex(a.dtype)];
+      terms[at] = (fixed_term){term.column, skf_fixed_point(term.value, row.root, unit)};
+    }
+    for (int64_t at = 0; at < row.terms; at++) {
+      fixed_term first = terms[at];
+      if ((first.column & others) != owner) continue;
+      skf_cell *line = cells + skf_cell_row(first.column, unknowns, width);
+      const fixed_term *last = terms + (at < row.unknowns ? row.terms : at + 1);
+      for (const fixed_term *second = terms + at; second < last; second++)
+        add_product(first.value, second->value, line + second->column);
+    }
+  }
+}
+
+static skf_cell *copy_of(const gram_job *job, int64_t copy) {
+  return copy ? job->other_copies + (copy - 1) * job->pitch : job->first_copy;
+}
+
+static void clear_copy(void *user, int64_t copy, int thread) {
+  (void)thread;
+  const gram_job *job = user;
+  memset(copy_of(job, copy), 0, skf_cell_count(job->rows) * sizeof(skf_cell));
+}
+
+static void sum_part(void *user, int64_t task, int thread) {
+  const gram_job *job = user;
+  int64_t copy = task / job->owners;
+  SKF_WITH_TYPES(sum_rows, job->rows->a, job, copy, task % job->owners, copy_of(job, copy),
+                 job->terms + thread * (skf_real_width(job->rows) + LINE_WORDS));
+}
+
+skf_status skf_cpu_sparse_gram(skf_device_state *state, const skf_sparse_rows *rows,
+                               const double *units, int64_t budget, skf_cell *cells) {
+  int64_t count = skf_cell_count(rows), products = (int64_t)fmin(skf_gram_products(rows), 0x1p50);
+  int64_t threads = skf_sparse_threads(products);
+  int64_t affordable = skf_min(budget / (count * (int64_t)sizeof *cells), products / (8 * count));
+  gram_job job = {.rows = rows,
+                  .units = units,
+                  .copies = skf_min(threads, 1 + affordable),
+                  .owners = 1,
+                  .pitch = count + LINE_WORDS,
+                  .first_copy = cells};
+  while (2 * job.owners * job.copies <= threads) job.owners *= 2;
+  skf_mark mark = skf_cpu_mark(state);
+  SKF_TRY(skf_cpu_scratch(state, (job.copies - 1) * job.pitch * sizeof *cells, &job.other_copies));
+  SKF_TRY(skf_cpu_scratch(state, threads * (skf_real_width(rows) + LINE_WORDS) * sizeof *job.terms,
+                          &job.terms));
+  skf_run_tasks(clear_copy, &job, job.copies, threads);
+  skf_run_tasks(sum_part, &job, job.copies * job.owners, threads);
+  for (int64_t copy = 1; copy < job.copies; copy++)
+    for (int64_t at = 0; at < count; at++) skf_add_cell(copy_of(&job, copy)[at], &cells[at]);
+  skf_cpu_rewind(state, mark);
+  return SKF_OK;
+}

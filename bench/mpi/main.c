@@ -11,30 +11,9 @@
 #include <string.h>
 
 #include "peers.h"
+#include "traffic.h"
 
 enum { REPEATS = 7, SAMPLED_ROWS_PER_COLUMN = 40 };
-
-/* MPI's profiling interface shows what the library asks of it. */
-static struct { long long calls, bytes; } asked;
-
-static void count_call(int count, MPI_Datatype type) {
-  int bytes;
-  MPI_Type_size(type, &bytes);
-  asked.calls++;
-  asked.bytes += (long long)count * bytes;
-}
-
-int MPI_Allreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
-                  MPI_Comm comm) {
-  count_call(count, datatype);
-  return PMPI_Allreduce(sendbuf, recvbuf, count, datatype, op, comm);
-}
-
-int MPI_Exscan(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
-               MPI_Comm comm) {
-  count_call(count, datatype);
-  return PMPI_Exscan(sendbuf, recvbuf, count, datatype, op, comm);
-}
 
 /* Each column of A is the first plus noise, which roughly sets the condition number. x is all ones.
  */
@@ -67,25 +46,29 @@ static void solve(const contender *who, bench_part own, double *x) {
     errx(1, "%s", skf_message(who->ctx));
 }
 
-/* Prints the best time, and returns it. */
+/* Prints the best time, and returns it. `alone` is that of one process, or 0. */
 static double measure(contender who, bench_part own, double alone) {
   double best = INFINITY, error = 0, *x = bench_doubles(own.cols);
-  int ranks, rank;
+  int ranks, rank, repeats = who.peer || who.method != SKF_METHOD_EXACT ? 2 : REPEATS;
+  bench_traffic before = {0}, after = {0};
   MPI_Comm_size(own.comm, &ranks);
   MPI_Comm_rank(own.comm, &rank);
-  for (int repeat = 0; repeat < (who.peer || who.method == SKF_METHOD_QR ? 2 : REPEATS); repeat++) {
+  for (int repeat = 0; repeat < repeats; repeat++) {
     MPI_Barrier(own.comm);
-    memset(&asked, 0, sizeof asked);
+    before = bench_traffic_so_far();
     double start = MPI_Wtime();
     solve(&who, own, x);
+    after = bench_traffic_so_far();
     MPI_Barrier(own.comm);
     best = fmin(best, MPI_Wtime() - start);
   }
   for (int j = 0; j < own.cols; j++) error = hypot(error, (x[j] - 1) / sqrt(own.cols));
   if (!rank)
-    printf("%-24s %5d %10.3f %9.2f %9.1e", who.name, ranks, 1e3 * best, alone ? alone / best : 1,
+    printf("%-22s %5d %9.3f %9.2f %9.1e", who.name, ranks, 1e3 * best, alone ? alone / best : 1,
            error);
-  if (!rank) who.peer ? puts("") : printf(" %11lld %9lld\n", asked.calls, asked.bytes);
+  if (!rank && !who.peer)
+    printf(" %11lld %9lld", after.collectives - before.collectives, after.bytes - before.bytes);
+  if (!rank) puts("");
   free(x);
   return best;
 }
@@ -106,17 +89,31 @@ static double measure_alone(const char *name, MPI_Comm comm, bench_part whole, d
   return seconds;
 }
 
-static void compare(bench_part whole, int rank, int ranks) {
+static bench_part own_part(bench_part whole, int rank, int ranks) {
+  int64_t first = (int64_t)whole.rows * rank / ranks,
+          end = (int64_t)whole.rows * (rank + 1) / ranks;
+  return (bench_part){whole.data + first, (int)(end - first), whole.cols, whole.ld, MPI_COMM_WORLD};
+}
+
+/* For bench/mpi/messages, which counts what MPI sends in a whole run. */
+static void only_solve(bench_part own, const char *name, long solves) {
+  contender who = {name, open_context(own.comm), .method = SKF_METHOD_EXACT};
+  while (strcmp(name, skf_method_name(who.method)) != 0)
+    if (++who.method > SKF_METHOD_SAMPLE) errx(2, "%s is not exact, qr, sketch or sample", name);
+  double *x = bench_doubles(own.cols);
+  while (solves-- > 0) solve(&who, own, x);
+  free(x);
+  skf_context_destroy(who.ctx);
+}
+
+static void compare(bench_part whole, bench_part own, int rank) {
   double alone = 0;
   if (!rank) {
-    printf("%-24s %5s %10s %9s %9s %11s %9s\n", "method", "ranks", "ms", "speed-up", "error",
+    printf("%-22s %5s %9s %9s %9s %11s %9s\n", "method", "ranks", "ms", "speed-up", "error",
            "collectives", "bytes");
     alone = measure_alone("exact, without MPI", MPI_COMM_NULL, whole, 0);
     measure_alone("exact", MPI_COMM_SELF, whole, alone);
   }
-  int64_t first = (int64_t)whole.rows * rank / ranks,
-          end = (int64_t)whole.rows * (rank + 1) / ranks;
-  bench_part own = {whole.data + first, (int)(end - first), whole.cols, whole.ld, MPI_COMM_WORLD};
   skf_context *ctx = open_context(MPI_COMM_WORLD);
   for (skf_method method = SKF_METHOD_EXACT; method <= SKF_METHOD_SAMPLE; method++)
     measure((contender){skf_method_name(method), ctx, method, NULL}, own, alone);
@@ -133,14 +130,19 @@ int main(int argc, char **argv) {
   double rows = argc > 1 ? strtod(argv[1], NULL) : 1e6,
          cols = argc > 2 ? strtod(argv[2], NULL) : 50;
   double condition = argc > 3 ? strtod(argv[3], NULL) : 1;
-  bool usable = argc <= 4 && cols >= 1 && cols <= 4096 && rows >= 2 * ranks * cols &&
+  bool usable = argc <= 6 && cols >= 1 && cols <= 4096 && rows >= 2 * ranks * cols &&
                 rows <= INT_MAX && condition >= 1 && condition <= 1e12;
   if (!usable && !rank)
-    warnx("usage: [ROWS [COLS [CONDITION]]], with up to 4096 columns, twice as many rows on each "
+    warnx("usage: [ROWS [COLS [CONDITION [METHOD [SOLVES]]]]], with up to 4096 columns, twice as "
+          "many rows on each "
           "rank, and a condition from 1 to 1e12");
   if (usable) {
     bench_part whole = make_problem((int)rows, (int)cols, condition);
-    compare(whole, rank, ranks);
+    bench_part own = own_part(whole, rank, ranks);
+    if (argc > 4)
+      only_solve(own, argv[4], argc > 5 ? strtol(argv[5], NULL, 10) : 1);
+    else
+      compare(whole, own, rank);
     free((void *)whole.data);
   }
   skf_mpi_stop();

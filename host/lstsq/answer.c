@@ -168,7 +168,9 @@ static skf_status unit_deviations(const skf_factor *factor, skf_dtype dtype, dou
   }
   SKF_TRY(skf_on_host(engine->ctx, factor->pseudo_inverse, &inverse));
   SKF_TRY(skf_on_host(engine->ctx, factor->null, &null));
-  double noise = skf_null_noise(factor, dtype) * sqrt((double)factor->nullity);
+  /* Reflections can leave a few times the usual noise; single-precision data dwarfs their errors. */
+  double margin = skf_is_single(dtype) ? 1 : 8;
+  double noise = margin * skf_null_noise(factor, dtype) * sqrt((double)factor->nullity);
   for (int64_t i = 0; i < inverse.rows; i++)
     deviations[i] = row_norm(null, i) <= noise ? row_norm(inverse, i) : NAN;
   return SKF_OK;

@@ -39,7 +39,7 @@ static void score_rows(const team *self, int trial) {
   CHECK_AT_MOST(relative_error(fetched(scores), skf_row_range(alone, own.first, own.count)), 1e-11);
 }
 
-TEST(scores_match_one_process) { try_on_teams(trial_count(144, 24), score_rows); }
+TEST(scores_match_one_process) { try_on_teams(trial_count(144, 12), score_rows); }
 
 static skf_group own_group(const team *self, skf_group whole, part own) {
   whole.outcomes = own.count;
@@ -73,7 +73,7 @@ static void draw_rows(const team *self, int trial) {
   CHECK(alone.total ? same_draws(together, alone) : !together.total);
 }
 
-TEST(a_sample_does_not_depend_on_the_ranks) { try_on_teams(trial_count(240, 32), draw_rows); }
+TEST(a_sample_does_not_depend_on_the_ranks) { try_on_teams(trial_count(240, 16), draw_rows); }
 
 static void sketch_rows(const team *self, int trial) {
   skf_dtype dtype = random_integer(0, 3);

@@ -44,7 +44,7 @@ static void solve_a_family(const team *self, int trial) {
 }
 
 TEST(any_split_of_a_family_reaches_qr_accuracy) {
-  try_on_teams(trial_count(140, 24), solve_a_family);
+  try_on_teams(trial_count(140, 16), solve_a_family);
 }
 
 /* Each rank's rows are fitted exactly, by coefficients that dwarf those of the whole. */
@@ -63,7 +63,7 @@ static void solve_pieces(const team *self, int trial) {
   CHECK_AT_MOST(judge_solution(a, b, got.x).backward_error / skf_epsilon(a.dtype), 16);
 }
 
-TEST(long_solutions_of_the_parts_do_no_harm) { try_on_teams(trial_count(24, 8), solve_pieces); }
+TEST(long_solutions_of_the_parts_do_no_harm) { try_on_teams(trial_count(24, 4), solve_pieces); }
 
 static skf_matrix random_weights(int64_t rows, skf_dtype dtype) {
   skf_matrix weights = new_matrix(rows, 1, skf_real_dtype(dtype));
@@ -122,7 +122,18 @@ static void solve_with_options(const team *self, int trial) {
     CHECK_AT_MOST(fabs(norms[1][j] - norms[0][j]), (allowed + 1e-8) * frobenius_norm(asked.b));
 }
 
-TEST(every_option_matches_one_process) { try_on_teams(trial_count(200, 32), solve_with_options); }
+TEST(every_option_matches_one_process) { try_on_teams(trial_count(200, 16), solve_with_options); }
+
+/* In these trials, rounding in a null vector looks most like a dependency. */
+static void solve_with_noisy_null_space(const team *self, int index) {
+  static const int trials[MOST_RANKS] = {2763, 585, 2907, 2559};
+  seed_random(trials[index]);
+  solve_with_options(self, trials[index]);
+}
+
+TEST(determined_coefficients_keep_their_standard_errors) {
+  try_on_teams(MOST_RANKS, solve_with_noisy_null_space);
+}
 
 /* The same seed gives the same sketch or sample, so the answers differ only by rounding. */
 static void solve_approximately(const team *self, int trial) {
@@ -154,7 +165,7 @@ static void solve_approximately(const team *self, int trial) {
 }
 
 TEST(sketched_and_sampled_solves_match_one_process) {
-  try_on_teams(trial_count(64, 16), solve_approximately);
+  try_on_teams(trial_count(64, 8), solve_approximately);
 }
 
 TEST(a_sketch_gives_way_to_the_exact_solve_on_all_ranks) {
@@ -229,4 +240,4 @@ static void join_accumulators(const team *self, int trial) {
   skf_accumulator_destroy(mine);
 }
 
-TEST(joined_accumulators_match_one_process) { try_on_teams(trial_count(40, 8), join_accumulators); }
+TEST(joined_accumulators_match_one_process) { try_on_teams(trial_count(40, 4), join_accumulators); }

@@ -16,6 +16,7 @@ typedef struct {
   int64_t tile;
   double scores[SKF_TILE];
 } open_tile;
+_Static_assert(sizeof(open_tile) <= SKF_LONGEST_SCAN, "a tile must fit in a scan");
 
 static void merge_open_tiles(void *state, const void *earlier_record, void *later_record) {
   (void)state;

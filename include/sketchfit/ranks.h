@@ -27,6 +27,9 @@ typedef void (*skf_merge_function)(void *state, const void *earlier, void *later
 typedef int (*skf_collective)(void *user, void *record, size_t bytes, skf_merge_function merge,
                               void *state);
 
+/* No record of a scan has more bytes. */
+#define SKF_LONGEST_SCAN 32768
+
 typedef struct {
   uint64_t size;               /* sizeof(skf_reducer) */
   int32_t rank, ranks;         /* this process, from 0, and how many there are */

@@ -13,6 +13,7 @@ from ._native import ffi, lib
 from ._ranks import together
 from ._scores import SCORE_KINDS, count_blocks
 from ._scores import scores as find_scores
+from ._sparse import split_sparse
 
 
 @dataclass(slots=True, eq=False)
@@ -91,10 +92,12 @@ def draw(
     if comm is not None:
         return together(draw, locals())
     groups = groups_of(design)
+    pattern, like = split_sparse(like)
     call = call_for(groups, like, device=device, memory=memory)
     matrix = call.read(like, "like")
     call.adopt_dtype([matrix])
-    described = describe_design(call, groups, matrix.matrix_shape[0] if matrix else None)
+    rows = (pattern.shape if pattern else matrix.matrix_shape)[0] if matrix else None
+    described = describe_design(call, groups, rows)
     options = call.struct(
         "skf_draw_options", seed=seed, replicates=replicates, first_replicate=first_replicate
     )
@@ -159,7 +162,7 @@ def sample(
         count,
         scores,
         scheme,
-        outcomes=count_blocks(len(a), block_rows),
+        outcomes=count_blocks(a.shape[0] if hasattr(a, "tocsr") else len(a), block_rows),
         fixed=fixed,
         levels=levels,
         allow_zeros=allow_zeros,
@@ -193,12 +196,17 @@ def measure_draws(
     this measure, or with `orthonormal` the Euclidean one.
     """
     groups = groups_of(design)
+    pattern, a = split_sparse(a)
     call = call_for(groups, a, device=device, memory=memory)
+    if pattern and call.kind.gpu is not None and not call.kind.includes(a):
+        raise ValueError("the design is on a GPU, so the sparse matrix must be there too")
     a = call.beside_outputs(*call.inputs(a=a))
-    described = describe_design(call, groups, a.matrix_shape[0])
+    described = describe_design(call, groups, (pattern.shape if pattern else a.matrix_shape)[0])
     count, lists = row_lists(call, rows)
     results = ffi.new("skf_distortion[]", count)
-    call.run(lib.skf_measure_draws, a.view, bool(orthonormal), described, count, lists, results)
+    measure = lib.skf_measure_draws_sparse if pattern else lib.skf_measure_draws
+    matrix = pattern.describe(call, a) if pattern else a.view
+    call.run(measure, matrix, bool(orthonormal), described, count, lists, results)
     return Distortion(
         *(np.array([getattr(result, name) for result in results]) for name in Distortion._fields)
     )

@@ -8,6 +8,7 @@ from ._call import Call
 from ._context import device_name
 from ._native import Names, lib
 from ._ranks import together
+from ._sparse import split_sparse
 
 SCORE_KINDS = Names("skf_score_kind", "SKF_SCORES_", lib.skf_score_kind_name)
 
@@ -39,7 +40,7 @@ def scores(
     memory: int | str | None = None,
     comm: Any = None,
 ) -> Scores:
-    """Scores each row of `a`, and reports on the work.
+    """Scores each row of `a`, which may be sparse, and reports on the work.
 
     Args:
         kind: "leverage"; "approximate", which estimates that from a sketch where it is cheaper or
@@ -52,6 +53,7 @@ def scores(
     """
     if comm is not None:
         return together(scores, locals())
+    pattern, a = split_sparse(a)
     call = Call(a, target, weights, device=device, memory=memory)
     options = call.struct(
         "skf_scores_options",
@@ -64,6 +66,9 @@ def scores(
     )
     a, target, weights = call.inputs(a=a, target=target, weights=weights)
     options.target, options.weights = target.view, weights.view
+    if pattern:
+        csr = pattern.describe(call, a)
+        return compute_scores(call, lib.skf_scores_sparse, csr, pattern.shape[0], options)
     return compute_scores(call, lib.skf_scores, a.view, a.matrix_shape[0], options)
 
 

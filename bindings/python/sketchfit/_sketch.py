@@ -6,6 +6,7 @@ from ._call import Call
 from ._design import Design, Group, call_for, describe_design, groups_of
 from ._native import Names, lib
 from ._ranks import together
+from ._sparse import split_sparse
 
 SKETCH_KINDS = Names("skf_sketch_kind", "SKF_SKETCH_", lib.skf_sketch_kind_name)
 
@@ -29,7 +30,8 @@ def sketch(
     memory: int | str | None = None,
     comm: Any = None,
 ) -> Any:
-    """Returns `S @ a`, in one read of `a`. The same arguments give the same S for any array.
+    """Returns `S @ a`, in one read of `a`, which may be sparse. The same arguments give the
+    same S for any array.
 
     Args:
         kind: "sparse" has `nonzeros` random signs in each column, 8 by default. "gaussian" is
@@ -44,15 +46,20 @@ def sketch(
     if design is not None and kind != "sample" or nonzeros and kind != "sparse":
         raise ValueError("`design` needs kind='sample', and `nonzeros` needs kind='sparse'")
     groups = groups_of(Group(rows) if design is None and kind == "sample" else design)
+    pattern, a = split_sparse(a)
     call = call_for(groups, a, device=device, memory=memory)
     described = call.struct("skf_sketch", seed=seed, rows=rows, nonzeros=nonzeros, kind=code)
     options = call.struct("skf_sketch_options", first_row=first_row, total_rows=total_rows)
     (a,) = call.inputs(a=a)
-    if a.ndim not in (1, 2) or not 0 < rows < 2**31:
-        raise ValueError(f"cannot sketch an array of shape {a.shape} to {rows} rows")
-    described.design = describe_design(call, groups, total_rows or first_row + a.shape[0])
-    result = call.empty((rows, *a.shape[1:]))
-    call.run(lib.skf_sketch_apply, described, a.view, options, result.view)
+    shape = pattern.shape if pattern else a.shape
+    if len(shape) not in (1, 2) or not 0 < rows < 2**31:
+        raise ValueError(f"cannot sketch an array of shape {shape} to {rows} rows")
+    described.design = describe_design(call, groups, total_rows or first_row + shape[0])
+    result = call.empty((rows, *shape[1:]))
+    apply = lib.skf_sketch_apply_sparse if pattern else lib.skf_sketch_apply
+    call.run(
+        apply, described, pattern.describe(call, a) if pattern else a.view, options, result.view
+    )
     return result.result()
 
 

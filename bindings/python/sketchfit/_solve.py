@@ -14,6 +14,7 @@ from ._fit import METHODS, Fit
 from ._native import ffi, lib
 from ._ranks import together
 from ._single import check_right_sides, mismatch, solve_single
+from ._sparse import split_sparse
 
 # One solve serves a shared design and has more to report, but the batch solver is made for more
 # right-hand sides than this.
@@ -77,6 +78,7 @@ def lstsq(
         return together(lstsq, locals())
     if a is None or b is None:
         raise ValueError("a and b must be arrays, not None")
+    pattern, a = split_sparse(a)
     call = Call(a, b, weights, device=device, memory=memory)
     options = call.struct(
         "skf_lstsq_options",
@@ -95,6 +97,12 @@ def lstsq(
         call.fill(options, ridge=ridge)
 
     a, b, weights = call.inputs(a=a, b=b, weights=weights)
+    if pattern:
+        _check_shapes(pattern.shape, b, weights)
+        if rows is not None or factor or not one_ridge or weights.shape[1:] not in ((), (1,)):
+            raise ValueError("a sparse `a` is one problem, with one ridge and one weight a row")
+        csr, cols = pattern.describe(call, a), pattern.shape[1]
+        return solve_single(call, lib.skf_lstsq_sparse, csr, cols, b, weights, options, statistics)
     if len(a.shape) == 2 and rows is None:
         _check_shapes(a.shape, b, weights)
         if b.shape[1:] in ((), (1,)):

@@ -69,6 +69,7 @@ target_include_directories(sketchfit_common SYSTEM INTERFACE ${RANDOM123_INCLUDE
 
 add_subdirectory(kernels/cpu)
 add_subdirectory(host)
+add_subdirectory(kernels/fftw)
 if(SKETCHFIT_MPI)
   find_package(MPI COMPONENTS C)
 endif()

@@ -16,6 +16,7 @@ BELOW: dict[str, tuple[str, ...]] = {
     "kernels/common": ("include",),
     "kernels/cpu": ("kernels/common",),
     "kernels/cuda": ("kernels/common",),
+    "kernels/fftw": ("kernels/common",),
     "host/core": ("kernels/common", "base"),
     "host/draw": ("host/core",),
     "host/operator": ("host/core",),

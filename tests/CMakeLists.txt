@@ -11,6 +11,7 @@ add_library(sketchfit_test_support OBJECT ${support})
 target_include_directories(sketchfit_test_support PUBLIC .)
 target_compile_definitions(sketchfit_test_support PUBLIC
   EMULATED_MODULE="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libsketchfit-emulated.so"
+  FFTW_MODULE="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libsketchfit-fftw.so"
   CUDA_MODULE="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libsketchfit-cuda.so")
 target_link_libraries(sketchfit_test_support PUBLIC sketchfit_host sketchfit_cpu PkgConfig::CUnit
                       Threads::Threads)

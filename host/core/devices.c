@@ -1,36 +1,22 @@
 /* Loads the CUDA module, and chooses between the GPU and the CPU. */
-#include <dlfcn.h>
-#include <limits.h>
 #include <omp.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "core/arguments.h"
+#include "core/modules.h"
 #include "core/peers.h"
 
-/* The module lies beside this library. It is never unloaded: the CUDA runtime does not allow it. */
 static skf_status load_module(skf_context *ctx) {
   if (ctx->cuda.ops) return SKF_OK;
-  char beside[PATH_MAX];
-  const char *path = secure_getenv("SKETCHFIT_CUDA_MODULE");
-  if (!path) {
-    static const char anchor;
-    Dl_info library;
-    const char *slash = dladdr(&anchor, &library) ? strrchr(library.dli_fname, '/') : NULL;
-    snprintf(beside, sizeof beside, "%.*s" SKF_CUDA_MODULE_NAME,
-             slash ? (int)(slash + 1 - library.dli_fname) : 0, slash ? library.dli_fname : "");
-    path = beside;
-  }
-  void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
   const skf_backend *(*entry)(void) = NULL;
-  if (module) *(void **)&entry = dlsym(module, "skf_cuda_backend");
+  const char *cause = skf_load_module(SKF_CUDA_MODULE_NAME, "SKETCHFIT_CUDA_MODULE",
+                                      "skf_cuda_backend", (void **)&entry);
   if (!entry)
     return skf_fail(ctx, SKF_NO_DEVICE,
                     "no GPU: the CUDA module, which is built when nvcc is found, did not load (%s)",
-                    dlerror());
+                    cause);
   if (entry()->version != SKF_BACKEND_VERSION)
-    return skf_fail(ctx, SKF_NO_DEVICE, "no GPU: %s belongs to another version of sketchfit", path);
+    return skf_fail(ctx, SKF_NO_DEVICE,
+                    "no GPU: the CUDA module belongs to another version of sketchfit");
   ctx->cuda.ops = entry();
   return SKF_OK;
 }

@@ -1,6 +1,6 @@
 /* Opening and applying maps. */
 #include "core/arguments.h"
-#include "operator/operator.h"
+#include "operator/transforms.h"
 
 skf_status skf_engine_for_operator(skf_context *ctx, const skf_operator *op, double products,
                                    const char *const *names, const skf_matrix *views, int inputs,
@@ -12,7 +12,11 @@ skf_status skf_engine_for_operator(skf_context *ctx, const skf_operator *op, dou
     bytes += (double)views[i].rows * (double)(views[i].cols * skf_entry_bytes(views[i].dtype));
   SKF_TRY(skf_engine_for_views(ctx, names, views, inputs, count, flops,
                                op->prefers_host ? 0 : bytes, engine));
-  return op->info.memory == SKF_DEVICE ? skf_choose_engine(ctx, true, 0, 0, engine) : SKF_OK;
+  if (op->info.memory == SKF_DEVICE) return skf_choose_engine(ctx, true, 0, 0, engine);
+  if (!op->needs_fourier || skf_prepare_fourier(*engine) == SKF_OK) return SKF_OK;
+  /* Without FFTW, any GPU is faster. */
+  ctx->message[0] = '\0';
+  return skf_choose_engine(ctx, false, INFINITY, 0, engine);
 }
 
 static skf_status check_dtype(skf_context *ctx, skf_dtype entries, skf_dtype vectors) {

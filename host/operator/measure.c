@@ -149,7 +149,8 @@ skf_status skf_map_column_norms(const skf_map *map, double *norms, bool *exact) 
   bool found;
   SKF_TRY(skf_map_cheap_norms(map, norms, &found));
   double side = (double)skf_min(map->rows, map->cols);
-  bool short_side = found || side <= most_products || side * map->op->flops <= most_flops;
+  bool short_side =
+      found || side <= most_products || (map->op && side * map->op->flops <= most_flops);
   if (exact) *exact = short_side;
   if (found) return SKF_OK;
   skf_mark mark = skf_scratch_mark(map->engine->ctx);

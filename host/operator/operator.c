@@ -40,6 +40,7 @@ static void add_part(skf_operator *op, const skf_operator *part) {
   op->info.dtype = skf_wider_dtype(op->info.dtype, part->info.dtype);
   if (part->info.memory == SKF_DEVICE) op->info.memory = SKF_DEVICE;
   op->prefers_host |= part->prefers_host;
+  op->needs_fourier |= part->needs_fourier;
   op->flops += part->flops;
   op->host_bytes += part->host_bytes;
   op->depth = (int)skf_max(op->depth, part->depth + 1);

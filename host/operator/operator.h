@@ -21,10 +21,11 @@ struct skf_operator {
   skf_operator_info info;
   bool norm_attained; /* info.norm is the norm, or near it */
   bool unitary, diagonal;
-  bool flat;         /* info.norm times a unitary matrix whose entries have one magnitude */
-  bool prefers_host; /* a callback in host memory is among its parts */
-  double flops;      /* of one product with one vector */
-  double host_bytes; /* that a GPU would have to fetch */
+  bool flat;          /* info.norm times a unitary matrix whose entries have one magnitude */
+  bool prefers_host;  /* a callback in host memory is among its parts */
+  bool needs_fourier; /* a Fourier transform is */
+  double flops;       /* of one product with one vector */
+  double host_bytes;  /* that a GPU would have to fetch */
   int depth;
   int64_t part_count;
   skf_operator **parts;
@@ -106,7 +107,7 @@ skf_status skf_make_entries(skf_context *ctx, int64_t size, int64_t count, const
 typedef struct {
   int64_t *indices;
   double complex *factors;
-  int64_t *firsts, *next, distinct; /* as in skf_picking */
+  int64_t *firsts, *next, distinct; /* as in skf_picking, and unused if all are distinct */
 } skf_picked_rows;
 
 /* The caller fills the indices and factors of *picked, and then calls skf_finish_rows. */

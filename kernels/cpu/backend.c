@@ -9,6 +9,7 @@
 #include "cpu/sketch/sketch.h"
 #include "cpu/sparse/sparse.h"
 #include "cpu/state.h"
+#include "cpu/transforms/transforms.h"
 #include "cpu/vectors/vectors.h"
 
 /* The widest vectors that the processor has, and that SKETCHFIT_SIMD allows. */
@@ -58,7 +59,10 @@ static skf_status open_device(const skf_services *services, int index, skf_devic
   return choose_leaves(services, &(*state)->leaves);
 }
 
-static void close_device(skf_device_state *state) { free(state); }
+static void close_device(skf_device_state *state) {
+  skf_cpu_forget_plans(state);
+  free(state);
+}
 
 const skf_backend *skf_cpu_backend(void) {
   static const skf_backend table = {.version = SKF_BACKEND_VERSION,
@@ -91,6 +95,7 @@ const skf_backend *skf_cpu_backend(void) {
                                     .unpack = skf_cpu_unpack,
                                     .batch_width = skf_cpu_batch_width,
                                     .vectors = &skf_cpu_vectors,
+                                    .transforms = &skf_cpu_transforms,
                                     .solve_batch = skf_cpu_solve_batch,
                                     .gather = skf_cpu_gather};
   return &table;

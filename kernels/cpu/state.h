@@ -9,6 +9,8 @@ struct skf_device_state {
   const skf_services *services;
   const skf_leaves *leaves;
   struct skf_cpu_pass *pass; /* in scratch, from pass_begin to pass_end */
+  const struct skf_fftw_module *fftw;
+  struct skf_cpu_plans *plans; /* of Fourier transforms, kept between calls */
 };
 
 static inline skf_status skf_cpu_scratch(skf_device_state *state, int64_t bytes, void *pointer) {

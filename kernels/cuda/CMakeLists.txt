@@ -6,6 +6,6 @@ target_compile_options(sketchfit-cuda PRIVATE -Xcompiler=-Wall,-Wextra,-Wshadow
                        $<$<BOOL:${SKETCHFIT_WERROR}>:-Werror=all-warnings>)
 find_package(Threads REQUIRED)
 target_link_libraries(sketchfit-cuda PRIVATE sketchfit_common CUDA::cublas CUDA::cusolver
-                      Threads::Threads)
+                      CUDA::cufft Threads::Threads)
 target_link_options(sketchfit-cuda PRIVATE LINKER:--no-undefined
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

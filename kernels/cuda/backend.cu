@@ -6,6 +6,7 @@
 #include "cuda/sketch/sketch.h"
 #include "cuda/sparse/sparse.h"
 #include "cuda/transfer.h"
+#include "cuda/transforms/transforms.h"
 #include "cuda/vectors/vectors.h"
 
 namespace {
@@ -51,6 +52,7 @@ constexpr skf_backend make_table() {
   table.solve_batch = skf::solve_batch;
   table.gather = skf::gather;
   table.vectors = &skf::vector_ops;
+  table.transforms = &skf::transform_ops;
   return table;
 }
 

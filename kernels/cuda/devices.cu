@@ -3,6 +3,7 @@
 #include <new>
 
 #include "cuda/operations.h"
+#include "cuda/transforms/transforms.h"
 
 namespace skf {
 namespace {
@@ -115,6 +116,7 @@ void close_device(skf_device_state *state) {
   switch_device(callers, state->index);
   if (state->unfinished) cudaEventSynchronize(state->last_work);
   close_uploader(state);
+  forget_fourier_plans(state);
   if (state->solver_params) cusolverDnDestroyParams(state->solver_params);
   if (state->solver) cusolverDnDestroy(state->solver);
   if (state->blas) cublasDestroy(state->blas);

@@ -24,6 +24,7 @@ struct Mailbox {
 };
 
 struct Uploader;
+struct FourierPlans;
 
 } // namespace skf
 
@@ -52,6 +53,7 @@ struct skf_device_state {
   bool blas_bound, solver_bound; /* to `stream` */
   skf::Mailbox inbox, outbox;
   skf::Uploader *uploader;
+  skf::FourierPlans *fourier_plans;
   skf::KnownKernel known[128];
   size_t known_count;
 };

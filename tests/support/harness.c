@@ -101,6 +101,7 @@ int main(int argc, char **argv) {
     return 2;
   }
   setenv("SKETCHFIT_CUDA_MODULE", backend == TEST_EMULATED ? EMULATED_MODULE : CUDA_MODULE, 1);
+  setenv("SKETCHFIT_FFTW_MODULE", FFTW_MODULE, 1);
   setbuf(stdout, NULL);
   skf_context_destroy(test_context((skf_context_options){0}));
 

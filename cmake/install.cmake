@@ -45,9 +45,9 @@ install(DIRECTORY docs examples TYPE DOC COMPONENT development)
 
 # A compiled module suits only the compiler that made it, so the sources go too.
 install(DIRECTORY bindings/fortran DESTINATION ${CMAKE_INSTALL_DATADIR}/sketchfit
-        COMPONENT development PATTERN CMakeLists.txt EXCLUDE)
+        COMPONENT development)
 if(TARGET sketchfit_fortran)
-  install(DIRECTORY ${PROJECT_BINARY_DIR}/modules/ TYPE INCLUDE COMPONENT development)
+  install(DIRECTORY ${PROJECT_BINARY_DIR}/bindings/fortran/modules/ TYPE INCLUDE COMPONENT development)
 endif()
 
 install(EXPORT sketchfit NAMESPACE sketchfit:: FILE sketchfit-targets.cmake

@@ -1,11 +1,36 @@
-# Builds with sketchfit, or alone against an installed copy.
+# Builds with sketchfit, or alone against an installed copy:
+#   cmake -B build -DCMAKE_PREFIX_PATH=PREFIX && cmake --build build && ctest --test-dir build
 cmake_minimum_required(VERSION 3.22)
-project(sketchfit_examples LANGUAGES C)
+project(sketchfit_examples LANGUAGES C CXX)
 if(PROJECT_IS_TOP_LEVEL)
-  find_package(sketchfit REQUIRED)
+  find_package(sketchfit REQUIRED OPTIONAL_COMPONENTS fortran mpi)
   enable_testing()
+  include(CheckLanguage)
+  foreach(language CUDA Fortran)
+    check_language(${language})
+    if(CMAKE_${language}_COMPILER)
+      enable_language(${language})
+    endif()
+  endforeach()
 endif()
 
-add_executable(voxels voxels.c)
-target_link_libraries(voxels PRIVATE sketchfit::sketchfit m)
-add_test(NAME examples.voxels COMMAND voxels 20000)
+# Each checks its own answer. The remaining arguments are for its test.
+function(add_example source)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE sketchfit::sketchfit m)
+  add_test(NAME examples.${name} COMMAND ${name} ${ARGN})
+  set_tests_properties(examples.${name} PROPERTIES SKIP_RETURN_CODE 77 LABELS examples)
+endfunction()
+
+add_example(voxels.c 20000)
+add_example(spectrum.cpp)
+
+if(PROJECT_IS_TOP_LEVEL AND CMAKE_CUDA_COMPILER)
+  add_example(own_stream.cu)
+endif()
+
+if(CMAKE_Fortran_COMPILER AND TARGET sketchfit::fortran)
+  add_example(seasons.f90)
+  target_link_libraries(seasons PRIVATE sketchfit::fortran)
+endif()

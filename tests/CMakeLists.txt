@@ -3,6 +3,9 @@ find_package(Threads REQUIRED)
 set(SKETCHFIT_DATA "${PROJECT_SOURCE_DIR}/../shared/data" CACHE PATH
     "Public data sets; tests that need them are skipped when they are absent")
 
+# The system's Python comes first, since that is where distributions put NumPy, SciPy and pytest.
+find_program(SKETCHFIT_PYTHON python3 HINTS /usr/bin REQUIRED)
+
 add_subdirectory(emulate)
 
 file(GLOB suites CONFIGURE_DEPENDS *_test.c)
@@ -35,4 +38,10 @@ if(SKETCHFIT_PROGRAMS)
 endif()
 if(TARGET sketchfit-python)
   add_subdirectory(python)
+endif()
+if(TARGET sketchfit_fortran)
+  add_subdirectory(fortran)
+endif()
+if(SKETCHFIT_INSTALL AND SKETCHFIT_PROGRAMS AND NOT SKETCHFIT_SANITIZE)
+  add_subdirectory(install)
 endif()

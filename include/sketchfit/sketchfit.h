@@ -10,6 +10,7 @@
 #include <sketchfit/plan.h>
 #include <sketchfit/scores.h>
 #include <sketchfit/sketch.h>
+#include <sketchfit/stream.h>
 #include <sketchfit/types.h>
 
 #endif

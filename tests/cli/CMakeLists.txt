@@ -1,6 +1,3 @@
-# The system's Python comes first, since that is where distributions put NumPy, SciPy and pytest.
-find_program(SKETCHFIT_PYTHON python3 HINTS /usr/bin REQUIRED)
-
 set(environment
   SKETCHFIT_PROGRAM=$<TARGET_FILE:sketchfit_cli>
   SKETCHFIT_DATA=${SKETCHFIT_DATA}

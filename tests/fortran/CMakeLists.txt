@@ -1,0 +1,7 @@
+add_executable(sketchfit-fortran-tests solves.F90)
+target_link_libraries(sketchfit-fortran-tests PRIVATE sketchfit::fortran)
+target_compile_options(sketchfit-fortran-tests PRIVATE -O0 -fcheck=bounds -Wno-conversion)
+add_test(NAME fortran.solves COMMAND sketchfit-fortran-tests)
+add_test(NAME fortran.mirrors COMMAND ${SKETCHFIT_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/mirrors.py
+         ${CMAKE_C_COMPILER} ${CMAKE_Fortran_COMPILER})
+set_tests_properties(fortran.solves fortran.mirrors PROPERTIES LABELS fortran)

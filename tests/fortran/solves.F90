@@ -1,0 +1,60 @@
+program solves
+  use, intrinsic :: ieee_arithmetic
+  use, intrinsic :: iso_c_binding
+  use sketchfit
+  implicit none
+  type(skf_context) :: ctx
+  integer :: size_of_tall = 5000
+
+  call solved('a context', skf_context_create(ctx, skf_context_options(device=SKF_DEVICE_CPU)))
+#define PRECISION_KIND c_double
+#define ENTRY_TYPE real(c_double)
+#define DTYPE SKF_FLOAT64
+#define UNIT 1
+#include "solves.inc"
+#define ENTRY_TYPE complex(c_double)
+#define DTYPE SKF_COMPLEX128
+#define UNIT (0, 1)
+#include "solves.inc"
+#undef PRECISION_KIND
+#define PRECISION_KIND c_float
+#define ENTRY_TYPE real(c_float)
+#define DTYPE SKF_FLOAT32
+#define UNIT 1
+#include "solves.inc"
+#define ENTRY_TYPE complex(c_float)
+#define DTYPE SKF_COMPLEX64
+#define UNIT (0, 1)
+#include "solves.inc"
+  call non_finite_entries_are_named()
+  call skf_context_destroy(ctx)
+
+contains
+
+  subroutine non_finite_entries_are_named()
+    real(c_double) :: a(3, 1), x(1)
+    a = 1
+    a(3, 1) = ieee_value(1d0, ieee_quiet_nan)
+    call expect('NaN', skf_status_name(skf_lstsq(ctx, a, [1d0, 2d0, 3d0], x)) == 'non_finite')
+    call expect('its place', index(skf_message(ctx), 'A[2, 0]') == 1)
+  end subroutine
+
+  subroutine expect(what, holds)
+    character(*), intent(in) :: what
+    logical, intent(in) :: holds
+    print *, what
+    if (.not. holds) error stop 'that is wrong'
+  end subroutine
+
+  subroutine solved(what, status)
+    character(*), intent(in) :: what
+    integer(c_int), intent(in) :: status
+    call expect(what//' '//skf_message(ctx), skf_has_answer(status) .and. skf_message(ctx) == '')
+  end subroutine
+
+  subroutine refusal(status, words)
+    integer(c_int), intent(in) :: status
+    character(*), intent(in) :: words
+    call expect(skf_message(ctx), status == SKF_INVALID_ARGUMENT .and. index(skf_message(ctx), words) > 0)
+  end subroutine
+end program

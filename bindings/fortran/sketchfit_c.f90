@@ -103,9 +103,10 @@ module sketchfit_c
       import
       type(c_ptr), value :: ctx, accumulator, other
     end function
-    integer(c_int) function c_join(ctx, accumulator) bind(c, name='skf_accumulator_join')
+    integer(c_int) function c_join(ctx, own, joined) bind(c, name='skf_accumulator_join')
       import
-      type(c_ptr), value :: ctx, accumulator
+      type(c_ptr), value :: ctx, own
+      type(c_ptr), intent(out) :: joined
     end function
     integer(c_int) function c_solve(ctx, accumulator, options, x, report) &
       bind(c, name='skf_accumulator_solve')

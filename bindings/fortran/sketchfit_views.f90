@@ -137,10 +137,11 @@ contains
     status = c_merge(entered(ctx), accumulator%handle, other%handle)
   end function
 
-  integer(c_int) function skf_accumulator_join(ctx, accumulator) result(status)
+  integer(c_int) function skf_accumulator_join(ctx, own, joined) result(status)
     type(skf_context), intent(inout) :: ctx
-    type(skf_accumulator), intent(inout) :: accumulator
-    status = c_join(entered(ctx), accumulator%handle)
+    type(skf_accumulator), intent(in) :: own
+    type(skf_accumulator), intent(out) :: joined
+    status = c_join(entered(ctx), own%handle, joined%handle)
   end function
 
   integer(c_int) function solve_views(ctx, accumulator, x, options, report, standard_errors) &

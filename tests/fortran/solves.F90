@@ -27,6 +27,7 @@ program solves
 #define UNIT (0, 1)
 #include "solves.inc"
   call non_finite_entries_are_named()
+  call sections_of_every_kind_are_read()
   call skf_context_destroy(ctx)
 
 contains
@@ -37,6 +38,39 @@ contains
     a(3, 1) = ieee_value(1d0, ieee_quiet_nan)
     call expect('NaN', skf_status_name(skf_lstsq(ctx, a, [1d0, 2d0, 3d0], x)) == 'non_finite')
     call expect('its place', index(skf_message(ctx), 'A[2, 0]') == 1)
+  end subroutine
+
+  subroutine sections_of_every_kind_are_read()
+    type :: record
+      integer(c_int32_t) :: label = 0
+      real(c_double) :: value = 0
+    end type
+    type(record), target :: a(4, 2), b(4), x(2)
+    real(c_double), target :: wide(8, 4)
+    real(c_double), pointer :: strided(:)
+    real(c_double) :: answer(2)
+    a%value = reshape([1, 1, 1, 1, 0, 1, 2, 3], [4, 2])
+    b%value = [1, 2, 2, 5]
+    call solved('components', skf_lstsq(ctx, a%value, b%value, x%value))
+    call expect('their x', all(abs(x%value - [0.7d0, 1.2d0]) < 1d-14))
+    call solve_dummies(a%value, b%value, answer)
+    wide = 9
+    wide(1:8:2, 1:2) = a%value
+    wide(2:8:2, 3) = b%value
+    call solve_dummies(wide(1:8:2, 1:2), wide(2:8:2, 3), wide(1:5:4, 4))
+    strided => b%value
+    call solve_dummies(a%value, strided, answer)
+    answer = 0
+    call solved('a pointer', skf_lstsq(ctx, a%value, strided, answer))
+    call expect('its x', all(abs(answer - [0.7d0, 1.2d0]) < 1d-14))
+  end subroutine
+
+  subroutine solve_dummies(a, b, x)
+    real(c_double), intent(in) :: a(:, :), b(:)
+    real(c_double), intent(out) :: x(:)
+    x = 0
+    call solved('dummy arguments', skf_lstsq(ctx, a, b, x))
+    call expect('their x', all(abs(x - [0.7d0, 1.2d0]) < 1d-14))
   end subroutine
 
   subroutine expect(what, holds)

@@ -4,6 +4,7 @@ project(sketchfit VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "Least squares on GP
 option(SKETCHFIT_CUDA "Build the CUDA module when nvcc is found" ON)
 option(SKETCHFIT_MPI "Build the MPI library when MPI is found" ON)
 option(SKETCHFIT_FORTRAN "Build the Fortran module when a compiler is found" ON)
+option(SKETCHFIT_FFTW "Build the module that links FFTW, which is under the GPL" ON)
 option(SKETCHFIT_PROGRAMS "Build sketchfit, sketchfit-bench and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(SKETCHFIT_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(SKETCHFIT_TESTS "Build the tests" OFF)
@@ -70,7 +71,9 @@ target_include_directories(sketchfit_common SYSTEM INTERFACE ${RANDOM123_INCLUDE
 
 add_subdirectory(kernels/cpu)
 add_subdirectory(host)
-add_subdirectory(kernels/fftw)
+if(SKETCHFIT_FFTW)
+  add_subdirectory(kernels/fftw)
+endif()
 if(SKETCHFIT_MPI)
   find_package(MPI COMPONENTS C)
 endif()

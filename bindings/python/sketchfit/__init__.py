@@ -1,5 +1,8 @@
 """Least squares on GPUs and CPUs: QR's accuracy in about one read of the data."""
 
+import importlib
+from typing import Any
+
 from ._context import release_memory
 from ._design import Distribution, Group
 from ._devices import Device, devices
@@ -47,3 +50,10 @@ __all__ = [
     "scores",
     "sketch",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """scikit-learn is imported only for those who ask for the regressor."""
+    if name == "SketchfitRegressor":
+        return importlib.import_module(".sklearn", __name__).SketchfitRegressor
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

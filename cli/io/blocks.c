@@ -2,11 +2,10 @@
 
 #include <inttypes.h>
 #include <omp.h>
-#include <pthread.h>
 #include <string.h>
 
-/* A block and its values stay in a core's cache. */
-enum { BLOCK_BYTES = 512 << 10, BLOCKS_PER_THREAD = 8 };
+/* A block stays in a core's cache, and the values of a round of them in the shared one. */
+enum { BLOCK_BYTES = 256 << 10, BLOCKS_PER_THREAD = 16, MOST_BLOCKS = 128 };
 
 /* A CR that ends the text may be half of a CR LF, so it does not count. */
 static const char *end_of_whole_lines(span text) {
@@ -35,6 +34,8 @@ static bool fill(input *in, block_parser parser, buffer *memory, span *text, fai
     TRY(input_read(in, bytes - memory->size, memory, why));
     bool last = input_is_spent(in);
     if (last) TRY(buffer_append(memory, "\n", 1, why));
+    TRY(buffer_reserve(memory, BLOCK_PADDING, why));
+    memset(memory->data + memory->size, 0, BLOCK_PADDING);
     *text = (span){memory->data, memory->data + memory->size};
     if (last) return true;
     text->end = end_of_whole_lines(*text);
@@ -48,25 +49,46 @@ static bool fill(input *in, block_parser parser, buffer *memory, span *text, fai
   }
 }
 
-static bool start_block(input *in, block_parser parser, buffer *memory, block *b) {
-  *b = (block){.result.values = b->result.values};
-  return fill(in, parser, memory, &b->text, &b->why) || FAILED_IN(&b->why, "");
-}
-
-/* What the threads share, and touch only in their turns. */
+/* What the threads share. */
 typedef struct {
   input *in;
-  parsed *result;
-  failure *why;
-  pthread_rwlock_t moving; /* held to write while the values move, and to read during a copy */
-} assembly;
+  block_parser parser;
+  block *blocks;
+  buffer *values; /* one for each block, kept from round to round */
+  int count, most;
+  bool stopped; /* some block has failed, so no more are needed */
+} round_of_blocks;
 
-/* Sets room aside for the block's values, which copy_values must then fill. */
-static bool finish_block(assembly *all, const block *b, size_t *offset) {
-  input *in = all->in;
-  parsed *result = all->result;
+/* NULL if the round is over. Only one thread at a time may be here. */
+static block *take_block(round_of_blocks *round, const block *finished, buffer *text) {
+  round->stopped |= finished && finished->why.exit_status;
+  if (round->stopped || round->count == round->most || input_is_spent(round->in)) return NULL;
+  block *b = &round->blocks[round->count];
+  *b = (block){.result.values = round->values[round->count++]};
+  b->result.values.size = 0;
+  round->stopped =
+      !(fill(round->in, round->parser, text, &b->text, &b->why) || FAILED_IN(&b->why, ""));
+  return b;
+}
+
+/* The block is parsed in a copy, so that threads do not write to each other's cache lines. */
+static void parse_blocks(round_of_blocks *round, buffer *text) {
+  for (block *b = NULL;;) {
+#pragma omp critical(take_block)
+    b = take_block(round, b, text);
+    if (!b) return;
+    block own = *b;
+    if (!own.why.exit_status) round->parser.parse(round->parser.format, &own);
+    *b = own;
+    round->values[b - round->blocks] = own.result.values;
+  }
+}
+
+/* Sets room aside for the block's values. Blocks come in order, so the first fault is the one told.
+ */
+static bool finish_block(input *in, const block *b, parsed *result, size_t *offset, failure *why) {
   if (b->why.exit_status) {
-    set_failure(all->why, b->why.exit_status, "line %" PRId64 "%s", in->lines + b->lines + 1,
+    set_failure(why, b->why.exit_status, "line %" PRId64 "%s", in->lines + b->lines + 1,
                 b->why.message);
     return false;
   }
@@ -75,54 +97,28 @@ static bool finish_block(assembly *all, const block *b, size_t *offset) {
     result->first_gap = (place){in->lines + gap.line, gap.column};
   result->dropped += b->result.dropped;
   in->lines += b->lines;
-  size_t bytes = b->result.values.size;
-  if (bytes > result->values.capacity - result->values.size) {
-    pthread_rwlock_wrlock(&all->moving);
-    bool grown = buffer_reserve(&result->values, bytes, all->why);
-    pthread_rwlock_unlock(&all->moving);
-    TRY(grown);
-  }
+  TRY(buffer_reserve(&result->values, b->result.values.size, why));
   *offset = result->values.size;
-  result->values.size += bytes;
+  result->values.size += b->result.values.size;
   return true;
 }
 
-/* Out of turn, because the first touch of new memory can cost as much as the parsing. */
-static void copy_values(assembly *all, const buffer *values, size_t offset) {
-  pthread_rwlock_rdlock(&all->moving);
-  if (values->size) memcpy(all->result->values.data + offset, values->data, values->size);
-  pthread_rwlock_unlock(&all->moving);
-}
-
-/* The threads take turns. In its turn each hands in its last block and reads another, so that
- * reading and unpacking overlap with parsing, and the first fault in the file is the one told. */
+/* Each thread reads a block and parses it, so that reading and unpacking overlap with parsing. */
 bool read_blocks(input *in, block_parser parser, parsed *result, failure *why) {
-  assembly all = {in, result, why, PTHREAD_RWLOCK_INITIALIZER};
-  bool succeeded = true, readable = true;
-#pragma omp parallel if (!in->ended)
-  {
-    int threads = omp_get_num_threads(), turns = threads * BLOCKS_PER_THREAD;
-    buffer memory = {0};
-    block b = {0};
-    bool holding = false, finished = false;
-    size_t offset = 0;
-#pragma omp for ordered schedule(static, 1)
-    for (int turn = 0; turn < turns + threads; turn++) {
-      if (finished) copy_values(&all, &b.result.values, offset);
-      b.result.values.size = 0;
-      if (holding && !b.why.exit_status) parser.parse(parser.format, &b);
-        /* Last in the loop, because libgomp passes the turn on only when an iteration ends. */
-#pragma omp ordered
-      {
-        if (holding && succeeded) succeeded = finish_block(&all, &b, &offset);
-        finished = holding && succeeded;
-        holding = succeeded && readable && turn < turns && !input_is_spent(in);
-        if (holding) readable = start_block(in, parser, &memory, &b);
-      }
-    }
-    if (finished) copy_values(&all, &b.result.values, offset);
-    buffer_free(&memory);
-    buffer_free(&b.result.values);
+  if (!in->spares.data) TRY(buffer_zeros(&in->spares, 2.0 * MOST_BLOCKS * sizeof(buffer), why));
+  buffer *texts = (buffer *)in->spares.data;
+  block blocks[MOST_BLOCKS];
+  size_t offsets[MOST_BLOCKS];
+  int threads = omp_get_max_threads() < MOST_BLOCKS ? omp_get_max_threads() : MOST_BLOCKS;
+  int most = threads * BLOCKS_PER_THREAD < MOST_BLOCKS ? threads * BLOCKS_PER_THREAD : MOST_BLOCKS;
+  round_of_blocks round = {in, parser, blocks, texts + MOST_BLOCKS, 0, most, false};
+#pragma omp parallel num_threads(threads) if (!in->ended)
+  parse_blocks(&round, &texts[omp_get_thread_num()]);
+  for (int i = 0; i < round.count; i++) TRY(finish_block(in, &blocks[i], result, &offsets[i], why));
+#pragma omp parallel for num_threads(threads) if (round.count > 1)
+  for (int i = 0; i < round.count; i++) {
+    const buffer *values = &blocks[i].result.values;
+    if (values->size) memcpy(result->values.data + offsets[i], values->data, values->size);
   }
-  return succeeded;
+  return true;
 }

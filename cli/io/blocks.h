@@ -4,7 +4,7 @@
 
 #include "io/input.h"
 
-enum { LONGEST_LINE = 16 << 20 };
+enum { LONGEST_LINE = 16 << 20, BLOCK_PADDING = 64 };
 
 typedef struct {
   int64_t line, column; /* from 1; line 0 is nowhere */
@@ -18,7 +18,7 @@ typedef struct {
 } parsed;
 
 typedef struct {
-  span text; /* ends in a line ending */
+  span text; /* ends in a line ending; BLOCK_PADDING more bytes may be read */
   parsed result;
   int64_t lines; /* finished so far. Places in `result` count from the block's start. */
   failure why;   /* about the line after those; starts with ": " or ", column" */

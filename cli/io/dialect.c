@@ -60,7 +60,7 @@ static int64_t commonest(const int64_t *values, const bool *votes, int count) {
 /* Such as 1.234,5, which is refused later, but shows where the fields part. */
 static bool is_digits_and_marks(span field) {
   for (const char *at = field.start; at < field.end; at++)
-    if (!is_digit(*at) && !is_one_of(*at, "+-.,")) return false;
+    if (!is_digit(*at) && !is_one_of(*at, at == field.start ? "+-.," : ".,")) return false;
   return span_length(field) <= NUMBER_CHARS && is_digit(field.end[-1]);
 }
 
@@ -111,7 +111,7 @@ static void detect_delimiter(span sample, dialect *d, record *r) {
     bool better = s.digits > best.digits;
     if (best.fields < 2 && *candidate != d->decimal_mark) better |= s.digits == best.digits;
     if (blanks && best.fields > 1 && best.digits)
-      better &= 2 * s.wordless_rows >= s.rows || s.rows > best.rows;
+      better &= (2 * s.wordless_rows >= s.rows && 2 * s.rows > best.rows) || s.rows > best.rows;
     if (s.fields < 2 || !better) continue;
     best = s;
     d->delimiter = *candidate;

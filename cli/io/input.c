@@ -100,6 +100,9 @@ bool input_decode(input *in, const char *encoding, failure *why) {
 void input_close(input *in) {
   if (in->decoder.encoding) iconv_close(in->decoder.converter);
   in->decoder.encoding = NULL;
+  for (size_t i = 0; i < in->spares.size / sizeof(buffer); i++)
+    buffer_free((buffer *)in->spares.data + i);
+  buffer_free(&in->spares);
   buffer_free(&in->decoder.raw);
   buffer_free(&in->decoder.done);
   if (in->file) gzclose(in->file);

@@ -27,6 +27,7 @@ typedef struct {
   bool ended;    /* the file has nothing beyond `ahead` */
   int64_t lines; /* used up so far, as counted by the readers of text */
   decoder decoder;
+  buffer spares; /* an array of buffers, which read_blocks keeps from one call to the next */
 } input;
 
 /* "-" is standard input. Close it even on failure. Messages from here leave out the file's name. */

@@ -1,5 +1,5 @@
-/* Reads the rows of a table. A plain row is read where it lies; any other goes through libcsv,
- * and that path alone decides what is wrong with one. */
+/* Reads the rows of a table. A plain row is read where it lies, and fastest if it is tight; any
+ * other goes through libcsv, and that path alone decides what is wrong with one. */
 #include <inttypes.h>
 #include <math.h>
 #include <sketchfit/regression.h>
@@ -7,6 +7,7 @@
 
 #include "io/cells.h"
 #include "io/number.h"
+#include "io/scan.h"
 
 static const char *skip_blanks(const char *at, char delimiter) {
   while (is_blank(*at) && (*at != delimiter || delimiter == ' ')) at++;
@@ -48,6 +49,7 @@ static const char *read_plain_value(const table *t, const column *c, span text, 
 static const char *read_plain_row(const table *t, span text, double *row, int64_t *gap) {
   const dialect d = t->dialect;
   const char *at = skip_blanks(text.start, d.delimiter);
+  *gap = 0;
   if (*at == '#' || d.decimal_mark == d.delimiter) return NULL;
   bool filled = false;
   for (const column *c = t->columns, *last = c + t->column_count - 1;; c++) {
@@ -68,6 +70,43 @@ static const char *read_plain_row(const table *t, span text, double *row, int64_
     if (parted && d.delimiter != ' ') at = skip_blanks(at + 1, d.delimiter);
     if (c == last) return filled && is_line_end(*at) ? at : NULL;
     if (!parted) return NULL;
+  }
+}
+
+/* A whole field, perhaps in quotes, that is not a short decimal. */
+static __attribute__((noinline)) bool read_tight_field(const table *t, const column *c, span field,
+                                                       double *value) {
+  bool quoted = *field.start == '"';
+  if (quoted) {
+    field.start++;
+    if (field.start == field.end || *--field.end != '"') return false;
+  }
+  if (c->use == USE_NOTHING)
+    return quoted ? !memchr(field.start, '"', span_length(field)) : !is_blank(*field.start);
+  if (c->use == USE_LEVEL) {
+    *value = (double)levels_find(c->levels, field);
+    if (*value >= 0) return !memchr(field.start, '"', span_length(field));
+  }
+  return read_plain_value(t, c, field, quoted, value) == field.end;
+}
+
+/* As read_plain_row, for a row with no stray blanks and no delimiter in quotes. */
+static const char *read_tight_row(const table *t, const char *start, double *row, int64_t *gap) {
+  const dialect d = t->dialect;
+  if (*start == '#' || d.delimiter == ' ' || d.decimal_mark == d.delimiter) return NULL;
+  scanner stops = scan_from(start, d.delimiter);
+  int64_t missing = 0;
+  char mark = d.mark_in_doubt ? d.delimiter : d.decimal_mark; /* in doubt, only whole numbers */
+  for (const column *c = t->columns, *last = c + t->column_count - 1;; c++) {
+    span field = {start, next_stop(&stops)};
+    if ((*field.end == d.delimiter) == (c == last)) return NULL;
+    double *value = &row[c->slot];
+    if (c->use != USE_NUMBER || !read_short_decimal(field, mark, value)) {
+      if (!read_tight_field(t, c, field, value)) return NULL;
+      if (c->use != USE_NOTHING && isnan(*value) && !missing++) *gap = c - t->columns + 1;
+    }
+    if (c == last) return missing < t->slots ? field.end : NULL;
+    start = field.end + 1;
   }
 }
 
@@ -120,7 +159,8 @@ static bool read_rows(const table *t, record *r, block *b) {
     double *row = (double *)(values->data + values->size);
     bool is_row = true;
     int64_t gap = 0, line = b->lines + 1;
-    const char *end = read_plain_row(t, rest, row, &gap);
+    const char *end = read_tight_row(t, rest.start, row, &gap);
+    if (!end) end = read_plain_row(t, rest, row, &gap);
     if (end) {
       rest.start = after_line_end(end, rest.end);
     } else {

@@ -129,6 +129,26 @@ def test_fault(fault):
     refused("solve", write("a.csv", text), save("b", np.ones(2)), saying=["a.csv: ", saying])
 
 
+def test_short_decimals_are_rounded_correctly():
+    draw = random.Random(0)
+
+    def digits(least, most):
+        return "".join(draw.choices("0123456789", k=draw.randint(least, most)))
+
+    def number():
+        return draw.choice(["", "-"]) + digits(1, 9) + draw.choice(["", "." + digits(0, 15)])
+
+    rows = [[number() for _ in range(100)] for _ in range(100)]
+    text = "\n".join(map(",".join, rows))
+    assert read_back(write("b.csv", text), 100).tolist() == [list(map(float, r)) for r in rows]
+
+
+@pytest.mark.parametrize("typed", ["1.2.3", "12345678x", "1.23456789x", "1:5", "-", "1-", "1 2"])
+def test_nearly_a_decimal(typed):
+    text = PLAIN + f"7,{typed},9\n"
+    refused("solve", write("a.csv", text), save("b", np.ones(3)), saying="line 4, column 2")
+
+
 def test_vector_on_one_line():
     assert read_back("-", 3, stdin=b"1 2 3\n").tolist() == [1, 2, 3]
 
@@ -185,7 +205,7 @@ def test_many_blocks_against_python(delimiter, ending):
 
 
 def test_several_rounds_of_blocks():
-    """One thread parses 16 MiB in a round."""
+    """One thread parses 4 MiB in a round."""
     text = b"x,y\n" + (b"0,1" + b" " * 996 + b"\n1,3\n") * 20000
     arguments, one = ("fit", "-", "--target", "y"), {"OMP_NUM_THREADS": "1"}
     assert report(*arguments, stdin=text, env=one)["rows_used"] == 40000

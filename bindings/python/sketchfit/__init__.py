@@ -10,8 +10,11 @@ from ._draws import Distortion, Sample, draw, expected_draws, measure_draws, sam
 from ._errors import Error, NoDeviceError
 from ._fit import Fit
 from ._jobs import Job, JobResult, run
+from ._models import load
 from ._native import STATUSES, lib, text
 from ._plan import Plan, plan
+from ._regress import fit
+from ._regression import Diagnostics, Prediction, Regression
 from ._scores import Scores, leverage, scores
 from ._sketch import SketchSize, plan_sketch, sketch
 from ._solve import lstsq, lstsq_groups, lstsq_ragged
@@ -21,6 +24,7 @@ del lib, text
 
 __all__ = [
     "Device",
+    "Diagnostics",
     "Distortion",
     "Distribution",
     "Error",
@@ -30,6 +34,8 @@ __all__ = [
     "JobResult",
     "NoDeviceError",
     "Plan",
+    "Prediction",
+    "Regression",
     "STATUSES",
     "Sample",
     "Scores",
@@ -37,7 +43,9 @@ __all__ = [
     "devices",
     "draw",
     "expected_draws",
+    "fit",
     "leverage",
+    "load",
     "lstsq",
     "lstsq_groups",
     "lstsq_ragged",

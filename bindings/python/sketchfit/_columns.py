@@ -1,0 +1,208 @@
+"""Turns the columns of a data frame, or of a dict, into the library's."""
+
+import datetime
+import difflib
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ._native import ffi, lib
+
+_MISSING = {"", "na", "nan", "null"}
+_DAY = np.timedelta64(1, "D")
+
+
+class Column(NamedTuple):
+    values: Any  # float64, with NaN for what is missing
+    type: int  # an skf_column_type
+    levels: Sequence[str] = ()
+
+
+def is_table(data: Any) -> bool:
+    structured = isinstance(data, np.ndarray) and data.dtype.names is not None
+    return structured or isinstance(data, Mapping) or hasattr(data, "columns")
+
+
+class Table:
+    """Finds columns by name: in pandas, Polars, Arrow, a structured array or a mapping."""
+
+    def __init__(self, data: Any) -> None:
+        if not is_table(data):
+            raise ValueError(f"data must be a data frame or a dict of columns, not {type(data)}")
+        if isinstance(data, np.ndarray):
+            keys = list(data.dtype.names or ())
+        else:
+            keys = list(getattr(data, "column_names", getattr(data, "columns", data)))
+        self.data = data
+        self.keys = keys
+        self.names = [str(key) for key in keys]
+
+    def matches(self, name: Any) -> list[str]:
+        """An exact match wins; failing that, letter case is ignored."""
+        wanted = str(name)
+        exact = [known for known in self.names if known == wanted]
+        return exact or [known for known in self.names if known.casefold() == wanted.casefold()]
+
+    def find(self, name: Any) -> str:
+        found = self.matches(name)
+        if len(found) > 1:
+            raise ValueError(f"two columns are named {found[0]!r}; rename one")
+        if not found:
+            close = difflib.get_close_matches(str(name), self.names, 1)
+            hint = f"did you mean {close[0]!r}?" if close else f"there are {self.names[:20]}"
+            raise ValueError(f"there is no column {str(name)!r}; {hint}")
+        return found[0]
+
+    def raw(self, name: Any) -> Any:
+        return self.data[self.keys[self.names.index(self.find(name))]]
+
+    def row_count(self) -> int:
+        return len(self.data[self.keys[0]]) if self.keys else len(self.data)
+
+    def numbers(self, name: Any) -> Any:
+        """A column that must hold numbers, as float64."""
+        return convert(self.raw(name), str(name), lib.SKF_NUMBERS).values
+
+
+def _as_array(raw: Any, name: str) -> Any:
+    kind = getattr(getattr(raw, "dtype", None), "kind", "")
+    if hasattr(raw, "isna") and not isinstance(raw.dtype, np.dtype) and kind in tuple("iufM"):
+        if kind == "M":
+            return raw.to_numpy(dtype="datetime64[us]")
+        return raw.to_numpy(dtype=np.float64, na_value=np.nan)
+    if isinstance(raw, np.ma.MaskedArray) and kind in tuple("iuf"):
+        raw = np.ma.filled(raw.astype(np.float64), np.nan)
+    elif isinstance(raw, np.ma.MaskedArray):
+        raw = np.array(raw.tolist(), dtype=object)
+    array = np.asarray(raw)
+    if array.ndim != 1 or array.dtype.kind in "cV":
+        raise ValueError(f"the column {name!r} must be a vector of real numbers, text or dates")
+    return array
+
+
+def _distinct(raw: Any, name: str) -> tuple[Any, list[Any]]:
+    """The distinct values, and each row's index among them, which may be -1 if it is missing."""
+    if hasattr(raw, "factorize") and getattr(raw, "ndim", 1) == 1:
+        codes, values = raw.factorize()
+        return codes, values.tolist()
+    array = _as_array(raw, name)
+    if array.dtype.kind in "Mm":
+        array = np.where(np.isnat(array), "", array.astype(str))
+    if array.dtype.kind in "biuf":
+        values, codes = np.unique(array, return_inverse=True)
+        return codes, values.tolist()
+    cells = array.tolist()
+    indices = {value: index for index, value in enumerate(dict.fromkeys(cells))}
+    return np.fromiter(map(indices.__getitem__, cells), np.intp, len(cells)), list(indices)
+
+
+def _label(value: Any) -> str | None:
+    """How a value would stand in a file. None if it is missing."""
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if isinstance(value, datetime.date):
+        value = value.isoformat().removesuffix("T00:00:00")
+    label = (value.decode() if isinstance(value, bytes) else str(value)).strip()
+    return None if label.lower() in _MISSING else label
+
+
+def _number(label: str) -> float:
+    try:
+        return math.nan if "_" in label else float(label)
+    except ValueError:
+        return math.nan
+
+
+def _date(label: str) -> float:
+    return float(lib.skf_parse_date(label.encode(), len(label.encode())))
+
+
+def _spread(values: Iterable[float], codes: Any) -> Any:
+    return np.array([*values, math.nan])[codes]
+
+
+def _categories(codes: Any, labels: list[str | None], known: Sequence[str]) -> Column:
+    """A number takes the spelling that it has among the `known` levels."""
+    spellings = {_number(level): level for level in known} if known else {}
+    exact = set(known)
+    levels = [
+        label if not known or label in exact else spellings.get(_number(label) + 0, label)
+        for label in (label or "" for label in labels)
+    ]
+    indices = (math.nan if label is None else index for index, label in enumerate(labels))
+    return Column(_spread(indices, codes), lib.SKF_CATEGORIES, levels)
+
+
+def _from_text(codes: Any, labels: list[str | None], name: str, wanted: int | None) -> Column:
+    """A single number or date settles the type, so a stray word never makes categories."""
+    present = ~np.isnan(_spread((math.nan if label is None else 0 for label in labels), codes))
+    readers = ((lib.SKF_NUMBERS, _number, "a number"), (lib.SKF_DATES, _date, "an ISO date"))
+    for column_type, read, what in readers:
+        if wanted not in (None, column_type):
+            continue
+        values = _spread((math.nan if label is None else read(label) for label in labels), codes)
+        if wanted is None and present.any() and not np.isfinite(values).any():
+            continue
+        for row in np.flatnonzero(present & np.isnan(values))[:1]:
+            advice = ", or name the column in `categorical`" if wanted is None else ""
+            fault = f"row {row} of {name!r}: {labels[codes[row]]!r} is not {what}"
+            raise ValueError(f"{fault}; correct it{advice}")
+        return Column(values, column_type)
+    return _categories(codes, labels, ())
+
+
+def convert(raw: Any, name: str, wanted: int | None = None, known: Sequence[str] = ()) -> Column:
+    """Without a `wanted` skf_column_type, the data decides."""
+    dtype = getattr(raw, "dtype", None)
+    if wanted is None and str(dtype).lower().startswith(("categor", "enum")):
+        wanted = lib.SKF_CATEGORIES
+    holds_objects = hasattr(raw, "factorize") and getattr(dtype, "kind", "") == "O"
+    if wanted != lib.SKF_CATEGORIES and not holds_objects:
+        raw = _as_array(raw, name)
+        kind = raw.dtype.kind
+        if kind == "M":
+            if np.datetime_data(raw.dtype)[0] in "YM":
+                raw = raw.astype("datetime64[D]")
+            return Column((raw - np.datetime64(0, "D")) / _DAY, lib.SKF_DATES)
+        if kind in "iufm" or (kind == "b" and wanted is not None):
+            values = raw / _DAY if kind == "m" else raw.astype(np.float64, copy=False)
+            return Column(values, lib.SKF_NUMBERS if wanted is None else wanted)
+    codes, distinct = _distinct(raw, name)
+    labels = [_label(value) for value in distinct]
+    if wanted == lib.SKF_CATEGORIES:
+        return _categories(codes, labels, known)
+    return _from_text(codes, labels, name, wanted)
+
+
+def c_texts(texts: Iterable[str], kept: list[Any]) -> Any:
+    """A `const char **`, which lasts as long as `kept`."""
+    encoded = [text.encode() for text in texts]
+    for text in encoded:
+        if b"\0" in text:
+            raise ValueError(f"{text!r} has a NUL in it, which a name or level may not")
+    strings = [ffi.new("char[]", text) for text in encoded]
+    array = ffi.new("const char *[]", strings)
+    kept += strings, array
+    return array
+
+
+def c_table(columns: Mapping[str, Column], rows: int, kept: list[Any]) -> Any:
+    """An `skf_table *` that reads float64 columns in place, and lasts as long as `kept`."""
+    described = ffi.new("skf_column[]", len(columns))
+    names = c_texts(columns, kept)
+    for i, (name, (values, column_type, levels)) in enumerate(columns.items()):
+        if len(values) != rows:
+            raise ValueError(f"the column {name!r} has {len(values)} rows, but another has {rows}")
+        if values.strides[0] <= 0 or values.strides[0] % 8 or not values.flags.aligned:
+            values = values.copy()
+        kept.append(values)
+        pointer = ffi.cast("const double *", values.ctypes.data)
+        step = values.strides[0] // 8
+        described[i] = (names[i], pointer, step, c_texts(levels, kept), len(levels), column_type)
+    table = ffi.new("skf_table *", (described, len(columns), rows))
+    kept += described, table
+    return table

@@ -1,0 +1,160 @@
+"""`fit` on frames and dicts, against LAPACK and statsmodels."""
+
+import datetime
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+import sketchfit
+from numpy.testing import assert_allclose, assert_array_equal
+
+FIXTURE = Path(__file__).parents[1] / "fixtures" / "regression-1.json"
+
+
+def make_data(rows=120):
+    random = np.random.default_rng(rows)
+    x, g = random.normal(size=rows), random.choice(["b", "c", "a"], rows)
+    y = 1 + x + (g == "c") * x + random.normal(size=rows) * (1 + x**2)
+    return {"x": x, "g": g, "w": random.uniform(1, 3, rows), "y": y}
+
+
+def design(data):
+    x, g = data["x"], data["g"]
+    return np.column_stack([np.ones(len(x)), x, g == "b", g == "c", x * (g == "b"), x * (g == "c")])
+
+
+def values(by_name):
+    return list(by_name.values())
+
+
+def test_terms_against_lapack():
+    data = make_data()
+    fit = sketchfit.fit(data, "Y", weights="w", interactions=["x:g"], check=True)
+    assert fit.terms == ["(intercept)", "x", "g=b", "g=c", "x:g=b", "x:g=c"]
+    root = np.sqrt(data["w"])
+    expected = np.linalg.lstsq(design(data) * root[:, None], data["y"] * root, rcond=None)[0]
+    assert_allclose(values(fit.coefficients), expected, 1e-12)
+    assert_allclose(fit.predict(data), design(data) @ expected, 1e-11)
+    assert (fit.status, fit.solve.reads, fit.levels) == ("ok", 1, {"g": ["a", "b", "c"]})
+    assert fit.table()["coefficient"] == fit.solve.x.tolist() and "x:g=c" in str(fit)
+
+
+@pytest.mark.parametrize("errors", ["classical", "hc0", "hc1", "hc2", "hc3"])
+def test_summary_against_statsmodels(errors):
+    linear = pytest.importorskip("statsmodels.regression.linear_model")
+    data = make_data()
+    a, root = design(data), np.sqrt(data["w"])
+    kind = "nonrobust" if errors == "classical" else errors.upper()
+    theirs = linear.WLS(data["y"], a, data["w"]).fit(cov_type=kind, use_t=True)
+    fit = sketchfit.fit(data, "y", weights="w", interactions="all", robust=errors, confidence=0.9)
+    assert_allclose(values(fit.standard_errors), theirs.bse, 1e-11)
+    assert_allclose(values(fit.p_values), theirs.pvalues, 1e-10)
+    assert_allclose(values(fit.confidence_intervals), theirs.conf_int(0.1), 1e-9)
+    assert_allclose([fit.f_value, fit.f_p_value], [theirs.fvalue, theirs.f_pvalue], 1e-10)
+    assert_allclose(fit.adjusted_r_squared, theirs.rsquared_adj, 1e-12)
+    expected = theirs.get_prediction(a, weights=data["w"])
+    for interval in "prediction", "confidence":
+        bounds = expected.conf_int(obs=interval == "prediction", alpha=0.1)
+        assert_allclose(fit.predict(data, interval=interval)[1:], bounds.T, 1e-9)
+    influence = linear.OLS(data["y"] * root, a * root[:, None]).fit().get_influence()
+    assert_allclose(fit.diagnose(data).leverage, influence.hat_matrix_diag, 1e-11)
+    assert_allclose(fit.diagnose(data).standardised, influence.resid_studentized_internal, 1e-9)
+
+
+PLAIN = {
+    "n": [1, None, 3, 4, 8, 2, 7, 5, 9],
+    "g": ["u", "v", None, "v", "u", "u", "v", "u", "v"],
+    "day": [datetime.date(2024, 2, 20 + i * i % 10) for i in range(9)],
+    "flag": [True, False, True, True, False, False, False, True, True],
+    "y": [3.0, 1, 4, 1, 5, 9, 2, 6, 5],
+}
+
+
+def as_pandas():
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame(PLAIN).astype({"n": "Int64", "g": "category", "flag": "boolean"})
+    return frame.assign(day=pandas.to_datetime(frame["day"], utc=True))
+
+
+FORMS = {
+    "lists": lambda: PLAIN,
+    "text": lambda: {name: ["NA" if v is None else str(v) for v in PLAIN[name]] for name in PLAIN},
+    "masked": lambda: {**PLAIN, "n": np.ma.masked_equal([n or 0 for n in PLAIN["n"]], 0)},
+    "datetime64": lambda: {**PLAIN, "day": np.array(PLAIN["day"], "datetime64[D]")},
+    "pandas": lambda: pytest.importorskip("pandas").DataFrame(PLAIN),
+    "pandas, typed": as_pandas,
+    "polars": lambda: pytest.importorskip("polars").DataFrame(PLAIN),
+    "blocks": lambda: ({name: PLAIN[name][i : i + 4] for name in PLAIN} for i in (0, 4, 8)),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_one_answer(form):
+    rows = [row for row in zip(*PLAIN.values()) if None not in row]
+    a = [[1, n, g == "v", (day - datetime.date(1970, 1, 1)).days, f] for n, g, day, f, _ in rows]
+    expected = np.linalg.lstsq(np.array(a, float), [row[-1] for row in rows], rcond=None)[0]
+    fit = sketchfit.fit(FORMS[form](), "y")
+    assert [term.lower() for term in fit.terms] == ["(intercept)", "n", "g=v", "day", "flag=true"]
+    assert (fit.rows_used, fit.rows_dropped) == (7, 2)
+    assert_allclose(values(fit.coefficients), expected, 1e-9)
+
+
+def test_strided_columns_and_several_targets():
+    a = np.random.default_rng(0).normal(size=(50, 4))
+    data = {0: a[::-1, 0], 1: a[:, 1].astype(np.float32), "y": a[:, 2], "z": a[:, 3]}
+    fit = sketchfit.fit(data, ["z", "y"], intercept=False)
+    x = np.column_stack([data[0], data[1]])
+    expected = np.linalg.lstsq(x, a[:, [3, 2]], rcond=None)[0]
+    assert_allclose(values(fit.coefficients["y"]), expected[:, 1], 1e-12)
+    assert_allclose(fit.predict(data), x @ expected, 1e-11)
+    assert fit.predict({0: [], 1: []}).shape == (0, 2)
+
+
+def test_saving_and_pickling_are_exact():
+    data = make_data()
+    fit = sketchfit.fit(data, "y", degree=3, robust="HC3")
+    fit.save(Path("m.json"))
+    for copy in sketchfit.load("m.json"), pickle.loads(pickle.dumps(fit)):
+        assert copy.table() == fit.table() and copy.f_p_value == fit.f_p_value
+        assert_array_equal(*(m.predict(data, interval="prediction") for m in (copy, fit)))
+    assert sketchfit.load(FIXTURE).predict({"x": [2], "g": ["b"]}) == pytest.approx([7.5])
+    Path("m.json").write_text(Path("m.json").read_text()[:-99])
+    with pytest.raises(ValueError, match="damaged"):
+        sketchfit.load("m.json")
+    with pytest.raises(OSError, match="absent.json"):
+        sketchfit.load("absent.json")
+
+
+def test_rows_that_cannot_be_predicted():
+    data = {"k": ["1.0", "2.0", "1.0", "2.0"], "y": [1, 5, 3, 7]}
+    fit = sketchfit.fit(data, "y", categorical="k")
+    with pytest.warns(UserWarning, match="level '3' of 'k'"):
+        assert_allclose(fit.predict({"k": [2, None, 3, 1]}), [6, np.nan, np.nan, 2])
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "saying"),
+    [
+        ({"x": ["1", "2", "ten"]}, {}, "row 2 of 'x': 'ten' is not a number"),
+        ({"x": ["2024-01-01", "soon", None]}, {}, "row 1 of 'x': 'soon' is not an ISO date"),
+        ({"x": [1, np.inf, 2]}, {}, 'row 1 of "x" is infinite'),
+        ({"x": [1, 2]}, {}, "has 3 rows, but another has 2"),
+        ({"x": [1j, 2, 3]}, {}, "real numbers"),
+        ({"carat": [1, 2, 3]}, {"columns": "carta"}, "did you mean 'carat'"),
+        ({"x": [1, 2, 3]}, {"columns": ["x", "y"]}, "is a target"),
+        ({"id": ["p", "q", "r"]}, {"max_levels": 2}, '"id" has more levels'),
+        ({"w": [1, -1, 1]}, {"weights": "w"}, "negative weight"),
+        ({"x": [1, 2, 4]}, {"robust": True, "ridge": 1}, "robust errors need an exact fit"),
+        ({"x": [1, 2, 4]}, {"confidence": 95}, "between 0 and 1"),
+    ],
+)
+def test_refusals(data, options, saying):
+    with pytest.raises(ValueError, match=saying):
+        sketchfit.fit({**data, "y": [1, 2, 3]}, "y", **options)
+
+
+def test_an_iterator_cannot_be_read_twice():
+    with pytest.raises(ValueError, match="twice"):
+        sketchfit.fit(iter([make_data()]), "y", robust=True)
+    assert sketchfit.fit([make_data()] * 2, "y", robust=True).solve.reads == 2

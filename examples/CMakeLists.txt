@@ -24,6 +24,7 @@ function(add_example source)
 endfunction()
 
 add_example(voxels.c 20000)
+add_example(regression.c)
 add_example(spectrum.cpp)
 
 if(PROJECT_IS_TOP_LEVEL AND CMAKE_CUDA_COMPILER)

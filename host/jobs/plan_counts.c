@@ -27,7 +27,7 @@ static skf_status check_within(skf_context *ctx, const char *field, int64_t valu
                   value < 1 ? "least" : "most", value < 1 ? 1 : most);
 }
 
-static double log_binomial(double n, double k) {
+double skf_log_binomial(double n, double k) {
   /* Past this, a difference of lgammas has lost its digits. The bound is then nearly tight. */
   int sign;
   if (n > 0x1p32) return k * log(n) - lgamma_r(k + 1, &sign);
@@ -38,7 +38,7 @@ static double log_binomial(double n, double k) {
 static void add_sparse(shape *found, double blocks, double kept, double width, bool in_blocks) {
   double both = fmin(2 * kept, blocks);
   found->dimension += both * width;
-  found->log_pieces += log_binomial(blocks, both);
+  found->log_pieces += skf_log_binomial(blocks, both);
   found->nonzeros += kept * width;
   found->ambient += blocks * width;
   if (kept > 0) found->measured += 2 * kept * ((in_blocks ? width : 0) + 1 + log(blocks / kept));
@@ -113,7 +113,7 @@ static skf_status find_shape(skf_context *ctx, const skf_model *model, bool entr
   case SKF_MODEL_SUBSPACE: *found = (shape){dimension, 0, 0, NAN, NAN}; return SKF_OK;
   case SKF_MODEL_NETWORK: *found = (shape){NAN, NAN, 0, NAN, 6 * dimension}; return SKF_OK;
   case SKF_MODEL_UNION:
-    *found = pieces > 1 ? (shape){2 * dimension, log_binomial(pieces, 2), 0, NAN, NAN}
+    *found = pieces > 1 ? (shape){2 * dimension, skf_log_binomial(pieces, 2), 0, NAN, NAN}
                         : (shape){dimension, 0, 0, NAN, NAN};
     return check_within(ctx, "pieces", model->pieces, INT64_MAX);
   case SKF_MODEL_PROJECTION:

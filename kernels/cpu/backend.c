@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cpu/draw/draw.h"
+#include "cpu/selection/selection.h"
 #include "cpu/sketch/sketch.h"
 #include "cpu/sparse/sparse.h"
 #include "cpu/state.h"
@@ -94,6 +95,7 @@ const skf_backend *skf_cpu_backend(void) {
                                     .draw_normals = skf_cpu_draw_normals,
                                     .unpack = skf_cpu_unpack,
                                     .batch_width = skf_cpu_batch_width,
+                                    .selection = &skf_cpu_selection,
                                     .vectors = &skf_cpu_vectors,
                                     .transforms = &skf_cpu_transforms,
                                     .solve_batch = skf_cpu_solve_batch,

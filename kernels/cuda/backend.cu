@@ -3,6 +3,7 @@
 #include "cuda/draw/draw.h"
 #include "cuda/operations.h"
 #include "cuda/pass/pass.h"
+#include "cuda/selection/selection.h"
 #include "cuda/sketch/sketch.h"
 #include "cuda/sparse/sparse.h"
 #include "cuda/transfer.h"
@@ -51,6 +52,7 @@ constexpr skf_backend make_table() {
   table.batch_width = skf::batch_width;
   table.solve_batch = skf::solve_batch;
   table.gather = skf::gather;
+  table.selection = &skf::selection_table;
   table.vectors = &skf::vector_ops;
   table.transforms = &skf::transform_ops;
   return table;

@@ -1,0 +1,130 @@
+#include "recover/fit.h"
+
+#include "lstsq/batched.h"
+#include "lstsq/lsmr.h"
+#include "operator/operator.h"
+
+/* Each member has `cols` neighbouring columns of `m`, or all of them if there are no more. */
+static skf_batch side_by_side(skf_matrix m, int64_t cols) {
+  return skf_batch_strided(skf_col_range(m, 0, cols), m.cols > cols ? cols * m.ld : 0);
+}
+
+skf_status skf_fit_together(skf_engine *engine, const skf_fits *fits) {
+  skf_batch_job job = {.count = fits->x.cols / fits->joint,
+                       .most_rows = SKF_BATCH_MOST_ROWS,
+                       .most_width = SKF_RUN(engine, batch_width, fits->a.dtype),
+                       .a = side_by_side(fits->a, fits->x.rows),
+                       .b = side_by_side(fits->b, fits->joint),
+                       .x = side_by_side(fits->x, fits->joint),
+                       .ridge = fits->ridge,
+                       .statuses = fits->statuses,
+                       .residual_norms = fits->residual_norms};
+  if (job.a.rows <= job.most_rows && job.a.cols + job.b.cols <= job.most_width)
+    return SKF_RUN(engine, solve_batch, &job);
+  skf_mark mark = skf_scratch_mark(engine->ctx);
+  SKF_TRY(skf_solve_section(engine, job, false, &(skf_batched_report){0}));
+  skf_scratch_rewind(engine->ctx, mark);
+  return SKF_OK;
+}
+
+typedef struct {
+  const skf_map *whole;
+  skf_picking picking;
+  const double *factors; /* of the columns taken */
+} submap;
+
+static skf_status apply_factors(const skf_map *part, skf_matrix from, skf_matrix to) {
+  const submap *own = part->own;
+  skf_sum sum = {{{.x = from, .factor = 1, .diagonal = own->factors}}};
+  return SKF_VECTORS(part->engine, combine, &sum, to, NULL);
+}
+
+skf_status skf_to_callers_units(const skf_map *part, skf_matrix x) {
+  return apply_factors(part, x, x);
+}
+
+static skf_status apply_submap(const skf_map *part, bool adjoint, skf_matrix x, skf_matrix y) {
+  const submap *own = part->own;
+  skf_engine *engine = part->engine;
+  skf_matrix taken = y;
+  if (!adjoint) SKF_TRY(skf_new_block(engine, x.rows, x.cols, x.dtype, &taken));
+  skf_matrix whole = taken;
+  if (own->picking.indices)
+    SKF_TRY(skf_new_block(engine, own->whole->cols, x.cols, x.dtype, &whole));
+  if (adjoint) {
+    SKF_TRY(skf_map_adjoint(own->whole, x, whole));
+    if (own->picking.indices) SKF_TRY(SKF_VECTORS(engine, gather, own->picking, whole, taken));
+    return apply_factors(part, taken, y);
+  }
+  SKF_TRY(apply_factors(part, x, taken));
+  if (own->picking.indices) SKF_TRY(SKF_VECTORS(engine, scatter, own->picking, taken, whole));
+  return skf_map_apply(own->whole, whole, y);
+}
+
+skf_status skf_open_submap(const skf_map *whole, const int64_t *indices, int64_t count,
+                           const double *factors, skf_map *part) {
+  static const skf_operator_kind kind = {.apply = apply_submap};
+  skf_engine *engine = whole->engine;
+  submap *own;
+  SKF_TRY(skf_scratch(engine->ctx, SKF_HOST, sizeof *own, (void **)&own));
+  *own = (submap){whole, {.indices = indices}, factors};
+  *part = (skf_map){engine, whole->rows, count, whole->dtype, .kind = &kind, .own = own};
+  if (!indices) return SKF_OK;
+  skf_matrix all = skf_view(factors, whole->cols, 1, SKF_COLUMN_MAJOR, SKF_FLOAT64), taken;
+  all.memory = engine->ops->memory;
+  SKF_TRY(skf_new_block(engine, count, 1, SKF_FLOAT64, &taken));
+  own->factors = taken.data;
+  return SKF_VECTORS(engine, gather, own->picking, all, taken);
+}
+
+static skf_status find_residual(const skf_map *map, skf_matrix b, skf_matrix x,
+                                skf_matrix residual) {
+  SKF_TRY(skf_map_apply(map, x, residual));
+  return skf_add_scaled(map->engine, 1, b, -1, residual, residual);
+}
+
+skf_status skf_refine_fit(const skf_map *map, skf_matrix b, double reduction, skf_matrix x,
+                          skf_matrix residual) {
+  const int64_t most_iterations = 300;
+  skf_engine *engine = map->engine;
+  skf_mark mark = skf_scratch_mark(engine->ctx);
+  skf_scaled_system system = {.engine = engine, .a = *map, .rows = map->rows, .cols = map->cols};
+  skf_lsmr lsmr;
+  skf_matrix change;
+  SKF_TRY(skf_new_block(engine, map->cols, 1, map->dtype, &system.short_spare));
+  SKF_TRY(skf_new_block(engine, map->rows, 1, map->dtype, &system.long_spare));
+  SKF_TRY(skf_new_block(engine, map->cols, 1, map->dtype, &change));
+  SKF_TRY(skf_new_scalars(engine, 2, &system.squares));
+  SKF_TRY(skf_open_lsmr(&system, false, &lsmr));
+  lsmr.inverse_norm = 1;
+  for (int64_t col = 0; col < b.cols; col++) {
+    skf_matrix column = skf_col_range(x, col, 1);
+    skf_lsmr_goal goal = {.tolerance = reduction, .target = 1};
+    skf_lsmr_result result;
+    double norm;
+    lsmr.iterations_left = most_iterations;
+    SKF_TRY(find_residual(map, skf_col_range(b, col, 1), column, lsmr.u));
+    SKF_TRY(skf_block_norms(engine, lsmr.u, &norm));
+    SKF_TRY(skf_set_zero(engine, change));
+    SKF_TRY(skf_run_lsmr(&lsmr, norm, goal, change, &result));
+    SKF_TRY(skf_add_scaled(engine, 1, column, 1, change, column));
+  }
+  skf_scratch_rewind(engine->ctx, mark);
+  return find_residual(map, b, x, residual);
+}
+
+skf_status skf_make_decoy(const skf_recovery *self, skf_matrix b) {
+  const int64_t run = 1024; /* a column of normals is one task */
+  skf_engine *engine = self->engine;
+  skf_matrix normals;
+  skf_map unit;
+  double norm;
+  SKF_TRY(skf_new_block(engine, run, skf_ceil_div(self->map->cols, run), b.dtype, &normals));
+  SKF_TRY(SKF_RUN(engine, draw_normals, SKF_INNER_SEED, 0, normals));
+  normals.rows = normals.ld = self->map->cols;
+  normals.cols = 1;
+  SKF_TRY(skf_open_submap(self->map, NULL, normals.rows, self->placed_reciprocals, &unit));
+  SKF_TRY(skf_map_apply(&unit, normals, b));
+  SKF_TRY(skf_block_norms(engine, b, &norm));
+  return skf_scale_block(engine, 1 / norm, b, b);
+}

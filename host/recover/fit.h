@@ -1,0 +1,37 @@
+/* The linear least-squares fits inside the recovery solvers. */
+#ifndef SKF_RECOVER_FIT_H
+#define SKF_RECOVER_FIT_H
+
+#include "recover/problem.h"
+
+/* Small problems side by side, in blocks with no gaps in the engine's memory. Each member has
+ * x.rows columns of `a`, and `joint` columns of x and of b, unless all share the only ones. */
+typedef struct {
+  skf_matrix a, b, x;
+  int64_t joint;
+  double ridge;
+  int32_t *statuses;      /* output, for each member */
+  double *residual_norms; /* optional output, for each column of x */
+} skf_fits;
+
+/* Solves them by the batch kernels. Only members beyond those kernels' limits make it wait. */
+skf_status skf_fit_together(skf_engine *engine, const skf_fits *fits);
+
+/* A map of `count` distinct columns of A, or with NULL `indices` all, each times its factor. There
+ * is a factor for every column of A. Both arrays lie in the engine's memory, and must outlast it.
+ */
+skf_status skf_open_submap(const skf_map *whole, const int64_t *indices, int64_t count,
+                           const double *factors, skf_map *part);
+
+/* Multiplies a solution for such a map by its factors, which makes it one for A. */
+skf_status skf_to_callers_units(const skf_map *part, skf_matrix x);
+
+/* Improves `x` as a fit of b by LSMR, until the residual or its gradient is about `reduction` times
+ * the change made, and leaves b - A x in `residual`. The map's columns are near unit length. */
+skf_status skf_refine_fit(const skf_map *map, skf_matrix b, double reduction, skf_matrix x,
+                          skf_matrix residual);
+
+/* Fills the column `b` with a unit vector in A's range that no sparse x is likely to give. */
+skf_status skf_make_decoy(const skf_recovery *self, skf_matrix b);
+
+#endif

@@ -1,0 +1,82 @@
+/* The range of a generative network: Levenberg-Marquardt on the latent vector, from several starts.
+ */
+#include <inttypes.h>
+
+#include "recover/generator.h"
+#include "recover/marquardt.h"
+
+enum { USUAL_STARTS = 10 };
+
+typedef struct {
+  const skf_recovery *problem;
+  skf_generator generator;
+} inversion;
+
+/* Keeps the best start. The fit is unexplained unless another start finds the same minimum. */
+static skf_status try_starts(skf_parametric *run, skf_case *member, skf_matrix best,
+                             skf_evidence *evidence) {
+  const double agreement = 1e-2;
+  const skf_recovery *problem = run->problem;
+  int64_t starts = problem->options.starts ? problem->options.starts : USUAL_STARTS;
+  double second = INFINITY;
+  skf_matrix latent;
+  SKF_TRY(skf_new_block(problem->engine, best.rows, 1, SKF_FLOAT64, &latent));
+  member->residual = INFINITY;
+  for (int64_t start = 0; start < starts && !skf_fits_exactly(problem, member, member->residual);
+       start++) {
+    if (!start && member->norm == 0)
+      SKF_TRY(skf_set_zero(problem->engine, latent));
+    else
+      SKF_TRY(SKF_RUN(problem->engine, draw_normals, problem->options.seed ^ SKF_INNER_SEED, start,
+                      latent));
+    SKF_TRY(skf_marquardt(run, latent));
+    second = fmin(second, fmax(run->residual, member->residual));
+    if (run->residual >= member->residual) continue;
+    member->residual = run->residual;
+    evidence->exhausted = run->exhausted;
+    SKF_TRY(skf_copy(problem->ctx, latent, best));
+  }
+  evidence->unexplained = second > (1 + agreement) * member->residual;
+  member->iterations = run->iterations;
+  return SKF_OK;
+}
+
+static skf_status solve_member(void *solver, int64_t index, skf_matrix b, skf_matrix x) {
+  /* Pieces for each latent variable, as a layer of about fifty kinks gives. */
+  const double log_pieces = 4;
+  const inversion *self = solver;
+  const skf_recovery *problem = self->problem;
+  skf_case *member = &problem->cases[index];
+  skf_model model = {.kind = SKF_MODEL_NETWORK, .dimension = self->generator.network.latent};
+  double dimension = (double)model.dimension;
+  skf_evidence evidence =
+      skf_first_evidence(problem, (skf_freedom){dimension, log_pieces * dimension});
+  skf_parametric run = {.problem = problem,
+                        .generate = skf_generate,
+                        .user = &self->generator,
+                        .member = member,
+                        .b = b,
+                        .gain = member->scale};
+  skf_matrix latent;
+  SKF_TRY(skf_new_block(problem->engine, model.dimension, 1, SKF_FLOAT64, &latent));
+  SKF_TRY(try_starts(&run, member, latent, &evidence));
+  SKF_TRY(skf_find_scarcity(problem, &model, &evidence.scarce));
+  member->stop = skf_judge(problem, member, &evidence);
+  SKF_TRY(skf_generate(&self->generator, latent, x));
+  return skf_write_parameters(problem, index, latent);
+}
+
+skf_status skf_recover_network(const skf_recovery *problem) {
+  inversion self = {.problem = problem};
+  const skf_map *map = problem->map;
+  SKF_TRY(
+      skf_open_generator(problem->engine, problem->options.network, map->cols, &self.generator));
+  int64_t latent = self.generator.network.latent;
+  if (latent > map->rows * skf_parts(map->dtype))
+    return skf_fail(problem->ctx, SKF_INVALID_ARGUMENT,
+                    "the network has %" PRId64 " latent variables, but there are only %" PRId64
+                    " measurements",
+                    latent, map->rows);
+  SKF_TRY(skf_check_parameters(problem, latent, false));
+  return skf_solve_members(problem, solve_member, &self);
+}

@@ -1,0 +1,312 @@
+/* Sparse, block sparse and sparse in levels: runs the pursuit on a section of the batch at a time,
+ * then judges its answers and writes them. */
+#include <float.h>
+#include <string.h>
+
+#include "recover/fit.h"
+#include "recover/pursuit.h"
+#include "recover/sparsity.h"
+
+enum { USUAL_ROUNDS = 100 };
+
+typedef struct {
+  skf_recovery problem;
+  skf_map map;
+  skf_pattern pattern; /* with no sparsity in the model, that of the one being tried */
+  int64_t size, kept;  /* of its one level, unless the model has levels */
+  bool searching;
+  int64_t longest; /* support */
+  double *decoys;  /* by the number of blocks; NaN until tried */
+
+  /* The section at hand. */
+  int64_t first, count;
+  skf_matrix b;
+  skf_search *searches;
+  skf_pursued *results;
+  skf_supports supports; /* padded with rows of -1 */
+} sections;
+
+static skf_case *case_of(const sections *self, int64_t at) {
+  return &self->problem.cases[self->first + at];
+}
+
+static int64_t *rows_of(const skf_supports *supports, int64_t at) {
+  return supports->rows.indices + at * supports->rows.pitch;
+}
+
+static skf_matrix values_of(const sections *self, const skf_supports *supports, int64_t at) {
+  return skf_col_range(supports->values, at * self->problem.joint, self->problem.joint);
+}
+
+/* Runs the members that wait for the sparsity self->kept, and keeps the answers that are best. */
+static skf_status try_sparsity(sections *self) {
+  const skf_recovery *problem = &self->problem;
+  skf_mark mark = skf_scratch_mark(problem->ctx);
+  int64_t *waiting, count = 0;
+  double *goals;
+  SKF_TRY(skf_scratch(problem->ctx, SKF_HOST, self->count * sizeof *waiting, (void **)&waiting));
+  SKF_TRY(skf_scratch_doubles(problem->ctx, self->count, &goals));
+  for (int64_t at = 0; at < self->count; at++) {
+    if (self->searches[at].next != self->kept) continue;
+    goals[count] = problem->options.tolerance * case_of(self, at)->norm;
+    waiting[count++] = at;
+  }
+  skf_matrix b = self->b;
+  if (count < self->count) { /* so it is a batch, whose members have one column */
+    SKF_TRY(skf_new_block(problem->engine, b.rows, count, b.dtype, &b));
+    skf_move move = {.from = self->b, .to = b, .count = count};
+    SKF_TRY(skf_place_array(problem->engine, waiting, count * (int64_t)sizeof *waiting,
+                            &move.from_columns));
+    SKF_TRY(SKF_SELECT(problem->engine, move, &move));
+  }
+  skf_pursued *results;
+  skf_supports found;
+  SKF_TRY(skf_pursue(problem, &self->pattern, b, goals, skf_iteration_limit(problem, USUAL_ROUNDS),
+                     &results, &found));
+  for (int64_t turn = 0; turn < count; turn++) {
+    int64_t at = waiting[turn], length = found.rows.length;
+    case_of(self, at)->iterations += results[turn].rounds;
+    if (!self->searching)
+      self->searches[at].next = 0;
+    else if (!skf_advance_search(problem, case_of(self, at), results[turn].residual,
+                                 &self->searches[at]))
+      continue;
+    self->results[at] = results[turn];
+    for (int64_t i = 0; i < self->longest; i++)
+      rows_of(&self->supports, at)[i] = i < length ? rows_of(&found, turn)[i] : -1;
+    SKF_TRY(skf_copy(problem->ctx, values_of(self, &found, turn),
+                     skf_row_range(values_of(self, &self->supports, at), 0, length)));
+  }
+  skf_scratch_rewind(problem->ctx, mark);
+  return SKF_OK;
+}
+
+/* Members that want the same sparsity run together. */
+static skf_status search_section(sections *self) {
+  for (int64_t at = 0; at < self->count; at++) {
+    const skf_case *member = case_of(self, at);
+    self->searches[at] = skf_begin_search(&self->problem, member);
+    if (!self->searching) self->searches[at].next = member->norm > 0 ? self->kept : 0;
+    if (member->scale == 0) self->searches[at].next = 0;
+    self->results[at] = (skf_pursued){.residual = member->norm};
+  }
+  for (;;) {
+    int64_t least = INT64_MAX;
+    for (int64_t at = 0; at < self->count; at++)
+      if (self->searches[at].next) least = skf_min(least, self->searches[at].next);
+    if (least == INT64_MAX) return SKF_OK;
+    self->kept = least;
+    SKF_TRY(try_sparsity(self));
+  }
+}
+
+/* Counts a member's nonzero rows and blocks. An exact fit first loses the rows that hold only its
+ * rounding, which sets *dropped. */
+static int64_t tidy_support(const sections *self, int64_t at, bool *dropped) {
+  const skf_recovery *problem = &self->problem;
+  skf_case *member = case_of(self, at);
+  skf_matrix values = values_of(self, &self->supports, at);
+  int64_t *rows = rows_of(&self->supports, at), blocks = 0, last_block = -1;
+  double negligible = 0;
+  if (skf_fits_exactly(problem, member, member->residual))
+    negligible = fmin(problem->options.tolerance * member->norm / 4,
+                      32 * fmax(member->residual, DBL_EPSILON * member->norm));
+  for (int64_t i = 0; i < self->longest && rows[i] >= 0; i++) {
+    double size = 0;
+    for (int64_t col = 0; col < values.cols; col++) size += skf_magnitude(skf_get(values, i, col));
+    if (size * problem->lengths[rows[i]] <= negligible) {
+      rows[i] = -1;
+      *dropped = true;
+      continue;
+    }
+    member->sparsity++;
+    blocks += rows[i] / problem->model.width != last_block;
+    last_block = rows[i] / problem->model.width;
+  }
+  return blocks;
+}
+
+/* How well so many blocks fit data that they did not make. Rows that repeat, or nearly do, let them
+ * fit far better than the number of rows suggests. */
+static skf_status try_decoy(const sections *self, int64_t blocks, double *fraction) {
+  skf_recovery single = self->problem;
+  if (isnan(self->decoys[blocks])) {
+    skf_mark mark = skf_scratch_mark(single.ctx);
+    int64_t size = single.map->cols / single.model.width;
+    skf_matrix b;
+    skf_pursued *result;
+    skf_supports unused;
+    single.joint = 1;
+    SKF_TRY(skf_new_block(single.engine, single.map->rows, 1, single.map->dtype, &b));
+    SKF_TRY(skf_make_decoy(&single, b));
+    SKF_TRY(skf_pursue(&single, &(skf_pattern){1, single.model.width, &size, &blocks}, b,
+                       &(double){0}, 1, &result, &unused));
+    self->decoys[blocks] = result->residual;
+    skf_scratch_rewind(single.ctx, mark);
+  }
+  *fraction = self->decoys[blocks];
+  return SKF_OK;
+}
+
+/* Whether the fit on the widened support gained more than it could on noise. */
+static bool leaves_structure(const sections *self, int64_t blocks, const skf_pursued *result) {
+  skf_evidence fitted =
+      skf_first_evidence(&self->problem, skf_block_freedom(&self->problem, blocks));
+  return skf_beats_chance(fitted.measurements - fitted.freedom.dimension,
+                          skf_block_freedom(&self->problem, result->extra),
+                          result->wide_residual / result->residual);
+}
+
+static skf_status judge_member(const sections *self, int64_t at, int64_t blocks) {
+  const skf_recovery *problem = &self->problem;
+  const skf_pursued *result = &self->results[at];
+  skf_case *member = case_of(self, at);
+  skf_evidence evidence = skf_first_evidence(problem, skf_block_freedom(problem, blocks));
+  evidence.ambiguous = result->deficient;
+  evidence.exhausted = result->exhausted;
+  if (blocks && !skf_fits_exactly(problem, member, member->residual)) {
+    skf_model model = problem->model;
+    model.sparsity = blocks;
+    SKF_TRY(skf_find_scarcity(problem, &model, &evidence.scarce));
+    evidence.unexplained = leaves_structure(self, blocks, result);
+  }
+  member->stop = skf_judge(problem, member, &evidence);
+  if (!blocks || skf_stop_status(member->stop) != SKF_OK) return SKF_OK;
+  SKF_TRY(try_decoy(self, blocks, &evidence.decoy));
+  member->stop = skf_judge(problem, member, &evidence);
+  return SKF_OK;
+}
+
+/* Writes the supports of some members to `to`, which holds zeros, and may be the caller's. */
+static skf_status place_members(const sections *self, int64_t first, skf_matrix to) {
+  const skf_recovery *problem = &self->problem;
+  skf_engine *engine = to.memory == SKF_HOST ? &problem->ctx->cpu : problem->engine;
+  skf_placing placing = {.to = to, .rows = self->supports.rows, .joint = problem->joint};
+  int64_t bytes = to.cols / problem->joint * self->longest * (int64_t)sizeof(int64_t);
+  SKF_TRY(skf_place_array(engine, rows_of(&self->supports, first), bytes, &placing.rows.indices));
+  SKF_TRY(skf_in_memory(problem->ctx, to.memory,
+                        skf_col_range(self->supports.values, first * problem->joint, to.cols),
+                        &placing.values));
+  return SKF_SELECT(engine, place, &placing);
+}
+
+static skf_status measure_again(const sections *self) {
+  const skf_recovery *problem = &self->problem;
+  skf_engine *engine = problem->engine;
+  int64_t joint = problem->joint;
+  int64_t most = skf_ceil_div(skf_columns_at_once(problem, problem->map->cols), joint);
+  for (int64_t first = 0; first < self->count; first += most) {
+    skf_mark mark = skf_scratch_mark(problem->ctx);
+    int64_t count = skf_min(most, self->count - first);
+    skf_matrix x, residual, b = skf_col_range(self->b, first * joint, count * joint);
+    double *norms;
+    SKF_TRY(skf_new_block(engine, problem->map->cols, b.cols, b.dtype, &x));
+    SKF_TRY(skf_new_block(engine, b.rows, b.cols, b.dtype, &residual));
+    SKF_TRY(skf_scratch_doubles(problem->ctx, count, &norms));
+    SKF_TRY(skf_set_zero(engine, x));
+    SKF_TRY(place_members(self, first, x));
+    SKF_TRY(skf_map_apply(problem->map, x, residual));
+    SKF_TRY(skf_add_scaled(engine, 1, b, -1, residual, residual));
+    residual.ld = residual.rows *= joint;
+    residual.cols = count;
+    SKF_TRY(skf_block_norms(engine, residual, norms));
+    for (int64_t at = 0; at < count; at++) case_of(self, first + at)->residual = norms[at];
+    skf_scratch_rewind(problem->ctx, mark);
+  }
+  return SKF_OK;
+}
+
+static skf_status write_section(const sections *self) {
+  const skf_recovery *problem = &self->problem;
+  double largest = skf_is_single(problem->x.dtype) ? FLT_MAX : DBL_MAX;
+  for (int64_t at = 0; at < self->count; at++) {
+    skf_matrix values = values_of(self, &self->supports, at);
+    for (int64_t col = 0; col < values.cols; col++)
+      for (int64_t i = 0; i < self->longest; i++) {
+        if (rows_of(&self->supports, at)[i] < 0) continue;
+        double complex value = skf_get(values, i, col) / case_of(self, at)->scale;
+        if (!(skf_magnitude(value) <= largest)) return skf_fail_on_overflow(problem);
+        skf_set(values, i, col, value);
+      }
+  }
+  return place_members(self, 0,
+                       skf_col_range(problem->x, self->first * problem->joint, self->b.cols));
+}
+
+static skf_status solve_section(sections *self) {
+  const skf_recovery *problem = &self->problem;
+  skf_context *ctx = problem->ctx;
+  int64_t count = self->count, cols = count * problem->joint;
+  skf_lists *rows = &self->supports.rows;
+  *rows = (skf_lists){NULL, self->longest, self->longest};
+  SKF_TRY(skf_new_block(problem->engine, problem->map->rows, cols, problem->map->dtype, &self->b));
+  SKF_TRY(skf_scratch(ctx, SKF_HOST, count * sizeof *self->searches, (void **)&self->searches));
+  SKF_TRY(skf_scratch(ctx, SKF_HOST, count * sizeof *self->results, (void **)&self->results));
+  SKF_TRY(
+      skf_scratch(ctx, SKF_HOST, count * rows->pitch * sizeof(int64_t), (void **)&rows->indices));
+  SKF_TRY(skf_scratch_matrix(ctx, SKF_HOST, self->longest, cols, self->b.dtype,
+                             &self->supports.values));
+  memset(rows->indices, -1, count * rows->pitch * sizeof(int64_t));
+  SKF_TRY(skf_load_members(problem, self->first, self->b));
+  SKF_TRY(search_section(self));
+  bool dropped = false;
+  for (int64_t at = 0; at < count; at++) {
+    if (case_of(self, at)->scale == 0) continue;
+    case_of(self, at)->residual = self->results[at].residual;
+    SKF_TRY(judge_member(self, at, tidy_support(self, at, &dropped)));
+  }
+  if (dropped) SKF_TRY(measure_again(self));
+  return write_section(self);
+}
+
+static skf_status clear_output(const skf_recovery *self) {
+  skf_matrix x = self->x.layout == SKF_ROW_MAJOR ? skf_transposed(self->x) : self->x;
+  x.rows *= skf_parts(x.dtype);
+  x.ld *= skf_parts(x.dtype);
+  x.dtype = skf_real_dtype(x.dtype);
+  skf_engine *engine = x.memory == SKF_HOST ? &self->ctx->cpu : self->engine;
+  return skf_set_zero(engine, x);
+}
+
+/* A batch takes more columns than A has, so a copy whose columns are contiguous repays. */
+static skf_status store_by_columns(sections *self) {
+  const skf_map *map = self->problem.map;
+  if (!map->matrix.data || map->matrix.layout == SKF_COLUMN_MAJOR ||
+      self->problem.count * self->longest < map->cols)
+    return SKF_OK;
+  skf_matrix copy;
+  SKF_TRY(skf_as_block(map->engine, map->matrix, map->dtype, &copy));
+  self->problem.map = &self->map;
+  return skf_map_of_matrix(map->engine, copy, map->dtype, &self->map);
+}
+
+skf_status skf_recover_sparse(const skf_recovery *problem) {
+  const skf_model *model = &problem->model;
+  const int64_t most_on_cpu = 2048, vectors_of_a_member = 8;
+  sections self = {.problem = *problem, .size = problem->map->cols / model->width};
+  self.pattern = (skf_pattern){1, model->width, &self.size, &self.kept};
+  self.kept = model->sparsity;
+  if (model->kind == SKF_MODEL_LEVELS) {
+    self.pattern = (skf_pattern){model->parts, 1, model->sizes, model->ranks};
+    self.kept = skf_pattern_columns(&self.pattern);
+  }
+  self.searching = !self.kept;
+  int64_t most_blocks = self.searching ? skf_begin_search(problem, &(skf_case){0}).most : self.kept;
+  self.longest = most_blocks * model->width;
+  SKF_TRY(skf_scratch_doubles(problem->ctx, most_blocks + 1, &self.decoys));
+  for (int64_t blocks = 0; blocks <= most_blocks; blocks++) self.decoys[blocks] = NAN;
+  SKF_TRY(store_by_columns(&self));
+  SKF_TRY(clear_output(problem));
+
+  int64_t bytes = vectors_of_a_member * (problem->map->rows + 2 * self.longest) *
+                  skf_entry_bytes(problem->map->dtype);
+  int64_t most = skf_max(problem->ctx->tuning.budget / bytes, 1);
+  if (problem->engine == &problem->ctx->cpu) most = skf_min(most, most_on_cpu);
+  for (; self.first < problem->count; self.first += most) {
+    skf_mark mark = skf_scratch_mark(problem->ctx);
+    self.count = skf_min(most, problem->count - self.first);
+    SKF_TRY(solve_section(&self));
+    skf_scratch_rewind(problem->ctx, mark);
+  }
+  return SKF_OK;
+}

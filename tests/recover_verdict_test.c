@@ -1,0 +1,155 @@
+/* What recovery claims for its answers, and what it refuses. */
+#include "support/recoveries.h"
+
+TEST(a_stall_is_never_reported_as_recovery) {
+  int failures = 0, trials = trial_count(120, 3);
+  for (int trial = 0; trial < trials; trial++) {
+    int64_t rows = random_integer(12, 50), nonzeros = random_integer(rows / 5, rows / 2);
+    describe_case("trial %d: %d nonzeros from %d rows", trial, (int)nonzeros, (int)rows);
+    skf_matrix a = random_matrix(rows, 120, SKF_FLOAT64), x = zero_matrix(120, 1, a.dtype);
+    add_nonzeros(x, nonzeros, 1, trial % 2);
+    skf_model model = SPARSE(trial % 3 || backend == TEST_EMULATED ? nonzeros : 0);
+    failures += !is_recovered(recover_dense(a, matrix_product(a, false, x), model, DEFAULTS), x);
+    free_matrices();
+  }
+  CHECK(failures > trials / 4);
+}
+
+TEST(a_zero_residual_may_prove_nothing) {
+  skf_matrix a = random_matrix(12, 60, SKF_FLOAT64), b = random_matrix(12, 1, SKF_FLOAT64);
+  recovered found = recover_dense(a, b, SPARSE(12), DEFAULTS);
+  CHECK(found.status == SKF_NOT_CONVERGED && found.report.stop == SKF_RECOVER_AMBIGUOUS);
+  CHECK_MESSAGE("cannot tell it from other members");
+  CHECK_AT_MOST(found.report.residual_norm, 1e-12);
+
+  /* Forty rows that say no more than six. */
+  a = matrix_product(random_matrix(40, 6, SKF_FLOAT64), false, skf_row_range(a, 0, 6));
+  b = matrix_product(a, false, sparse_signal(60, 1, 20, a.dtype));
+  for (int64_t sparsity = 0; sparsity <= 8; sparsity += 2)
+    CHECK_STATUS(recover_dense(a, b, SPARSE(sparsity), DEFAULTS).status, SKF_NOT_CONVERGED);
+  CHECK_STATUS(recover_dense(a, b, SPARSE(0), (skf_recover_options){.l1 = 1}).status,
+               SKF_NOT_CONVERGED);
+}
+
+TEST(noise_is_told_from_a_sparsity_too_low) {
+  skf_matrix a = random_matrix(60, 120, SKF_FLOAT64), x = zero_matrix(120, 1, a.dtype);
+  add_nonzeros(x, 5, 1, true);
+  skf_matrix clean = matrix_product(a, false, x), noisy = with_noise(clean, 0.01);
+  CHECK(recover_dense(a, noisy, SPARSE(5), DEFAULTS).report.stop == SKF_RECOVER_SETTLED);
+  skf_recover_options options = {.noise = 0.01 * frobenius_norm(clean)};
+  CHECK(recover_dense(a, noisy, SPARSE(5), options).report.stop == SKF_RECOVER_WITHIN_NOISE);
+  options.noise /= 10;
+  CHECK_STATUS(recover_dense(a, noisy, SPARSE(5), options).status, SKF_NOT_CONVERGED);
+  CHECK_MESSAGE("above the noise level");
+  for (int64_t row = 0, added = 0; added < 1; row++)
+    if (skf_get(x, row, 0) == 0) skf_set(x, row, 0, 0.01 * (double)++added);
+  clean = matrix_product(a, false, x);
+  CHECK(recover_dense(a, clean, SPARSE(5), DEFAULTS).report.stop == SKF_RECOVER_STALLED);
+  options = (skf_recover_options){.iterations = 1};
+  CHECK(recover_dense(a, clean, SPARSE(6), options).report.stop == SKF_RECOVER_LIMIT);
+}
+
+TEST(no_data_gives_zero) {
+  const int64_t sizes[] = {4, 5}, ranks[] = {1, 1};
+  const skf_model models[] = {
+      SPARSE(3),
+      SPARSE(0),
+      SPARSE(0),
+      {.kind = SKF_MODEL_LOW_RANK, .parts = 2, .sizes = sizes, .ranks = ranks}};
+  skf_matrix a = random_matrix(15, 20, SKF_FLOAT64), b = zero_matrix(15, 1, SKF_FLOAT64);
+  for (int at = 0; at < 4; at++) {
+    recovered found = recover_dense(a, b, models[at], (skf_recover_options){.l1 = at == 2});
+    CHECK(found.report.stop == SKF_RECOVER_EXACT && found.report.residual_norm == 0);
+    CHECK(count_nonzeros(found.x) == 0);
+  }
+}
+
+#define CHECK_REFUSED(found, wanted, words)                                                        \
+  do {                                                                                             \
+    recovered refused = (found);                                                                   \
+    CHECK(refused.status == (wanted) && refused.report.count == 0);                                \
+    CHECK_MESSAGE(words);                                                                          \
+  } while (0)
+
+TEST(bad_input_gets_a_clear_error) {
+  const skf_status invalid = SKF_INVALID_ARGUMENT;
+  const int64_t sizes[] = {4, 6}, ranks[] = {1, 1};
+  skf_matrix a = random_matrix(10, 20, SKF_FLOAT64), b = random_matrix(10, 1, SKF_FLOAT64);
+  const struct {
+    skf_model model;
+    skf_recover_options options;
+    const char *words;
+  } cases[] = {
+      {SPARSE(11), {0}, "sparsity leaves 11 unknowns, but there are only 10 measurements"},
+      {SPARSE(-1), {0}, "sparsity is -1"},
+      {{.kind = SKF_MODEL_BLOCKS, .sparsity = 1, .width = 3}, {0}, "does not divide"},
+      {{.kind = SKF_MODEL_LOW_RANK, .parts = 2, .sizes = sizes, .ranks = ranks}, {0}, "24 entries"},
+      {{.kind = SKF_MODEL_UNION, .pieces = 2}, {0}, "needs its vectors"},
+      {{.kind = SKF_MODEL_NETWORK}, {0}, "needs layers or a callback"},
+      {{.kind = SKF_MODEL_PROJECTION}, {0}, "needs its callback"},
+      {{.kind = SKF_MODEL_TONES, .sparsity = 1}, {0}, "to be complex"},
+      {{.kind = 99}, {0}, "not an skf_model_class"},
+      {SPARSE(2), {.noise = NAN}, "noise is nan"},
+      {SPARSE(2), {.l1 = 1}, "with no sparsity"},
+      {SPARSE(0), {.penalty = 0.1}, "a penalty needs l1"},
+      {SPARSE(0), {.l1 = 1, .penalty = 0.1, .noise = 1}, "not both"}};
+  for (size_t at = 0; at < sizeof cases / sizeof *cases; at++)
+    CHECK_REFUSED(recover_dense(a, b, cases[at].model, cases[at].options), invalid,
+                  cases[at].words);
+  CHECK_REFUSED(recover_dense(a, skf_row_range(b, 0, 9), SPARSE(2), DEFAULTS), invalid,
+                "but B has 9");
+  CHECK_REFUSED(recover_dense(multiple_of(0, a), b, SPARSE(2), DEFAULTS), invalid, "A is zero");
+  CHECK_REFUSED(recover_by(NULL, 20, b, SPARSE(2), DEFAULTS), invalid, "operator is NULL");
+  CHECK_REFUSED(recover_dense(multiple_of(1e-200, a), multiple_of(1e200, b), SPARSE(2), DEFAULTS),
+                SKF_NON_FINITE, "X is too large");
+  skf_set(b, 4, 0, NAN);
+  CHECK_REFUSED(recover_dense(a, b, SPARSE(2), DEFAULTS), SKF_NON_FINITE,
+                "B has NaN or infinity at entry 4");
+  skf_set(a, 3, 17, INFINITY);
+  CHECK_REFUSED(recover_dense(a, b, SPARSE(2), DEFAULTS), SKF_NON_FINITE, "at row 3, column 17");
+}
+
+typedef struct {
+  skf_matrix a;
+  int products_left, code; /* after which it returns `code`, or with 0 writes NaN */
+} failing;
+
+static int product(failing *self, bool adjoint, const skf_matrix *x, const skf_matrix *y) {
+  skf_matrix result = matrix_product(self->a, adjoint, *x);
+  bool fails = self->products_left-- <= 0;
+  if (fails) result = multiple_of(NAN, result);
+  memcpy(y->data, result.data, y->rows * y->cols * sizeof(double));
+  return fails ? self->code : 0;
+}
+
+static int forward(void *user, const skf_matrix *x, const skf_matrix *y, void *stream) {
+  (void)stream;
+  return product(user, false, x, y);
+}
+
+static int backward(void *user, const skf_matrix *x, const skf_matrix *y, void *stream) {
+  (void)stream;
+  return product(user, true, x, y);
+}
+
+TEST(an_operator_that_fails_midway_ends_the_solve) {
+  const int64_t sizes[] = {4, 6}, ranks[] = {1, 1};
+  const skf_model models[] = {
+      SPARSE(3),
+      SPARSE(0),
+      {.kind = SKF_MODEL_LOW_RANK, .parts = 2, .sizes = sizes, .ranks = ranks}};
+  failing state = {.a = random_matrix(16, 24, SKF_FLOAT64)};
+  skf_callbacks callbacks = {sizeof callbacks, 16, 24, forward, backward, .user = &state};
+  skf_matrix b = random_matrix(16, 1, SKF_FLOAT64);
+  skf_operator *op;
+  CHECK_OK(skf_operator_callbacks(context, &callbacks, &op));
+  for (int at = 0; at < 6; at++) {
+    state.products_left = 19; /* the first 16 measure the columns */
+    state.code = at % 2;
+    skf_recover_options options = {.l1 = at / 2 == 1};
+    CHECK_REFUSED(recover_by(op, 24, b, models[at / 2], options),
+                  state.code ? SKF_CALLBACK_FAILED : SKF_NON_FINITE,
+                  state.code ? "callback" : "NaN");
+  }
+  skf_operator_destroy(op);
+}

@@ -100,6 +100,44 @@ def test_every_form_gives_one_answer(form):
     assert_allclose(values(fit.coefficients), expected, 1e-9)
 
 
+@pytest.mark.parametrize("order", ["sorted", "shuffled"])
+def test_many_levels_in_blocks(order):
+    """One category is fitted through its means, while another gains its base level late."""
+    random, rows = np.random.default_rng(0), 6000
+    g = random.integers(0, 60, rows)
+    g = -np.sort(-g) if order == "sorted" else np.where(np.arange(rows) < 3000, g % 30 + 30, g)
+    h = np.where(np.arange(rows) > 5000, random.integers(0, 3, rows), random.integers(1, 3, rows))
+    x, w = random.normal(size=rows), random.choice([0, 0.3, 7.1], rows)
+    y = 1e6 + x + g + h + random.normal(size=rows)
+    data = {"h": h, "g": g + 10, "x": x, "w": w, "y": np.where(np.arange(rows) % 50, y, np.nan)}
+    blocks = [{name: data[name][i : i + 700] for name in data} for i in range(0, rows, 700)]
+    options = {"categorical": ["g", "h"], "weights": "w", "interactions": "x:h", "check": True}
+    fit = sketchfit.fit(blocks, "y", **options)
+    a = np.column_stack([h >= 0, h == 1, h == 2, np.eye(60)[g, 1:], x, x * (h == 1), x * (h == 2)])
+    root = np.sqrt(w) * ~np.isnan(data["y"])
+    expected, squares, *_ = np.linalg.lstsq(a * root[:, None], (y - 1e6) * root, rcond=None)
+    assert_allclose(values(fit.coefficients)[1:], expected[1:], rtol=0, atol=1e-11)
+    assert_allclose(fit.coefficients["(intercept)"], 1e6 + expected[0], 1e-15)
+    assert_allclose(fit.residual_norm**2, squares[0], 1e-12)
+
+
+def test_means_do_not_drift_from_a_dependency():
+    random, rows = np.random.default_rng(0), 400_000
+    g, x = np.arange(rows) * 2 // rows, random.integers(0, 100, rows) / 8
+    data = {"g": g, "x": x, "shifted": 3 * x + 1000, "of_g": g / 3, "y": random.normal(size=rows)}
+    fit = sketchfit.fit(data, "y", categorical="g")
+    assert (fit.rank, fit.dependent) == (3, fit.terms)
+
+
+def test_a_light_outlier_comes_first():
+    data = {"y": [1e15, 0.1, 0.3, 0.7, 0.9], "w": [1e-40, 1, 1, 1, 1]}
+    plain = sketchfit.fit(data, "y", weights="w")
+    grouped = sketchfit.fit({**data, "g": list("aaabb")}, "y", weights="w")
+    assert_allclose(
+        values(plain.coefficients) + values(grouped.coefficients), [0.5, 0.2, 0.6], 1e-14
+    )
+
+
 def test_strided_columns_and_several_targets():
     a = np.random.default_rng(0).normal(size=(50, 4))
     data = {0: a[::-1, 0], 1: a[:, 1].astype(np.float32), "y": a[:, 2], "z": a[:, 3]}

@@ -51,12 +51,8 @@ skf_status skf_bind_table(skf_expansion *self, const skf_table *table) {
   return SKF_OK;
 }
 
-static inline double value_in_row(const skf_column *input, int64_t row) {
-  return input->values[row * input->step];
-}
-
 int64_t skf_level_in_row(const skf_column *input, int64_t row) {
-  double value = value_in_row(input, row);
+  double value = skf_value_in_row(input, row);
   if (!(value >= 0 && value < (double)input->level_count)) return -1;
   return (double)(int64_t)value == value ? (int64_t)value : -1;
 }
@@ -66,7 +62,7 @@ static bool is_weight(const skf_expansion *self, int64_t input) {
 }
 
 static skf_row_state judge_value(const skf_expansion *self, int64_t input, int64_t row) {
-  double value = value_in_row(&self->inputs[input], row);
+  double value = skf_value_in_row(&self->inputs[input], row);
   if (!isfinite(value)) return isnan(value) ? SKF_ROW_MISSING : SKF_ROW_INFINITE;
   if (self->codes[input]) {
     int64_t level = skf_level_in_row(&self->inputs[input], row);
@@ -128,12 +124,12 @@ static void write_products(const skf_expansion *self, const skf_effect *effect, 
     const int32_t *codes = self->codes[effect->factors[f]];
     int64_t width = skf_factor_width(self->terms, effect->factors[f]);
     for (int64_t i = 0; !codes && i < t->rows; i++)
-      products[i] *= value_in_row(input, t->first + i);
+      products[i] *= skf_value_in_row(input, t->first + i);
     for (int64_t i = 0; codes && i < t->rows; i++) {
       int64_t level = skf_level_in_row(input, t->first + i), code = level < 0 ? -1 : codes[level];
       if (code < 0) t->alarms[i] = NAN;
       code -= self->terms->coded;
-      offsets[i] = code < 0 || offsets[i] < 0 ? -1 : offsets[i] * width + code;
+      offsets[i] = code < 0 || offsets[i] < 0 || !width ? -1 : offsets[i] * width + code;
     }
   }
   for (int64_t j = 0; j < to.cols; j++) memset(skf_doubles(to, j), 0, t->rows * sizeof(double));
@@ -243,7 +239,7 @@ skf_status skf_reject_row(skf_expansion *self, int64_t row, int64_t shown) {
     input++;
   return skf_fail(self->ctx, state == SKF_ROW_INFINITE ? SKF_NON_FINITE : SKF_INVALID_ARGUMENT,
                   "row %" PRId64 " of \"%.80s\" %s (%g)", shown, self->inputs[input].name,
-                  faults[state], value_in_row(&self->inputs[input], self->first + row));
+                  faults[state], skf_value_in_row(&self->inputs[input], self->first + row));
 }
 
 void skf_close_expansion(skf_expansion *self) {

@@ -47,6 +47,10 @@ void skf_match_levels(skf_expansion *self);
 /* Whether a row of the bound table is complete, with a weight above 0. */
 bool skf_row_counts(const skf_expansion *self, int64_t row);
 
+static inline double skf_value_in_row(const skf_column *input, int64_t row) {
+  return input->values[row * input->step];
+}
+
 /* Which of its column's levels a row has, or -1 if its value is no such index. */
 int64_t skf_level_in_row(const skf_column *input, int64_t row);
 

@@ -21,6 +21,7 @@ typedef struct {
   skf_pool pool; /* lasts until the fit is made */
   skf_expansion expansion;
   skf_row_tally rows; /* from the first pass */
+  int64_t *gaps;      /* its missing values, for each of the terms' columns */
   int64_t first_row;  /* of the expanded rows, in the whole table */
   /* [X Y] with its weights, reduced by orthogonal steps to a triangle and one more row. */
   skf_matrix reduced;

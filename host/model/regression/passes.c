@@ -1,5 +1,6 @@
 /* Passes over the caller's table. */
 #include <inttypes.h>
+#include <math.h>
 
 #include "model/regression/fitting.h"
 
@@ -14,10 +15,11 @@ static skf_status tally_rows(skf_fitting *self, skf_row_tally *rows) {
   skf_expansion *expansion = &self->expansion;
   for (int64_t i = 0; expansion->flawed && i < expansion->both.rows; i++) {
     skf_row_state state = expansion->states[i];
-    if (state == SKF_ROW_MISSING)
-      rows->dropped++;
-    else if (state != SKF_ROW_SOUND && state != SKF_ROW_WEIGHTLESS)
-      return skf_reject_row(expansion, i, rows->all + i);
+    if (state == SKF_ROW_SOUND || state == SKF_ROW_WEIGHTLESS) continue;
+    if (state != SKF_ROW_MISSING) return skf_reject_row(expansion, i, rows->all + i);
+    rows->dropped++;
+    for (int64_t j = 0; !self->report->reads && j < expansion->input_count; j++)
+      self->gaps[j] += isnan(skf_value_in_row(&expansion->inputs[j], expansion->first + i)) != 0;
   }
   rows->all += expansion->both.rows;
   rows->counted += expansion->both.rows - expansion->flawed;
@@ -37,8 +39,10 @@ skf_status skf_pass_over_table(skf_fitting *self, skf_pass_step *prepare, skf_pa
     skf_table block;
     SKF_TRY(read_block(self, index, &block));
     if (!block.columns) break;
-    if (prepare && !index)
+    if (prepare && !index) {
       SKF_TRY(skf_choose_terms(self->ctx, &fit->pool, &block, &self->options, &fit->terms));
+      SKF_TRY(SKF_TAKE(self->ctx, &self->pool, skf_column_count(&fit->terms), self->gaps));
+    }
     if (!prepare && block.rows > self->rows.all - rows.all) return changed(self->ctx);
     SKF_TRY(skf_bind_table(expansion, &block));
     if (prepare) SKF_TRY(prepare(self, state));

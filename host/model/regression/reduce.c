@@ -9,12 +9,14 @@
 
 #include "lstsq/call.h"
 #include "model/regression/fitting.h"
+#include "model/regression/groups.h"
 
 typedef struct {
   skf_accumulator *accumulator; /* NULL until a row counts */
   skf_method method;
   int64_t terms;
   double *origins; /* for each column of [X Y], or 0 */
+  skf_groups groups;
 } reduction;
 
 static skf_status start_accumulator(skf_fitting *self, reduction *r) {
@@ -55,12 +57,20 @@ static skf_status choose_origins(skf_fitting *self, reduction *r) {
   SKF_TRY(SKF_TAKE(self->ctx, &self->pool, rows->both.cols, r->origins));
   int64_t first = 0;
   while (rows->states[first]) first++;
-  for (int64_t j = 1; self->fit->terms.intercept && j < rows->both.cols; j++) {
+  if (!self->fit->terms.intercept || self->fit->terms.grouped) return SKF_OK;
+  for (int64_t j = 1; j < rows->both.cols; j++) {
     double origin = skf_doubles(rows->both, j)[first];
     if (fabs(origin) > 1e-100 && fabs(origin) < 1e100 && stays_near(rows, j, origin))
       r->origins[j] = origin;
   }
   return SKF_OK;
+}
+
+static skf_status restart_with(skf_fitting *self, reduction *r, skf_matrix both) {
+  skf_matrix x = skf_col_range(both, 0, r->terms);
+  skf_matrix y = skf_col_range(both, r->terms, both.cols - r->terms);
+  SKF_TRY(start_accumulator(self, r));
+  return skf_accumulator_add(self->ctx, r->accumulator, &x, &y, NULL);
 }
 
 /* Columns that have strayed go back to zero, and the triangle starts a new accumulator. */
@@ -71,11 +81,7 @@ static skf_status keep_origins_exact(skf_fitting *self, reduction *r, skf_pool *
     if (!reduced.data) SKF_TRY(take_triangle(self, r, pool, &reduced));
     forget_origin(r, j, reduced);
   }
-  if (!reduced.data) return SKF_OK;
-  skf_matrix x = skf_col_range(reduced, 0, r->terms);
-  skf_matrix y = skf_col_range(reduced, r->terms, reduced.cols - r->terms);
-  SKF_TRY(start_accumulator(self, r));
-  return skf_accumulator_add(self->ctx, r->accumulator, &x, &y, NULL);
+  return reduced.data ? restart_with(self, r, reduced) : SKF_OK;
 }
 
 /* Asks again what the accumulator asked, but never starts a GPU. */
@@ -111,9 +117,11 @@ static skf_status add_rows(skf_fitting *self, void *state) {
     for (int64_t i = 0, count = origin != 0 ? rows->both.rows : 0; i < count; i++)
       values[i] -= origin;
   }
+  const skf_terms *terms = &self->fit->terms;
+  if (terms->grouped) SKF_TRY(skf_take_out_means(&self->expansion, &r->groups));
   skf_matrix weights = skf_view(rows->weights, rows->x.rows, 1, SKF_COLUMN_MAJOR, SKF_FLOAT64);
   SKF_TRY(skf_accumulator_add(self->ctx, r->accumulator, &rows->x, &rows->y,
-                              self->fit->terms.weighted || rows->flawed ? &weights : NULL));
+                              terms->weighted || terms->grouped || rows->flawed ? &weights : NULL));
   return note_device(self);
 }
 
@@ -135,23 +143,50 @@ static skf_status admit_levels(skf_fitting *self, void *state) {
   reduction *r = state;
   int64_t *sources;
   SKF_TRY(skf_learn_levels(self, &sources));
-  return sources && r->accumulator ? move_columns(self, r, sources) : SKF_OK;
+  if (!sources) return SKF_OK;
+  skf_terms *terms = &self->fit->terms;
+  if (!r->accumulator) SKF_TRY(skf_choose_groups(&self->expansion, terms));
+  if (terms->grouped) SKF_TRY(skf_follow_terms(self->ctx, terms, sources, &r->groups));
+  return r->accumulator && terms->count > r->terms ? move_columns(self, r, sources) : SKF_OK;
+}
+
+static skf_status restore_groups(skf_fitting *self, reduction *r, int64_t predictor,
+                                 const int64_t *sources) {
+  const skf_terms *terms = &self->fit->terms;
+  skf_matrix within, whole;
+  SKF_TRY(take_triangle(self, r, &r->groups.pool, &within));
+  r->terms = terms->count;
+  SKF_TRY(SKF_TAKE(self->ctx, &self->pool, terms->count + terms->target_count, r->origins));
+  SKF_TRY(skf_restore_means(self->ctx, terms, predictor, sources, within, &r->groups, r->origins,
+                            &whole));
+  return restart_with(self, r, whole);
+}
+
+static skf_status reject_gaps(skf_fitting *self) {
+  const skf_terms *terms = &self->fit->terms;
+  int64_t worst = 0;
+  for (int64_t j = 1; j < skf_column_count(terms); j++)
+    if (self->gaps[j] > self->gaps[worst]) worst = j;
+  return skf_fail(self->ctx, SKF_INVALID_ARGUMENT,
+                  "no row is left: all %" PRId64 " have a missing value, %" PRId64
+                  " of them in \"%.80s\"; fill that column, or leave it out",
+                  self->rows.all, self->gaps[worst], terms->columns[worst].name);
 }
 
 static skf_status settle_terms(skf_fitting *self, reduction *r) {
   skf_context *ctx = self->ctx;
   skf_row_tally rows = self->rows;
   if (!rows.all) return skf_fail(ctx, SKF_INVALID_ARGUMENT, "the table has no rows of data");
-  if (rows.dropped == rows.all)
-    return skf_fail(ctx, SKF_INVALID_ARGUMENT,
-                    "no row is left: all %" PRId64 " have a missing value; leave out the columns "
-                    "that are mostly empty",
-                    rows.all);
+  if (rows.dropped == rows.all) return reject_gaps(self);
   if (!rows.counted) return skf_fail(ctx, SKF_INVALID_ARGUMENT, "every weight is zero");
   int64_t *sources;
+  skf_terms *terms = &self->fit->terms;
+  const skf_column *grouped = terms->grouped;
+  terms->grouped = NULL;
   SKF_TRY(skf_code_levels(self, &sources));
   SKF_TRY(skf_open_regression(ctx, self->fit));
-  return self->fit->terms.count < r->terms ? move_columns(self, r, sources) : SKF_OK;
+  if (grouped) return restore_groups(self, r, grouped - terms->columns, sources);
+  return terms->count < r->terms ? move_columns(self, r, sources) : SKF_OK;
 }
 
 static skf_status reduce(skf_fitting *self, reduction *r, skf_matrix *reduced) {
@@ -167,5 +202,6 @@ skf_status skf_reduce_table(skf_fitting *self, skf_method method, skf_matrix *re
   reduction r = {.method = method};
   skf_status status = reduce(self, &r, reduced);
   skf_accumulator_destroy(r.accumulator);
+  skf_pool_empty(&r.groups.pool);
   return status;
 }

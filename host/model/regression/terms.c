@@ -73,7 +73,7 @@ static skf_status sort_columns(skf_context *ctx, skf_pool *pool, const skf_table
   return SKF_OK;
 }
 
-static bool has_factor(const skf_effect *effect, int64_t predictor) {
+bool skf_has_factor(const skf_effect *effect, int64_t predictor) {
   for (int i = 0; i < effect->count; i++)
     if (effect->factors[i] == predictor) return true;
   return false;
@@ -81,7 +81,7 @@ static bool has_factor(const skf_effect *effect, int64_t predictor) {
 
 static bool have_same_factors(const skf_effect *first, const skf_effect *second) {
   for (int i = 0; i < first->count; i++)
-    if (!has_factor(second, first->factors[i])) return false;
+    if (!skf_has_factor(second, first->factors[i])) return false;
   return first->count == second->count;
 }
 
@@ -97,7 +97,7 @@ static skf_status add_interaction(skf_context *ctx, const skf_interaction *given
     if (index >= terms->predictor_count)
       return refuse(ctx, "\"%.80s\" is a target or weight, so it cannot be in an interaction",
                     name);
-    if (has_factor(&effect, index))
+    if (skf_has_factor(&effect, index))
       return refuse(ctx, "an interaction has \"%.80s\" twice; powers come from the degree", name);
     effect.factors[effect.count] = index;
   }

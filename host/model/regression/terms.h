@@ -21,7 +21,8 @@ typedef struct {
   skf_column *columns;
   int64_t predictor_count, target_count;
   bool weighted, intercept;
-  bool coded; /* the first level of each category has lost its terms */
+  bool coded;                /* the first level of each category has lost its terms */
+  const skf_column *grouped; /* a category that has no terms for now (see groups.h), or NULL */
   int64_t degree;
   skf_effect *effects; /* the intercept, each predictor, and then the interactions */
   int64_t effect_count, count;
@@ -50,6 +51,8 @@ skf_status skf_check_table(skf_context *ctx, const skf_table *table);
 skf_status skf_find_column(skf_context *ctx, const skf_column *columns, int64_t count,
                            const char *name, int64_t *index);
 
+bool skf_has_factor(const skf_effect *effect, int64_t predictor);
+
 /* For qsort and bsearch, on pointers to text. */
 int skf_compare_texts(const void *first, const void *second);
 
@@ -60,6 +63,7 @@ static inline int64_t skf_column_count(const skf_terms *terms) {
 /* How many terms a predictor contributes to an interaction. */
 static inline int64_t skf_factor_width(const skf_terms *terms, int64_t predictor) {
   const skf_column *column = &terms->columns[predictor];
+  if (column == terms->grouped) return 0;
   return column->type == SKF_CATEGORIES ? skf_max(column->level_count - terms->coded, 0) : 1;
 }
 

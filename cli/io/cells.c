@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <sketchfit/regression.h>
+#include <strings.h>
 
 #include "io/number.h"
 
@@ -110,6 +111,20 @@ static bool looks_like_date(span field) {
          (sign != '.' || parts[0] > 999 || parts[2] > 9);
 }
 
+/* A day, a year and the English name of a month, in any order. */
+static bool names_a_month(span field) {
+  static const char months[] = "janfebmaraprmayjunjulaugsepoctnovdec";
+  int numbers = 0;
+  bool named = false;
+  for (const char *at = field.start; at < field.end; at++) {
+    char before = at > field.start ? at[-1] : ' ';
+    numbers += is_digit(*at) && !is_digit(before);
+    if (!is_letter(*at) || is_letter(before) || field.end - at < 3) continue;
+    for (const char *month = months; *month; month += 3) named |= strncasecmp(at, month, 3) == 0;
+  }
+  return named && numbers >= 2 && span_length(field) <= 32;
+}
+
 /* Digits among marks, signs, brackets and symbols of currency; or a decimal with a unit. */
 static bool looks_like_amount(span field) {
   bool digits = false, decimal = false;
@@ -130,6 +145,6 @@ static bool looks_like_amount(span field) {
 
 column_use intended_use(span field) {
   if (guess_cell(field) == CELL_NUMBER) return USE_NUMBER;
-  if (looks_like_date(field)) return USE_DATE;
+  if (looks_like_date(field) || names_a_month(field)) return USE_DATE;
   return looks_like_amount(field) ? USE_NUMBER : USE_LEVEL;
 }

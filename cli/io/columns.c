@@ -1,8 +1,6 @@
 #include "io/columns.h"
 
 #include <inttypes.h>
-#include <wchar.h>
-#include <wctype.h>
 
 #include "io/csv_output.h"
 
@@ -33,24 +31,13 @@ static bool refuse_name(const table *t, const char *name, failure *why) {
                 list, listed < t->column_count ? ", ..." : "");
 }
 
-/* Through the capital, so that both Greek sigmas fold alike. A stray byte stands for itself. */
-static wint_t take_folded(span *text) {
-  wchar_t c = 0;
-  size_t bytes = mbrtowc(&c, text->start, span_length(*text), &(mbstate_t){0});
-  if (bytes > span_length(*text)) return 0xdc00 + (unsigned char)*text->start++;
-  text->start += bytes;
-  return towlower(towupper(c));
-}
-
 static bool matches(const char *name, span wanted, bool exactly) {
   if (!exactly && *name == '\'' && looks_like_formula(name + 1) && *wanted.start != '\'') name++;
   span rest = span_of(name);
   if (exactly)
     return span_length(rest) == span_length(wanted) &&
            memcmp(name, wanted.start, span_length(wanted)) == 0;
-  while (span_length(rest) && span_length(wanted))
-    if (take_folded(&rest) != take_folded(&wanted)) return false;
-  return !span_length(rest) && !span_length(wanted);
+  return same_but_for_case(rest, wanted);
 }
 
 /* Returns how many match, up to two. */

@@ -153,6 +153,12 @@ static bool check_headless(const table_top *top, const char *data, record *r, fa
                 line_of(top, data));
 }
 
+/* A spreadsheet pads a title to the table's width, and its words may lie over a column of text. */
+static bool could_be_padded_title(const table_top *top, const row_kind *row) {
+  return has_table_width(top, row) && !row->words &&
+         (!row->numbers || 2 * row->values <= top->dialect.fields);
+}
+
 static bool detect_header(const table_top *top, record *r, header *found, failure *why) {
   span rest = top->sample;
   row_kind names = {0};
@@ -165,12 +171,14 @@ static bool detect_header(const table_top *top, record *r, header *found, failur
           names.values >= row.values)
         return refuse_two_headers(top, &names, why);
       names = row;
+    } else if (!named && could_be_padded_title(top, &row)) {
+      if (row.source.start < data) data = row.source.start;
     } else if (!row.words ||
                (named && 2 * names.values > top->dialect.filled && has_table_width(top, &row))) {
       if (!named && !has_table_width(top, &row)) return refuse_first_row(top, &row, why);
       if (named && row.words && !row.numbers && after(top, &names) == row.source.start)
         return refuse_units(top, &row, why);
-      data = row.source.start;
+      if (row.source.start < data) data = row.source.start;
       break;
     }
   }

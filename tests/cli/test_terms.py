@@ -80,6 +80,22 @@ def test_numbers_as_labels():
     assert fit("--categorical", "K")["coefficients"] == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("top", ["Report,,,\n,,,\n", "Report\n", "Report,,,\nRows,3,,\n", "# a\n"])
+def test_titles_over_a_column_of_text(top):
+    write("t.csv", top + "g,x,z,y\na,0,0,1\nb,1,0,5\na,1,0,3\n")
+    assert values(fit("--exclude", "z")["coefficients"]) == pytest.approx([1, 2, 2])
+
+
+def test_a_first_row_with_gaps_is_no_title():
+    found = report("fit", write("t.csv", "a,,\na,0,1\nb,1,5\na,1,3\n"), "--target", 2)
+    assert (found["rows_used"], found["rows_dropped"]) == (3, 1)
+
+
+def test_levels_that_are_nearly_the_same():
+    warning = run("fit", write("t.csv", "g,y\nÖl,1\nöl.,2\nb,4\n"), "--target", "y").stderr
+    assert '"Öl" and "öl." are taken as different levels of "g"' in warning
+
+
 def test_dependent_terms_are_named_and_get_no_error():
     u, v, y = np.random.default_rng(0).normal(size=(3, 30))
     save_table("t.csv", u=u, twice=2 * u, none=0 * u, v=v, y=y)
@@ -146,6 +162,8 @@ REFUSALS = {
     "mostly words": ("x,y\n?,1\n?,2\n?,3\n5,3\n", "", ["line 5, column 1", "--categorical"]),
     "money": ("x,y\n$1,1\n$2,2\n$1,3\n", "", ["line 2, column 1", "plainly"]),
     "other dates": ("d,y\n01/02/2024,1\n02/02/2024,2\n", "", ["line 2, column 1", "2024-02-29"]),
+    "month names": ("d,y\n9 Mar 2024,1\n1 May 2024,2\n", "", ["line 2, column 1", "2024-02-29"]),
+    "empty column": ("x,note,y\n1,,2\n,,3\n", "", '2 of them in "note"'),
     "no such day": ("d,y\n2023-02-28,1\n2023-02-29,2\n", "", "line 3, column 1"),
     "level's encoding": (b"g,y\na,1\n\xe9,2\n", "", ["line 3, column 1", "--encoding"]),
     "wrong encoding": (b"g,y\na,1\n\xe9,2\n", "--encoding ascii", "not text in the encoding"),

@@ -3,15 +3,18 @@
 import importlib
 from typing import Any
 
+from . import operators
 from ._context import release_memory
 from ._design import Distribution, Group
 from ._devices import Device, devices
 from ._draws import Distortion, Sample, draw, expected_draws, measure_draws, sample
 from ._errors import Error, NoDeviceError
 from ._fit import Fit
+from ._image import Image, image, mask
 from ._jobs import Job, JobResult, run
 from ._models import load
 from ._native import STATUSES, lib, text
+from ._operator import Operator
 from ._plan import Plan, plan
 from ._regress import fit
 from ._regression import Diagnostics, Prediction, Regression
@@ -30,9 +33,11 @@ __all__ = [
     "Error",
     "Fit",
     "Group",
+    "Image",
     "Job",
     "JobResult",
     "NoDeviceError",
+    "Operator",
     "Plan",
     "Prediction",
     "Regression",
@@ -44,12 +49,15 @@ __all__ = [
     "draw",
     "expected_draws",
     "fit",
+    "image",
     "leverage",
     "load",
     "lstsq",
     "lstsq_groups",
     "lstsq_ragged",
+    "mask",
     "measure_draws",
+    "operators",
     "plan",
     "plan_sketch",
     "release_memory",

@@ -1,0 +1,159 @@
+#include "recover/image/problem.h"
+
+#include <float.h>
+#include <inttypes.h>
+
+/* Below this fraction of the greatest, sensitivity is not divided out: that would magnify errors.
+ */
+static const double dimmest = 0.2;
+
+static skf_status name_bad_entry(const skf_image_problem *p, const char *name, skf_matrix view) {
+  skf_context *ctx = p->engine->ctx;
+  SKF_TRY(skf_on_host(ctx, view, &view));
+  for (int64_t row = 0; row < view.rows; row++)
+    for (int64_t col = 0; col < view.cols; col++) {
+      double complex value = skf_get(view, row, col);
+      if (isfinite(creal(value)) && isfinite(cimag(value))) continue;
+      return skf_fail(ctx, SKF_NON_FINITE,
+                      "%s has NaN or infinity at coil %" PRId64 ", row %" PRId64
+                      ", column %" PRId64,
+                      name, row / p->rows, row % p->rows, col);
+    }
+  return skf_fail(ctx, SKF_INVALID_ARGUMENT, "%s is beyond the range of the image's dtype", name);
+}
+
+/* Images stacked in a view, as columns whose largest part is near 1. */
+static skf_status load_scaled(const skf_image_problem *p, const char *name, skf_matrix view,
+                              skf_matrix *block, double *scale) {
+  skf_engine *engine = p->engine;
+  skf_dtype dtype = p->fourier.dtype;
+  skf_matrix given;
+  double largest;
+  SKF_TRY(skf_as_block(engine, skf_transposed(view), dtype, &given));
+  given = skf_reshaped(given, view.rows * view.cols);
+  skf_status status = skf_check_finite(engine, name, given, &largest);
+  SKF_TRY(status == SKF_NON_FINITE ? name_bad_entry(p, name, view) : status);
+  *scale = largest ? ldexp(1, ilogb(fmax(largest, skf_is_single(dtype) ? FLT_MIN : DBL_MIN))) : 1;
+  SKF_TRY(skf_new_block(engine, given.rows, 1, dtype, block));
+  SKF_TRY(skf_add_scaled(engine, 1 / *scale, given, 0, (skf_matrix){0}, *block));
+  *block = skf_reshaped(*block, p->rows * p->cols);
+  return SKF_OK;
+}
+
+/* The sum of squared magnitudes over the coils, in host memory. */
+static skf_status fetch_powers(const skf_image_problem *p, skf_matrix coils, double **powers) {
+  skf_matrix sums;
+  SKF_TRY(skf_scratch_doubles(p->engine->ctx, coils.rows, powers));
+  SKF_TRY(skf_new_block(p->engine, coils.rows, 1, coils.dtype, &sums));
+  SKF_TRY(SKF_VECTORS(p->engine, merge, coils, skf_reshaped(coils, coils.rows * coils.cols), sums));
+  return skf_transfer(p->engine, sums, (skf_matrix){*powers, sums.rows, 1, .ld = sums.rows});
+}
+
+/* A copy in the engine's memory and the problem's precision. */
+static skf_status place_diagonal(const skf_image_problem *p, const double *values,
+                                 const void **diagonal) {
+  int64_t pixels = p->rows * p->cols;
+  skf_matrix block;
+  SKF_TRY(skf_new_block(p->engine, pixels, 1, skf_real_dtype(p->fourier.dtype), &block));
+  *diagonal = block.data;
+  return skf_transfer(p->engine, (skf_matrix){(void *)values, pixels, 1, .ld = pixels}, block);
+}
+
+static skf_status scale_rows(const skf_image_problem *p, const void *diagonal, skf_matrix block) {
+  skf_sum scaled = {{{.x = block, .factor = 1, .diagonal = diagonal}}};
+  return SKF_VECTORS(p->engine, combine, &scaled, block, NULL);
+}
+
+static skf_status load_maps(skf_matrix view, skf_image_problem *p) {
+  int64_t pixels = p->rows * p->cols;
+  double *powers, most = 0;
+  SKF_TRY(load_scaled(p, "maps", view, &p->maps, &p->map_scale));
+  SKF_TRY(fetch_powers(p, p->maps, &powers));
+  for (int64_t i = 0; i < pixels; i++) most = powers[i] > most ? powers[i] : most;
+  if (most == 0) return skf_fail(p->engine->ctx, SKF_INVALID_ARGUMENT, "the maps are all zero");
+  double least = dimmest * dimmest * most;
+  for (int64_t i = 0; i < pixels; i++)
+    powers[i] = powers[i] == 0 ? 0 : 1 / sqrt(powers[i] > least ? powers[i] : least);
+  SKF_TRY(place_diagonal(p, powers, &p->to_image));
+  return scale_rows(p, p->to_image, p->maps);
+}
+
+/* Ones and zeros, in C order. */
+static skf_status read_mask(const skf_image_problem *p, skf_matrix view, const double *powers,
+                            double *mask) {
+  if (view.data) SKF_TRY(skf_on_host(p->engine->ctx, view, &view));
+  for (int64_t row = 0, i = 0; row < p->rows; row++)
+    for (int64_t col = 0; col < p->cols; col++, i++) {
+      double size = view.data ? skf_magnitude(skf_get(view, row, col)) : powers[i];
+      if (!isfinite(size))
+        return skf_fail(p->engine->ctx, SKF_NON_FINITE,
+                        "the mask has NaN or infinity at row %" PRId64 ", column %" PRId64, row,
+                        col);
+      mask[i] = size != 0;
+    }
+  return SKF_OK;
+}
+
+/* Counts the samples, and measures the outermost twentieth of those that are not zero. */
+static skf_status survey_samples(const double *mask, const double *powers, bool allow_zeros,
+                                 skf_image_problem *p) {
+  enum { RINGS = 256, OUTER_SHARE = 20, MOST_ZEROS_SHARE = 10 };
+  double sums[RINGS + 1] = {0}, sum = 0;
+  int64_t counts[RINGS + 1] = {0}, zeros = 0, lit = 0, outer = 0;
+  const int64_t centre_row = p->rows / 2, centre_col = p->cols / 2;
+  for (int64_t row = 0, i = 0; row < p->rows; row++)
+    for (int64_t col = 0; col < p->cols; col++, i++) {
+      lit += powers[i] != 0;
+      if (mask[i] == 0) continue;
+      p->count++;
+      zeros += powers[i] == 0;
+      double down = (double)(row - centre_row) / (double)p->rows;
+      double across = (double)(col - centre_col) / (double)p->cols;
+      int ring = (int)(2 * RINGS * (down * down + across * across));
+      sums[ring] += powers[i];
+      counts[ring] += powers[i] != 0;
+    }
+  if (!p->count)
+    return skf_fail(p->engine->ctx, SKF_INVALID_ARGUMENT,
+                    "nothing is sampled: the mask, or k-space if there is no mask, is all zero");
+  if (lit && zeros * MOST_ZEROS_SHARE > p->count && !allow_zeros)
+    return skf_fail(p->engine->ctx, SKF_INVALID_ARGUMENT,
+                    "the mask does not match: k-space is exactly zero at %" PRId64
+                    " of its %" PRId64
+                    " samples. Is it the right mask, and are both centred? If those are true "
+                    "zeros, allow zeros",
+                    zeros, p->count);
+  for (int ring = RINGS; ring >= 0 && outer * OUTER_SHARE < p->count - zeros; ring--) {
+    sum += sums[ring];
+    outer += counts[ring];
+  }
+  p->outer_level = outer ? sqrt(sum / (double)(outer * p->samples.cols)) : 0;
+  return SKF_OK;
+}
+
+/* Filtering commutes with shifts, so it needs no centring but the mask's. */
+static skf_status place_filter(const double *mask, double *room, skf_image_problem *p) {
+  double scale = 1 / (double)(p->rows * p->cols);
+  int64_t centre = p->cols / 2, rest = p->cols - centre;
+  for (int64_t row = 0; row < p->rows; row++) {
+    const double *from = mask + (row + p->rows / 2) % p->rows * p->cols;
+    for (int64_t col = 0; col < p->cols; col++)
+      room[row * p->cols + col] = scale * from[col < rest ? col + centre : col - rest];
+  }
+  return place_diagonal(p, room, &p->filter);
+}
+
+skf_status skf_load_image_problem(const skf_matrix views[SKF_IMAGE_VIEWS], bool allow_zeros,
+                                  skf_image_problem *p) {
+  double *powers, *mask;
+  SKF_TRY(load_scaled(p, "k-space", views[SKF_KSPACE], &p->samples, &p->sample_scale));
+  SKF_TRY(fetch_powers(p, p->samples, &powers));
+  SKF_TRY(skf_scratch_doubles(p->engine->ctx, p->samples.rows, &mask));
+  SKF_TRY(read_mask(p, views[SKF_MASK], powers, mask));
+  SKF_TRY(survey_samples(mask, powers, allow_zeros, p));
+  SKF_TRY(place_diagonal(p, mask, &p->mask));
+  SKF_TRY(place_filter(mask, powers, p));
+  SKF_TRY(scale_rows(p, p->mask, p->samples));
+  p->map_scale = 1;
+  return views[SKF_MAPS].data ? load_maps(views[SKF_MAPS], p) : SKF_OK;
+}

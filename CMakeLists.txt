@@ -37,8 +37,10 @@ endif()
 
 if(SKBUILD)
   # A wheel's data folder is unpacked into the environment's prefix, whatever its version of Python.
+  # `pip install --target` would drop a folder named lib.
   set(CMAKE_INSTALL_BINDIR ${SKBUILD_DATA_DIR}/bin)
-  set(CMAKE_INSTALL_LIBDIR ${SKBUILD_DATA_DIR}/lib/sketchfit)
+  set(CMAKE_INSTALL_LIBDIR ${SKBUILD_DATA_DIR}/libexec/sketchfit)
+  set(CMAKE_INSTALL_MANDIR ${SKBUILD_DATA_DIR}/share/man)
 endif()
 include(CheckLanguage)
 include(GNUInstallDirs)

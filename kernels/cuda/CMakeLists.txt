@@ -1,7 +1,7 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cu)
 add_library(sketchfit-cuda MODULE ${sources})
 set_target_properties(sketchfit-cuda PROPERTIES CUDA_RUNTIME_LIBRARY Static
-                      INSTALL_RPATH_USE_LINK_PATH ON)
+                      INSTALL_RPATH ${CUDAToolkit_LIBRARY_DIR})
 target_compile_options(sketchfit-cuda PRIVATE -Xcompiler=-Wall,-Wextra,-Wshadow
                        $<$<BOOL:${SKETCHFIT_WERROR}>:-Werror=all-warnings>)
 find_package(Threads REQUIRED)

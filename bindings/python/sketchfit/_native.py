@@ -10,10 +10,10 @@ ffi: Any = _declarations.ffi
 
 
 def _find_libraries() -> Path:
-    """A wheel puts them in lib/sketchfit of the environment, where the command finds them too. A
-    build tree has them in lib."""
+    """A wheel puts them in libexec/sketchfit of the environment, where the command finds them
+    too. A build tree has them in lib."""
     for parent in Path(str(_declarations.__file__)).parents:
-        for folder in (parent / "lib" / "sketchfit", parent / "lib"):
+        for folder in (parent / "libexec" / "sketchfit", parent / "lib"):
             if (folder / "libsketchfit.so.0").is_file():
                 return folder
     raise ImportError("libsketchfit.so.0 is missing; reinstall sketchfit")

@@ -85,6 +85,32 @@ def test_a_matrix_too_large_to_factor_is_iterated_on():
         sketchfit.lstsq(a, a @ x, statistics=True)
 
 
+def test_operators_are_iterated_on():
+    linalg = pytest.importorskip("scipy.sparse.linalg")
+    a, b, weights = thin_problem(dtype=np.float32)
+    b = b + 1j * weights.astype(float)
+    for op in (linalg.aslinearoperator(a), sketchfit.operators.matrix(sparse.csr_matrix(a))):
+        fit = sketchfit.lstsq(op, b, weights, ridge=2.0, tolerance=1e-13)
+        assert (fit.status, fit.method) == ("ok", "lsmr") and fit.iterations > 0
+        assert_close(fit.x, lapack(a, b, weights, 2.0))
+    with pytest.raises(sketchfit.Error, match="no bound") as caught:
+        sketchfit.lstsq(a, b, method="lsmr", max_iterations=2)
+    assert caught.value.result.error_estimate == np.inf and caught.value.result.iterations == 4
+    with pytest.raises(ValueError, match="need method='lsmr'"):
+        sketchfit.lstsq(a, b, tolerance=1e-3)
+    with pytest.raises(ZeroDivisionError):
+        sketchfit.lstsq(linalg.LinearOperator(a.shape, a.dot, lambda y: 1 / 0), b)
+
+
+def test_the_regressor_takes_a_sparse_matrix():
+    pytest.importorskip("sklearn")
+    from sketchfit.sklearn import SketchfitRegressor
+
+    a, b, weights = thin_problem()
+    model = SketchfitRegressor().fit(sparse.csc_matrix(a), b, weights)
+    assert_close(np.r_[model.intercept_, model.coef_], lapack(with_ones(a), b, weights))
+
+
 def test_device_arrays_are_read_in_place(gpu):
     a, b, _ = thin_problem()
     host = sparse.csr_matrix(a)

@@ -21,7 +21,7 @@ class Fit:
 
     x: Any
     status: Any  # "ok" or "rank_deficient"
-    rank: Any
+    rank: Any  # -1 if LSMR does not know it
     condition: Any  # scaled, of the part that was kept
     residual_norm: Any  # the root of the sum of w |r|^2, without ridge
     minimum_norm: Any  # false if scaled x was minimised, since minimising |x| spoilt the fit
@@ -44,6 +44,7 @@ class Fit:
     members_failed: int | None = None
     message: str = ""  # why the first member to fail did
     r: Any = None  # with `factor`: each member's R, where R^H R = A^H W A + ridge I
+    iterations: int | None = None  # with method "lsmr", or for an operator
 
     def __repr__(self) -> str:
         shown: tuple[str, ...] = ("status", "rank", "condition", "residual_norm", "reads")

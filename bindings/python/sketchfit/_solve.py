@@ -11,7 +11,9 @@ from ._batch import Members, Request, solve_members
 from ._call import Call
 from ._draws import Sample, row_lists
 from ._fit import METHODS, Fit
+from ._iterative import iterate, operator_for
 from ._native import ffi, lib
+from ._operator import is_operator
 from ._ranks import together
 from ._single import check_right_sides, mismatch, solve_single
 from ._sparse import split_sparse
@@ -41,6 +43,10 @@ def lstsq(
     rows: Any = None,
     factor: bool = False,
     wait: bool = True,
+    tolerance: float = 0.0,
+    max_iterations: int = 0,
+    condition: float = 0.0,
+    scale: bool = True,
     comm: Any = None,
 ) -> Fit:
     """Minimises `sum(weights * |b - a @ x|**2) + ridge * |x|**2`, and among the minimisers `|x|`.
@@ -52,6 +58,9 @@ def lstsq(
     (m, n)          (m, k)                      (m,) or (m, k)    (n, k): k members
     (batch, m, n)   (batch, m), (batch, m, k)   (m,), (batch, m)  (batch, n), (batch, n, k)
     ==============  ==========================  ================  ==========================
+
+    A matrix `a` may be sparse, or an operator: one of `sketchfit.operators`, or SciPy's
+    `LinearOperator`. Operators, and sparse matrices with both sides beyond 4,096, go to "lsmr".
 
     Args:
         ridge: A number, or in a batch one for each member. It leaves the intercept alone.
@@ -68,6 +77,10 @@ def lstsq(
             shape (batch, length), or a `Sample`.
         factor: In a batch, also return each member's triangular factor.
         wait: False returns as soon as a batch of PyTorch or CuPy arrays is queued on the stream.
+        tolerance: For "lsmr", the relative error wanted in scaled x; by default 1e-10, or 1e-5 in
+            single precision. `max_iterations` is 10,000 by default. `condition`, a bound on the
+            scaled condition number, saves finding one. `scale=False` leaves the columns alone, so
+            that a rank-deficient problem gets the shortest x.
         comm: An mpi4py communicator, whose ranks each pass their own rows.
 
     Raises:
@@ -78,8 +91,17 @@ def lstsq(
         return together(lstsq, locals())
     if a is None or b is None:
         raise ValueError("a and b must be arrays, not None")
-    pattern, a = split_sparse(a)
-    call = Call(a, b, weights, device=device, memory=memory)
+    pattern = op = None
+    if method == "lsmr" or type(a) is not np.ndarray and is_operator(a):
+        op = operator_for(a, b)
+        call = op.new_call(b, weights, device=device, memory=memory)
+    elif tolerance or max_iterations or condition or not scale:
+        raise ValueError(
+            "`tolerance`, `max_iterations`, `condition` and `scale` need method='lsmr'"
+        )
+    else:
+        pattern, a = split_sparse(a)
+        call = Call(a, b, weights, device=device, memory=memory)
     options = call.struct(
         "skf_lstsq_options",
         seed=seed,
@@ -96,11 +118,16 @@ def lstsq(
     if one_ridge:
         call.fill(options, ridge=ridge)
 
+    if (op or pattern) and (rows is not None or factor or not one_ridge):
+        raise ValueError("only a batch of dense matrices takes `rows`, `factor` or many ridges")
+    if op:
+        limits = {"tolerance": tolerance, "most_iterations": max_iterations, "condition": condition}
+        return iterate(call, op, b, weights, options, statistics, unscaled=not scale, **limits)
     a, b, weights = call.inputs(a=a, b=b, weights=weights)
     if pattern:
         _check_shapes(pattern.shape, b, weights)
-        if rows is not None or factor or not one_ridge or weights.shape[1:] not in ((), (1,)):
-            raise ValueError("a sparse `a` is one problem, with one ridge and one weight a row")
+        if weights.shape[1:] not in ((), (1,)):
+            raise ValueError("a sparse `a` is one problem, with one weight a row")
         csr, cols = pattern.describe(call, a), pattern.shape[1]
         return solve_single(call, lib.skf_lstsq_sparse, csr, cols, b, weights, options, statistics)
     if len(a.shape) == 2 and rows is None:

@@ -80,22 +80,43 @@ typedef struct {
   const double *units;
   int64_t copies, owners, pitch;
   skf_cell *first_copy, *other_copies;
-  fixed_term *terms; /* room for a row, for each thread */
+  /* Room for a row, and for a cell_share, for each thread. */
+  fixed_term *terms;
+  skf_cell **lines;
 } gram_job;
 
 static inline void add_product(int64_t first, int64_t second, skf_cell *cell) {
   __int128 product = (__int128)first * second;
-  unsigned __int128 sum = ((unsigned __int128)cell->high << 64 | cell->low) + product;
-  cell->low = (uint64_t)sum;
-  cell->high = (uint64_t)(sum >> 64);
-  cell->coarse += (int64_t)(product >> 64) >> SKF_COARSE_BITS;
+  int64_t high = (int64_t)(product >> 64);
+  skf_add_cell((skf_cell){(uint64_t)product, high, high >> SKF_COARSE_BITS}, cell);
 }
 
-SKF_SPECIALISED void sum_rows(skf_csr a, const gram_job *job, int64_t copy, int64_t owner,
-                              skf_cell *restrict cells, fixed_term *restrict terms) {
+/* The cells that one thread adds to: those whose first column has `owner` in the bits of `mask`. */
+typedef struct {
+  skf_cell **lines; /* for each first column, as skf_cell_row places them */
+  int64_t owner, mask;
+} cell_share;
+
+/* Apart from the reading of rows, so that its loops have the registers to themselves. The terms
+ * from `targets` on are those of T. */
+static __attribute__((noinline)) void add_row(skf_cell *const *lines, int64_t owner, int64_t mask,
+                                              const fixed_term *restrict first,
+                                              const fixed_term *targets, const fixed_term *end) {
+  for (; first < targets; first++) {
+    if ((first->column & mask) != owner) continue;
+    skf_cell *line = lines[first->column];
+    int64_t value = first->value;
+    for (const fixed_term *second = first; second < end; second++)
+      add_product(value, second->value, line + second->column);
+  }
+  for (; first < end && !owner; first++)
+    add_product(first->value, first->value, lines[first->column] + first->column);
+}
+
+SKF_SPECIALISED void sum_rows(skf_csr a, const gram_job *job, int64_t copy, const cell_share *share,
+                              fixed_term *restrict terms) {
   const skf_rows dense = job->rows->dense;
-  int64_t unknowns = skf_real_unknowns(job->rows), width = skf_real_width(job->rows);
-  int64_t end = skf_stretch_start(&job->rows->a, copy + 1, job->copies), others = job->owners - 1;
+  int64_t end = skf_stretch_start(&job->rows->a, copy + 1, job->copies);
   for (int64_t i = skf_stretch_start(&job->rows->a, copy, job->copies); i < end; i++) {
     skf_sparse_row row = skf_open_row(&a, &dense, i);
     if (row.root == 0) continue;
@@ -104,14 +125,8 @@ SKF_SPECIALISED void sum_rows(skf_csr a, const gram_job *job, int64_t copy, int6
       double unit = job->units[term.column >> skf_is_complex(a.dtype)];
       terms[at] = (fixed_term){term.column, skf_fixed_point(term.value, row.root, unit)};
     }
-    for (int64_t at = 0; at < row.terms; at++) {
-      fixed_term first = terms[at];
-      if ((first.column & others) != owner) continue;
-      skf_cell *line = cells + skf_cell_row(first.column, unknowns, width);
-      const fixed_term *last = terms + (at < row.unknowns ? row.terms : at + 1);
-      for (const fixed_term *second = terms + at; second < last; second++)
-        add_product(first.value, second->value, line + second->column);
-    }
+    add_row(share->lines, share->owner, share->mask, terms, terms + row.unknowns,
+            terms + row.terms);
   }
 }
 
@@ -128,8 +143,12 @@ static void clear_copy(void *user, int64_t copy, int thread) {
 static void sum_part(void *user, int64_t task, int thread) {
   const gram_job *job = user;
   int64_t copy = task / job->owners;
-  SKF_WITH_TYPES(sum_rows, job->rows->a, job, copy, task % job->owners, copy_of(job, copy),
-                 job->terms + thread * (skf_real_width(job->rows) + LINE_WORDS));
+  int64_t width = skf_real_width(job->rows), room = thread * (width + LINE_WORDS);
+  cell_share share = {job->lines + room, task % job->owners, job->owners - 1};
+  for (int64_t first = 0; first < width; first++)
+    share.lines[first] =
+        copy_of(job, copy) + skf_cell_row(first, skf_real_unknowns(job->rows), width);
+  SKF_WITH_TYPES(sum_rows, job->rows->a, job, copy, &share, job->terms + room);
 }
 
 skf_status skf_cpu_sparse_gram(skf_device_state *state, const skf_sparse_rows *rows,
@@ -146,8 +165,9 @@ skf_status skf_cpu_sparse_gram(skf_device_state *state, const skf_sparse_rows *r
   while (2 * job.owners * job.copies <= threads) job.owners *= 2;
   skf_mark mark = skf_cpu_mark(state);
   SKF_TRY(skf_cpu_scratch(state, (job.copies - 1) * job.pitch * sizeof *cells, &job.other_copies));
-  SKF_TRY(skf_cpu_scratch(state, threads * (skf_real_width(rows) + LINE_WORDS) * sizeof *job.terms,
-                          &job.terms));
+  int64_t room = threads * (skf_real_width(rows) + LINE_WORDS);
+  SKF_TRY(skf_cpu_scratch(state, room * sizeof *job.terms, &job.terms));
+  SKF_TRY(skf_cpu_scratch(state, room * sizeof(skf_cell *), &job.lines));
   skf_run_tasks(clear_copy, &job, job.copies, threads);
   skf_run_tasks(sum_part, &job, job.copies * job.owners, threads);
   for (int64_t copy = 1; copy < job.copies; copy++)

@@ -8,11 +8,13 @@
 #include "options.h"
 #include "predict/predict.h"
 #include "report.h"
+#include "surrogate/commands.h"
 
 /* In the order of the help. */
 static const command *const commands[] = {
-    &solve_command,  &fit_command,  &predict_command,  &leverage_command, &sample_command,
-    &sketch_command, &plan_command, &run_jobs_command, &info_command,
+    &solve_command,   &fit_command,      &design_command, &surrogate_command,
+    &predict_command, &leverage_command, &sample_command, &sketch_command,
+    &plan_command,    &run_jobs_command, &info_command,
 };
 enum { COMMAND_COUNT = sizeof commands / sizeof(const command *) };
 

@@ -109,7 +109,7 @@ option_list options_of(const command *c) {
 }
 
 bool is_optional(const option_entry *entry) {
-  return entry->value_name && *entry->value_name == '[';
+  return entry->value_name && strncmp(entry->value_name, "[=", 2) == 0;
 }
 
 static void describe_to_getopt(const option_list *list, struct option *names, char *letters) {

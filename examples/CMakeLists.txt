@@ -25,6 +25,7 @@ endfunction()
 
 add_example(voxels.c 20000)
 add_example(regression.c)
+add_example(diffusion.c)
 add_example(spectrum.cpp)
 
 if(PROJECT_IS_TOP_LEVEL AND CMAKE_CUDA_COMPILER)

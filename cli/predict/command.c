@@ -8,8 +8,9 @@
 #include "predict/predict.h"
 #include "progress.h"
 #include "report.h"
+#include "surrogate/commands.h"
 
-static const predictor *const predictors[] = {&regression_predictor, NULL};
+static const predictor *const predictors[] = {&regression_predictor, &surrogate_predictor, NULL};
 
 /* Outputs are made and written in pieces of about this many values. */
 enum { VALUES_AT_ONCE = 1 << 19 };
@@ -189,6 +190,8 @@ static const option_entry options[] = {
     {0, 0, "confidence", "P", parse_probability, AT(confidence),
      "of the intervals (default: that of the fit)"},
     {0, 0, "gradient", NULL, parse_flag, AT(gradient), "surrogate: add the derivatives"},
+    {0, 0, "extrapolate", NULL, parse_flag, AT(extrapolate),
+     "surrogate: accept points outside an input's range"},
     {0}};
 
 const command predict_command = {

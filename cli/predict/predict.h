@@ -14,7 +14,7 @@ typedef struct {
   const char *output;
   interval_choice interval;
   double confidence;
-  bool gradient;
+  bool gradient, extrapolate;
 } predict_options;
 
 /* One run of the command. */

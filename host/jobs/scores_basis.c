@@ -14,9 +14,8 @@
 /* A Gaussian of this many columns leaves a standard deviation of 19% in each score. */
 enum { PROJECTED_COLUMNS = 56 };
 
-/* Sets the top left of W, whose columns are as many as are kept or projected. */
-static skf_status invert_factor(const skf_factor *factor, const uint64_t *projection_seed,
-                                skf_matrix inverse) {
+skf_status skf_invert_factor(const skf_factor *factor, const uint64_t *projection_seed,
+                             skf_matrix inverse) {
   skf_engine *engine = factor->engine;
   int64_t kept = factor->r.cols - factor->nullity;
   skf_matrix start = inverse;
@@ -70,7 +69,7 @@ static skf_status find_basis(skf_source *source, uint64_t seed, bool sketched,
 
   skf_matrix inverse = skf_part(w, 0, 0, n, columns);
   SKF_TRY(skf_set_zero(engine, w));
-  SKF_TRY(invert_factor(factor, projected ? &seed : NULL, inverse));
+  SKF_TRY(skf_invert_factor(factor, projected ? &seed : NULL, inverse));
   SKF_TRY(skf_divide(engine, factor->lengths, inverse, NULL, inverse));
   SKF_TRY(SKF_RUN(engine, add, -1, solution->x, skf_part(w, 0, columns, n, targets)));
   SKF_TRY(skf_set_identity(engine, 1, skf_part(w, n, columns, targets, targets)));

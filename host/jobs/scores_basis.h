@@ -3,6 +3,7 @@
 #define SKF_JOBS_SCORES_BASIS_H
 
 #include "jobs/scores.h"
+#include "lstsq/factor.h"
 #include "lstsq/source.h"
 
 /* Up to here a thin Gaussian is no cheaper than the triangle, and a sketch does not repay. */
@@ -14,6 +15,11 @@ typedef struct {
   skf_matrix w;
   bool upper;
 } skf_basis;
+
+/* Sets the top left of W, for unit columns. It has as many columns as the factor keeps, or with a
+ * seed any number, onto which those are projected. */
+skf_status skf_invert_factor(const skf_factor *factor, const uint64_t *projection_seed,
+                             skf_matrix inverse);
 
 /* These three fill in the outcome's rank, residuals and condition, and add to its reads. */
 

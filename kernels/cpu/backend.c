@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cpu/basis/basis.h"
 #include "cpu/draw/draw.h"
 #include "cpu/selection/selection.h"
 #include "cpu/sketch/sketch.h"
@@ -77,6 +78,7 @@ const skf_backend *skf_cpu_backend(void) {
                                     .pass_rows = skf_cpu_pass_rows,
                                     .pass_end = skf_cpu_pass_end,
                                     .row_squares = skf_cpu_row_squares,
+                                    .bases = &skf_cpu_bases,
                                     .pack = skf_cpu_pack,
                                     .inspect = skf_cpu_inspect,
                                     .copy = skf_cpu_copy,

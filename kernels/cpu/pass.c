@@ -33,6 +33,11 @@ skf_status skf_cpu_pass_begin(skf_device_state *state, const skf_pass *request) 
   int64_t n = pass->x.rows = request->unknowns * pass->parts;
   int64_t k = pass->x.cols = request->x.cols * pass->parts;
   pass->gram_columns = request->kind == SKF_PASS_GRADIENT ? 0 : n;
+  /* With few targets the saving is small, and the pace of prefetching counts on that work. */
+  pass->from_zero = request->kind == SKF_PASS_GRAM && k > SKF_STRIP;
+  for (int64_t col = 0; col < k && pass->from_zero; col++)
+    for (int64_t row = 0; row < n; row++)
+      pass->from_zero &= pass->x.data[row + col * pass->x.ld] == 0;
   pass->sum_ld = skf_round_up(n, SKF_GROUP);
   if (pass->sum_ld % 128 == 0) pass->sum_ld += 8; /* or its columns would share cache sets */
   pass->sum_count = skf_round_up((pass->gram_columns + k) * pass->sum_ld + k + 1, 16);

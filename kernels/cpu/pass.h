@@ -14,6 +14,7 @@ typedef struct skf_cpu_pass {
   const skf_leaves *leaves;
   int64_t parts;
   skf_tile x, preconditioner; /* in real form; x is n x k */
+  bool from_zero;             /* x is zero, and `gram` will show any entry that is not finite */
 
   /* A set of sums is one array of `sum_count`: the upper triangle of the Gram matrix unless the
    * pass has none, the gradient, and the squares. */

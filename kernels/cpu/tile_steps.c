@@ -111,7 +111,8 @@ void skf_add_panel(const skf_tiling *tiling, const skf_row_tiles *tiles, int64_t
   reader.ahead = &own->ahead;
   skf_read_columns(&reader, (n + first) / pass->parts, e);
   if (n && e.cols) {
-    pass->leaves->subtract(e, tiles->m, skf_tile_columns(pass->x, first, e.cols), e, &own->ahead);
+    if (!pass->from_zero)
+      pass->leaves->subtract(e, tiles->m, skf_tile_columns(pass->x, first, e.cols), e, &own->ahead);
     pass->leaves->products(tiles->q, e, false,
                            skf_tile_columns(skf_gradient_sums(pass, sums), first, e.cols),
                            &own->ahead);

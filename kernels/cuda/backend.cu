@@ -1,4 +1,5 @@
 /* The module's table. */
+#include "cuda/basis/basis.h"
 #include "cuda/batched/batched.h"
 #include "cuda/draw/draw.h"
 #include "cuda/operations.h"
@@ -29,6 +30,7 @@ constexpr skf_backend make_table() {
   table.upload_start = skf::upload_start;
   table.upload_finish = skf::upload_finish;
   table.row_squares = skf::row_squares;
+  table.bases = &skf::basis_ops;
   table.pack = skf::pack;
   table.inspect = skf::inspect;
   table.pass_begin = skf_cuda_pass_begin;

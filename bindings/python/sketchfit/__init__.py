@@ -21,15 +21,19 @@ from ._regression import Diagnostics, Prediction, Regression
 from ._scores import Scores, leverage, scores
 from ._sketch import SketchSize, plan_sketch, sketch
 from ._solve import lstsq, lstsq_groups, lstsq_ragged
+from ._space import Design, Space, design
+from ._surrogate import Equations, Surrogate, surrogate
 
 __version__ = text(lib.skf_version())
 del lib, text
 
 __all__ = [
+    "Design",
     "Device",
     "Diagnostics",
     "Distortion",
     "Distribution",
+    "Equations",
     "Error",
     "Fit",
     "Group",
@@ -45,6 +49,9 @@ __all__ = [
     "Sample",
     "Scores",
     "SketchSize",
+    "Space",
+    "Surrogate",
+    "design",
     "devices",
     "draw",
     "expected_draws",
@@ -65,6 +72,7 @@ __all__ = [
     "sample",
     "scores",
     "sketch",
+    "surrogate",
 ]
 
 

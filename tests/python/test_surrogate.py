@@ -1,0 +1,167 @@
+"""Designs and surrogates, against SciPy's polynomials and closed forms."""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+import sketchfit
+from scipy import sparse, special, stats
+
+INPUTS = {"a": "uniform:1:3", "b": ("normal", -1, 0.5)}
+SAVED = Path(__file__).parents[1] / "cli" / "surrogate_version_1.json"
+
+
+def cubic(points):
+    """Its mean is 2 * 1.25 + 3 * 2, since E b^2 = 1.25."""
+    a, b = points.T
+    return a * b**2 + 3 * a
+
+
+def cubic_gradient(points):
+    a, b = points.T
+    return np.column_stack([b**2 + 3, 2 * a * b])
+
+
+def close(found, wanted, tolerance=1e-12):
+    assert np.shape(found) == np.shape(wanted)
+    np.testing.assert_allclose(found, wanted, rtol=0, atol=tolerance * np.abs(wanted).max())
+
+
+@pytest.mark.parametrize(
+    ("law", "rule", "frozen"),
+    [
+        ("uniform:-1:1", lambda n: special.roots_legendre(n), stats.uniform(-1, 2)),
+        ("arcsine:-1:1", lambda n: special.roots_chebyt(n), stats.arcsine(-1, 2)),
+        ("normal:0:1", lambda n: special.roots_hermitenorm(n), stats.norm()),
+        ("gamma:0.4:1", lambda n: special.roots_genlaguerre(n, -0.6), stats.gamma(0.4)),
+        ("beta:5:0.3:-1:1", lambda n: special.roots_jacobi(n, -0.7, 4), stats.beta(5, 0.3, -1, 2)),
+    ],
+)
+def test_bases_and_draws_follow_their_laws(law, rule, frozen):
+    nodes, weights = rule(21)
+    matrix = sketchfit.Space(law, 20).evaluate(nodes)
+    close(matrix.T * weights / weights.sum() @ matrix, np.eye(21))
+    points = sketchfit.design(law, 0, 50000, sampling="inputs").points
+    assert stats.kstest(points[:, 0], frozen.cdf).pvalue > 1e-3
+
+
+@pytest.mark.parametrize("index", [1, 3, 12, 40])
+def test_one_term_is_drawn_by_its_square(index):
+    points = sketchfit.design("uniform:-1:1", indices=[[index]], count=50000).points
+    square = (np.polynomial.Legendre.basis(index) ** 2 * (index + 0.5)).integ(lbnd=-1)
+    assert stats.kstest(points[:, 0], square).pvalue > 1e-3
+
+
+def test_a_design_and_its_fit():
+    points, weights = sketchfit.design(INPUTS, 3)
+    assert points.shape == (106, 2) and abs(weights.sum() - 1) < 0.3
+    model = sketchfit.surrogate(points, cubic(points), INPUTS, "auto", weights=weights)
+    assert (model.degree, model.terms, model.rank, model.status) == (3, 10, 10, "ok")
+    by_a, by_b, both = 4.25**2 / 3, 4 * 1.125, 1.125 / 3
+    close(model.mean, 8.5)
+    close(model.variance, by_a + by_b + both)
+    close(model.sobol_first * model.variance, [by_a, by_b])
+    close(model.sobol_total * model.variance, [by_a + both, by_b + both])
+    fresh = np.array([[1.5, 0.2], [3, -2]])
+    close(model.predict({"b": fresh[:, 1], "a": fresh[:, 0]}), cubic(fresh))
+    close(model.gradient(fresh), cubic_gradient(fresh))
+    space = sketchfit.Space(INPUTS, indices=model.indices)
+    close(space.evaluate(fresh) @ model.coefficients, cubic(fresh))
+    with pytest.raises(ValueError, match="row 1 of the points has a = 4, outside"):
+        model.predict([[2, 0], [4, 0]])
+    close(model.predict([[4, 0]], extrapolate=True), [12])
+
+    more = sketchfit.design(INPUTS, 3, 150, extend=sketchfit.Design(points, weights))
+    close(more.weights, sketchfit.design(INPUTS, 3, 150).weights)
+
+
+def test_complex_traces_with_some_gradients_and_a_mass_matrix():
+    points, weights = sketchfit.design(INPUTS, 3, 8)
+    shape = np.exp(1j * np.arange(6)).reshape(2, 3)
+    values = cubic(points)[:, None, None] * shape
+    gradients = cubic_gradient(points)[:, None, None, :] * shape[..., None]
+    gradients[::2] = np.nan
+    mass = sparse.diags([1.0, 4, 1], [-1, 0, 1], shape=(6, 6))
+    for form in mass, mass.toarray(), np.arange(1, 7):
+        model = sketchfit.surrogate(
+            points, values, INPUTS, 3, weights=weights, gradients=gradients, mass=form
+        )
+        close(model.mean, 8.5 * shape)
+        flat = shape.ravel()
+        square = flat.conj() @ (form @ flat if form.ndim == 2 else form * flat)
+        close(model.whole.mean_norm, 8.5 * np.sqrt(square.real))
+        close(model.whole.sobol_total, model.sobol_total[1, 2])
+    copy = pickle.loads(pickle.dumps(model))
+    assert np.array_equal(copy.gradient(points), model.gradient(points))
+    close(copy.gradient(points)[1::2], gradients[1::2])
+
+
+def test_a_boundary_value_problem_is_solved_from_its_equation():
+    inside = sketchfit.design("uniform:0:2", 16, 60).points
+    equation = sketchfit.Equations(inside, {2: 1, 0: 1 + inside[:, 0]}, inside * np.sin(inside))
+    model = sketchfit.surrogate([0, 2], [0, np.sin(2)], "uniform:0:2", 16, equations=equation)
+    close(model.predict(inside), np.sin(inside[:, 0]))
+
+
+def test_a_basis_of_the_callers():
+    def decays(points, orders=(0,)):
+        return (-np.arange(3.0)) ** orders[0] * np.exp(-points * np.arange(3))
+
+    space = sketchfit.Space(1, function=decays, terms=3)
+    points, weights = sketchfit.design(space, count=30, pool=np.linspace(0, 5, 500))
+    model = sketchfit.surrogate(points, 2 - np.exp(-2 * points[:, 0]), space, weights=weights)
+    close(model.coefficients, [2, 0, -1])
+    close(model.gradient([0.0]), [[2]])
+    with pytest.raises(ValueError, match="cannot be saved"):
+        model.save("model.json")
+    with pytest.raises(ZeroDivisionError):
+        sketchfit.surrogate(points, weights, 1, function=lambda points: 1 / 0, terms=3)
+
+
+def test_features_and_sparse_fits_learn_a_smooth_function():
+    laws = ["uniform:-1:1"] * 6
+    points, fresh = np.random.default_rng(0).uniform(-1, 1, (2, 150, 6))
+
+    def function(x):
+        return np.exp(x[:, 0] * x[:, 3] / 2) + np.sin(x[:, 5])
+
+    for options, limit in ({"degree": 6, "sparse": True}, 2e-3), ({"features": 70}, 0.2):
+        model = sketchfit.surrogate(points, function(points), laws, left_out=True, **options)
+        error = np.sqrt(np.mean((model.predict(fresh) - function(fresh)) ** 2))
+        assert error < limit and 0.4 < model.loo_error / error < 4
+    close(np.sqrt(np.mean((model.left_out - function(points)) ** 2)), model.loo_error)
+
+
+def test_faults_are_named():
+    points = sketchfit.design(INPUTS, 3, 12).points
+    values = cubic(points)
+    values[[2, 5]] = np.nan
+    with pytest.warns(RuntimeWarning, match="2 failed runs"):
+        assert sketchfit.surrogate(points, values, INPUTS, 3).loo_error == np.inf
+    for arguments, words in [
+        ({"degree": 4}, "too few samples: 10 points, without the failed runs, cannot determine 15"),
+        ({"degree": 1, "mass": [-1]}, "not positive definite"),
+        ({"degree": 1, "gradients": np.zeros((12, 3))}, "must have \\(2,\\)"),
+        ({"degree": 1, "weights": np.ones(3)}, "weights is 3 x 1, but must be 12 x 1"),
+        ({"degree": 1, "index_set": "full"}, "must be one of"),
+        ({}, "give a degree"),
+    ]:
+        with pytest.raises(ValueError, match=words):
+            sketchfit.surrogate(points, values, INPUTS, **arguments)
+    with pytest.raises(ValueError, match="the law of a is 'uniform:1'"):
+        sketchfit.design({"a": "uniform:1"}, 2)
+
+
+def test_a_version_1_file_loads():
+    model = sketchfit.load(SAVED)
+    assert (model.inputs, model.outputs) == (["a", "b"], ["y", "z"])
+    close(model.predict([[2.5, -1.5]]), [[2.5 * 1.5**2 + 7.5, -1.5]])
+
+
+def test_arrays_on_a_gpu_stay_there(gpu):
+    points, weights = sketchfit.design(INPUTS, 3, 40)
+    there = [gpu.asarray(array) for array in (points, cubic(points), weights)]
+    model = sketchfit.surrogate(there[0], there[1], INPUTS, 3, weights=there[2])
+    assert model.device == "cuda:0"
+    close(model.predict(there[0]).get(), cubic(points))

@@ -37,5 +37,6 @@ def gpu(foreign_gpu, monkeypatch):
 def pytest_sessionfinish(session, exitstatus):
     """CTest shows a file as skipped when none of its tests ran."""
     stats = session.config.pluginmanager.get_plugin("terminalreporter").stats
-    if exitstatus == 0 and "skipped" in stats and "passed" not in stats:
+    clean = exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
+    if clean and "skipped" in stats and "passed" not in stats:
         session.exitstatus = 77

@@ -13,7 +13,8 @@ from ._native import ffi, lib
 
 DType = np.dtype[Any]
 FLOAT64, FLOAT32, COMPLEX128, COMPLEX64 = (np.dtype(code) for code in "dfDF")
-INT64, INT32 = np.dtype(np.int64), np.dtype(np.int32)
+INT64: DType = np.dtype(np.int64)
+INT32: DType = np.dtype(np.int32)
 DTYPES: tuple[DType, ...] = (FLOAT64, FLOAT32, COMPLEX128, COMPLEX64)  # by skf_dtype
 DTYPE_CODES = {dtype: code for code, dtype in enumerate(DTYPES)}
 REAL: dict[DType, DType] = {

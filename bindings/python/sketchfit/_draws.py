@@ -96,8 +96,8 @@ def draw(
     call = call_for(groups, like, device=device, memory=memory)
     matrix = call.read(like, "like")
     call.adopt_dtype([matrix])
-    rows = (pattern.shape if pattern else matrix.matrix_shape)[0] if matrix else None
-    described = describe_design(call, groups, rows)
+    height = (pattern.shape if pattern else matrix.matrix_shape)[0] if matrix else None
+    described = describe_design(call, groups, height)
     options = call.struct(
         "skf_draw_options", seed=seed, replicates=replicates, first_replicate=first_replicate
     )

@@ -56,10 +56,10 @@ bool table_has(const table *t, const char *name) {
 }
 
 bool table_find(const table *t, const char *name, int64_t *index, failure *why) {
-  int64_t found[2];
+  int64_t found[2] = {0};
   int count = find_matches(t, name, found);
-  if (!count) return refuse_name(t, excerpt_of(trimmed(span_of(name))).text, why);
   *index = found[0];
+  if (!count) return refuse_name(t, excerpt_of(trimmed(span_of(name))).text, why);
   return count == 1 ||
          REFUSE(why,
                 "line %" PRId64 ": columns %" PRId64 " and %" PRId64

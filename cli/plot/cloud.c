@@ -118,16 +118,16 @@ static void draw_shade(const panel *p, const cloud *c, const tiling *t, double l
       int first = column;
       while ((double)tile_count(c, t, column, row) >= least) column++;
       if (column == first) continue;
-      double width = fmax((column - first) * t->size[0], 2),
+      double width = fmax((column - first) * t->size[0], DRAWN_PIXELS),
              bottom = t->origin[1] + row * t->size[1];
       fprintf(p->file, "M%.1f %.1fh%.1fV%.1fh-%.1fz", t->origin[0] + first * t->size[0], bottom,
-              width, bottom + fmin(t->size[1], -2), width);
+              width, bottom + fmin(t->size[1], -DRAWN_PIXELS), width);
     }
   fputs("\"/>\n", p->file);
 }
 
 void panel_cloud(const panel *p, const cloud *c) {
-  static const char *const shades[SHADES] = {"#8db8e0", "#72a5d6", "#5890c9", "#407aba",
+  static const char *const shades[SHADES] = {"#78abdc", "#6399d0", "#4f88c4", "#3c76b6",
                                              "#2c64a6", "#1c4e8d", "#10396f", "#08244d"};
   if (c->count <= SINGLE_POINTS) {
     for (int64_t i = 0; i < c->count; i++)

@@ -116,16 +116,20 @@ static ticks ticks_for(range r) {
   return made;
 }
 
-/* Powers of ten, if there are enough of them. */
+/* Within a decade, the usual ticks; within three, 1, 2 and 5 times each power; then only powers. */
 static ticks logarithmic_ticks(range r) {
-  bool narrow = r.high - r.low < 2;
-  ticks made = narrow ? ticks_for((range){pow(10, r.low), pow(10, r.high)}) : (ticks){0};
+  static const double multiples[] = {1, 2, 5};
+  double decades = r.high - r.low;
+  ticks made = decades < 1 ? ticks_for((range){pow(10, r.low), pow(10, r.high)}) : (ticks){0};
   for (int i = 0; i < made.count; i++) made.values[i] = log10(made.values[i]);
-  for (double step = ceil((r.high - r.low) / 6); !narrow; made.count++) {
-    double value = ceil(r.low) + step * made.count;
+  int step = decades < 3 ? 1 : 3 * (int)ceil(decades / 6);
+  for (int i = 0; decades >= 1 && made.count < MOST_TICKS; i += step) {
+    int power = (int)floor(r.low) + i / 3;
+    double value = power + log10(multiples[i % 3]);
     if (value > r.high) break;
+    if (value < r.low) continue;
     made.values[made.count] = value;
-    snprintf(made.texts[made.count], sizeof *made.texts, "%g", pow(10, value));
+    snprintf(made.texts[made.count++], sizeof *made.texts, "%g", pow(10, value));
   }
   return made;
 }

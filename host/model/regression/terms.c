@@ -155,7 +155,7 @@ skf_status skf_lay_out_terms(skf_context *ctx, skf_terms *terms) {
 static void levels_of_term(const skf_terms *terms, const skf_effect *effect, int64_t offset,
                            int64_t *levels) {
   for (int i = effect->count - 1; i >= 0; i--) {
-    int64_t width = skf_factor_width(terms, effect->factors[i]);
+    int64_t width = skf_max(skf_factor_width(terms, effect->factors[i]), 1);
     bool categorical = terms->columns[effect->factors[i]].type == SKF_CATEGORIES;
     levels[i] = categorical ? offset % width + terms->coded : 0;
     offset /= width;

@@ -79,7 +79,7 @@ static skf_status solve_live_columns(skf_fitting *self, skf_problem *problem, co
   for (int64_t i = 0; i < x.rows; i++) {
     fit->determined[live[i]] = !isnan(skf_doubles(problem->standard_errors, 0)[i]);
     for (int64_t k = 0; k < x.cols; k++)
-      skf_doubles(fit->coefficients, k)[live[i]] = skf_doubles(x, k)[i];
+      skf_doubles(fit->coefficients, k)[live[i]] = skf_doubles(x, k)[i] + 0.0; /* never -0 */
   }
   return status;
 }

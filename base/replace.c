@@ -70,7 +70,7 @@ int skf_check_replaceable(const char *path) {
   return 0;
 }
 
-static int write_all(int descriptor, const char *data, size_t bytes) {
+int skf_write_all(int descriptor, const char *data, size_t bytes) {
   while (bytes) {
     ssize_t written = write(descriptor, data, bytes);
     if (written < 0 && errno == EINTR) continue;
@@ -85,7 +85,7 @@ int skf_replace_file(const char *path, const void *data, size_t bytes) {
   skf_draft draft;
   int error = skf_open_draft(path, &draft);
   if (error) return error;
-  error = write_all(draft.descriptor, data, bytes);
+  error = skf_write_all(draft.descriptor, data, bytes);
   if (!error && draft.name[0] && fsync(draft.descriptor) != 0) error = errno;
   if (close(draft.descriptor) != 0 && !error) error = errno;
   return skf_finish_draft(&draft, error);

@@ -23,6 +23,8 @@ int skf_open_draft(const char *path, skf_draft *draft);
  * that; otherwise the draft takes the target's place. */
 int skf_finish_draft(const skf_draft *draft, int error);
 
+int skf_write_all(int descriptor, const char *data, size_t bytes);
+
 /* All of that for bytes in memory, which reach the disk before the old file goes. */
 int skf_replace_file(const char *path, const void *data, size_t bytes);
 

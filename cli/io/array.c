@@ -43,6 +43,13 @@ void array_free(array *a) {
   a->data = a->mapping = NULL;
 }
 
+array array_borrowed(const array *a) {
+  array copy = *a;
+  copy.memory = (buffer){0};
+  copy.mapping = NULL;
+  return copy;
+}
+
 int64_t array_size(const array *a) { return a->shape[0] * a->shape[1] * a->shape[2]; }
 
 int64_t array_stride(const array *a, int axis) {
@@ -96,9 +103,14 @@ double complex array_entry(const array *a, int64_t offset) {
   return load(a->data, a->element, offset);
 }
 
+bool array_has_dtype(const array *a, skf_dtype dtype) {
+  const element from = a->element, to = element_of(dtype);
+  return from.kind == to.kind && from.bytes == to.bytes && !from.swapped;
+}
+
 bool array_convert(array *a, skf_dtype dtype, failure *why) {
   const element from = a->element, to = element_of(dtype);
-  if (from.kind == to.kind && from.bytes == to.bytes && !from.swapped) return true;
+  if (array_has_dtype(a, dtype)) return true;
   int64_t size = array_size(a);
   buffer memory = {0};
   if (!buffer_zeros(&memory, (double)size * to.bytes, why)) return FAILED_IN(why, a->name);
@@ -146,5 +158,6 @@ excerpt index_text(const array *a, int64_t offset) {
   int64_t index[MOST_DIMENSIONS];
   for (int axis = 0; axis < MOST_DIMENSIONS; axis++)
     index[axis] = offset / array_stride(a, axis) % a->shape[axis];
+  index[0] += a->first_row;
   return list_text(index, a->dimensions, '[', ']');
 }

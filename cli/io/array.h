@@ -22,6 +22,7 @@ typedef struct {
   int dimensions;
   int64_t shape[MOST_DIMENSIONS]; /* 1 beyond `dimensions` */
   bool fortran_order;
+  int64_t first_row; /* of a block, in its file */
 
   /* What a text file had. One column of text is a vector. */
   bool from_text, has_header;
@@ -46,6 +47,9 @@ void array_adopt_text(array *a, int64_t rows, int64_t cols, skf_dtype dtype, boo
 
 void array_free(array *a);
 
+/* The same entries, which freeing the copy leaves alone. */
+array array_borrowed(const array *a);
+
 int64_t array_size(const array *a);
 
 /* In entries. */
@@ -53,6 +57,8 @@ int64_t array_stride(const array *a, int axis);
 
 /* The entry that lies `offset` entries into the data. */
 double complex array_entry(const array *a, int64_t offset);
+
+bool array_has_dtype(const array *a, skf_dtype dtype);
 
 /* Copies only if the type changes. Complex entries must stay complex. */
 bool array_convert(array *a, skf_dtype dtype, failure *why);

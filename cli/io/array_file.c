@@ -2,59 +2,23 @@
 
 #include <math.h>
 
+#include "io/array_reader.h"
 #include "io/market.h"
 #include "io/npy.h"
 #include "io/number.h"
 #include "io/output.h"
 
-static bool has_extension(const char *path, const char *extension) {
+bool has_extension(const char *path, const char *extension) {
   span name = span_of(path);
   if (span_ends(name, ".gz")) name.end -= 3;
   return span_ends(name, extension);
 }
 
-static bool read_columns(table *t, array *a, failure *why) {
-  if (t->has_row_labels)
-    print_message("%s: the first column has no name, so it is taken as row labels", a->name);
-  for (int64_t i = t->has_row_labels; i < t->column_count; i++) table_choose(t, i, USE_NUMBER);
-  t->text_advice = "; an array holds only real numbers, but `fit` can choose a table's columns";
-  parsed rows = {0};
-  bool succeeded = table_read_all(t, &rows, why);
-  a->memory = rows.values;
-  array_adopt_text(a, rows.values.size / sizeof(double) / t->slots, t->slots, SKF_FLOAT64, false);
-  a->first_gap = rows.first_gap;
-  a->has_header = t->header_line > 0;
-  a->delimiter = t->dialect.delimiter;
-  a->decimal_mark = t->dialect.decimal_mark;
-  return succeeded && (a->shape[0] || REFUSE(why, "it is empty: it has no rows of numbers"));
-}
-
-static bool read_delimited(input *in, const table_options *options, array *a, failure *why) {
-  table t;
-  bool succeeded = table_open(&t, in, options, why) && read_columns(&t, a, why);
-  table_close(&t);
-  return succeeded;
-}
-
-static bool read_any(input *in, const table_options *options, array *a, failure *why) {
-  span start;
-  a->name = in->name;
-  TRY(skip_byte_order_mark(in, why) && input_peek(in, 256, &start, why));
-  if (!span_length(start)) return REFUSE(why, "the file is empty");
-  if (span_starts(start, NPY_MAGIC)) return read_npy(in, a, why);
-  if (is_matrix_market(start)) return read_matrix_market(in, a, why);
-  if (has_extension(in->name, ".npy"))
-    return REFUSE(why, "it does not start as a .npy file does; it is truncated, or another format");
-  if (has_extension(in->name, ".mtx"))
-    return REFUSE(why, "line 1 is not a banner such as %%%%MatrixMarket matrix array real general");
-  return read_delimited(in, options, a, why);
-}
-
 bool read_array(const char *path, const table_options *options, array *a, failure *why) {
-  input in;
-  bool succeeded = input_open(&in, path, why) && read_any(&in, options, a, why);
-  input_close(&in);
-  return succeeded || FAILED_IN(why, in.name);
+  array_reader r;
+  bool succeeded = reader_open(&r, path, options, a, why) && reader_load(&r, why);
+  reader_close(&r);
+  return succeeded;
 }
 
 typedef struct {

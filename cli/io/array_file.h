@@ -5,6 +5,9 @@
 #include "io/array.h"
 #include "io/table.h"
 
+/* With or without .gz after it. */
+bool has_extension(const char *path, const char *extension);
+
 /* The content decides the format. The array is never empty. Free it even on failure. */
 bool read_array(const char *path, const table_options *options, array *a, failure *why);
 

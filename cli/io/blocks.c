@@ -111,6 +111,8 @@ bool read_blocks(input *in, block_parser parser, parsed *result, failure *why) {
   size_t offsets[MOST_BLOCKS];
   int threads = omp_get_max_threads() < MOST_BLOCKS ? omp_get_max_threads() : MOST_BLOCKS;
   int most = threads * BLOCKS_PER_THREAD < MOST_BLOCKS ? threads * BLOCKS_PER_THREAD : MOST_BLOCKS;
+  size_t allowed = in->round_bytes / BLOCK_BYTES + 1;
+  if (in->round_bytes && allowed < (size_t)most) most = (int)allowed;
   round_of_blocks round = {in, parser, blocks, texts + MOST_BLOCKS, 0, most, false};
 #pragma omp parallel num_threads(threads) if (!in->ended)
   parse_blocks(&round, &texts[omp_get_thread_num()]);

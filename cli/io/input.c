@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "replace.h"
+
 enum { ZLIB_BUFFER = 32 << 10, LARGEST_READ = 4 << 20, PIECE = 64 << 10 };
 
 static bool open_descriptor(input *in, const char *path, failure *why) {
@@ -35,33 +37,54 @@ bool input_open(input *in, const char *path, failure *why) {
   return open_descriptor(in, path, why) && start_reading(in, why);
 }
 
-static bool cannot_spool(const char *folder, int cause, failure *why) {
-  return FAIL(why, "cannot keep a copy in %s for a second pass: %s; set TMPDIR", folder,
-              strerror(cause));
+static const char *spool_folder(void) {
+  const char *folder = getenv("TMPDIR");
+  return folder && *folder ? folder : "/tmp";
 }
 
-static bool copy_all(int from, int to, const char *folder, failure *why) {
+static bool cannot_spool(failure *why) {
+  return FAIL(why, "cannot keep a copy in %s for a second pass: %s; set TMPDIR", spool_folder(),
+              strerror(errno));
+}
+
+static bool open_spool(int *copy, failure *why) {
+  char path[PATH_MAX];
+  snprintf(path, sizeof path, "%s/sketchfit-XXXXXX", spool_folder());
+  if ((*copy = mkostemp(path, O_CLOEXEC)) < 0) return cannot_spool(why);
+  unlink(path);
+  return true;
+}
+
+static bool copy_all(int from, int to, failure *why) {
   char piece[PIECE];
   for (ssize_t got; (got = read(from, piece, sizeof piece)) != 0;) {
     if (got < 0) return FAIL(why, "cannot read it: %s", strerror(errno));
-    for (ssize_t put = 0, more; put < got; put += more)
-      if ((more = write(to, piece + put, got - put)) < 0) return cannot_spool(folder, errno, why);
+    if (skf_write_all(to, piece, got)) return cannot_spool(why);
   }
   return true;
 }
 
 static bool spool(input *in, failure *why) {
-  const char *folder = getenv("TMPDIR");
-  if (!folder || !*folder) folder = "/tmp";
-  char path[PATH_MAX];
-  snprintf(path, sizeof path, "%s/sketchfit-XXXXXX", folder);
-  int pipe = in->descriptor, copy = mkostemp(path, O_CLOEXEC), cause = errno;
-  if (copy >= 0) unlink(path);
-  bool copied = copy >= 0 ? copy_all(pipe, copy, folder, why) : cannot_spool(folder, cause, why);
+  int pipe = in->descriptor, copy;
+  bool copied = open_spool(&copy, why) && copy_all(pipe, copy, why);
   close(pipe);
   in->descriptor = copy;
   if (copied) lseek(copy, 0, SEEK_SET);
   if (!copied && copy >= 0) close(copy);
+  return copied;
+}
+
+bool input_spool_rest(input *in, int *copy, size_t *bytes, failure *why) {
+  TRY(open_spool(copy, why));
+  buffer piece = {0};
+  bool copied = true;
+  for (*bytes = 0; copied && !input_is_spent(in); *bytes += piece.size) {
+    piece.size = 0;
+    copied = input_read(in, LARGEST_READ, &piece, why) &&
+             (!skf_write_all(*copy, piece.data, piece.size) || cannot_spool(why));
+  }
+  buffer_free(&piece);
+  if (!copied) close(*copy);
   return copied;
 }
 

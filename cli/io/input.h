@@ -24,8 +24,9 @@ typedef struct {
   int64_t mappable_bytes; /* the size of a plain, regular file; otherwise 0 */
   buffer ahead;           /* read from the file; the first `taken` bytes are used up */
   size_t taken;
-  bool ended;    /* the file has nothing beyond `ahead` */
-  int64_t lines; /* used up so far, as counted by the readers of text */
+  bool ended;         /* the file has nothing beyond `ahead` */
+  int64_t lines;      /* used up so far, as counted by the readers of text */
+  size_t round_bytes; /* nonzero: about the most text that read_blocks takes at once */
   decoder decoder;
   buffer spares; /* an array of buffers, which read_blocks keeps from one call to the next */
 } input;
@@ -37,6 +38,9 @@ void input_close(input *in);
 /* The same, for input_rewind. A pipe is first copied to a nameless file in TMPDIR. */
 bool input_open_rereadable(input *in, const char *path, failure *why);
 bool input_rewind(input *in, failure *why);
+
+/* Copies all that is left, unpacked, to such a file, which the caller then closes. */
+bool input_spool_rest(input *in, int *copy, size_t *bytes, failure *why);
 
 /* Converts all that is left from this encoding to UTF-8. */
 bool input_decode(input *in, const char *encoding, failure *why);

@@ -113,7 +113,12 @@ static bool read_header(input *in, array *a, size_t *header_bytes, failure *why)
   return true;
 }
 
-static bool check_length(const array *a, double promised, size_t held, failure *why) {
+static double data_bytes(const array *a) {
+  return (double)a->element.bytes * a->shape[0] * a->shape[1] * a->shape[2];
+}
+
+bool check_npy_length(const array *a, size_t held, failure *why) {
+  double promised = data_bytes(a);
   if ((double)held == promised) return true;
   if ((double)held > promised)
     return REFUSE(why, "there is more data than the header's shape %s calls for",
@@ -133,19 +138,22 @@ static bool map_data(const input *in, size_t header_bytes, array *a, failure *wh
   return true;
 }
 
-bool read_npy(input *in, array *a, failure *why) {
-  size_t header_bytes;
-  TRY(read_header(in, a, &header_bytes, why));
-  double bytes = (double)a->element.bytes * a->shape[0] * a->shape[1] * a->shape[2];
-  if (bytes == 0) return REFUSE(why, "it is empty: its shape is %s", shape_text(a).text);
-  if (in->mappable_bytes) {
-    TRY(check_length(a, bytes, in->mappable_bytes - header_bytes, why));
-    if (header_bytes % a->element.bytes == 0) return map_data(in, header_bytes, a, why);
-  }
+bool read_npy_header(input *in, array *a, size_t *header_bytes, failure *why) {
+  TRY(read_header(in, a, header_bytes, why));
+  if (data_bytes(a) == 0) return REFUSE(why, "it is empty: its shape is %s", shape_text(a).text);
+  if (in->mappable_bytes) return check_npy_length(a, in->mappable_bytes - *header_bytes, why);
+  return data_bytes(a) < 0x1p62 ||
+         REFUSE(why, "the file is truncated, or its shape %s is wrong: no file is that large",
+                shape_text(a).text);
+}
+
+bool read_npy_data(input *in, size_t header_bytes, array *a, failure *why) {
+  if (in->mappable_bytes && header_bytes % a->element.bytes == 0)
+    return map_data(in, header_bytes, a, why);
   /* Asking for a byte more finds extra data, and makes zlib test its checksum. */
-  TRY(input_read(in, bytes < 0x1p60 ? (size_t)bytes + 1 : SIZE_MAX, &a->memory, why));
+  TRY(input_read(in, (size_t)data_bytes(a) + 1, &a->memory, why));
   a->data = a->memory.data;
-  return check_length(a, bytes, a->memory.size, why);
+  return check_npy_length(a, a->memory.size, why);
 }
 
 void write_npy(FILE *file, const void *content) {

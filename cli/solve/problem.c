@@ -4,16 +4,19 @@
 #include <math.h>
 #include <string.h>
 
-#include "io/array_file.h"
+hint header_hint(const array *a, const array *other) {
+  hint made = {""};
+  if (a->from_text && other->from_text && a->has_header != other->has_header)
+    snprintf(made.text, sizeof made.text, " (a header was found in %s only)",
+             (a->has_header ? a : other)->name);
+  return made;
+}
 
 static bool refuse_shape(const problem *p, const array *other, const char *rule, failure *why) {
   const array *a = &p->a;
-  char hint[200] = "";
-  if (a->from_text && other->from_text && a->has_header != other->has_header)
-    snprintf(hint, sizeof hint, " (a header was found in %s only)",
-             (a->has_header ? a : other)->name);
   return REFUSE(why, "the shapes do not match: %s is %s and %s is %s, but %s%s", a->name,
-                shape_text(a).text, other->name, shape_text(other).text, rule, hint);
+                shape_text(a).text, other->name, shape_text(other).text, rule,
+                header_hint(a, other).text);
 }
 
 /* A vector may be typed on one line. */
@@ -36,8 +39,8 @@ static bool match_batch(problem *p, failure *why) {
   p->cols = p->a.shape[2];
   if (b->shape[0] != p->members || b->shape[1] != p->rows)
     return refuse_shape(p, b, "with A (batch, m, n), B must be (batch, m) or (batch, m, k)", why);
-  p->member_weights = w->data && has_shape(w, p->members, p->rows);
-  if (!w->data || p->member_weights) return true;
+  p->member_weights = w->dimensions && has_shape(w, p->members, p->rows);
+  if (!w->dimensions || p->member_weights) return true;
   stand_upright(w, p->rows);
   return has_shape(w, p->rows, 1) ||
          refuse_shape(p, w, "with A (batch, m, n), the weights must be (batch, m) or (m)", why);
@@ -48,11 +51,11 @@ static bool match_matrix(problem *p, failure *why) {
   p->rows = p->a.shape[0];
   p->cols = p->a.shape[1];
   stand_upright(b, p->rows);
-  if (b->data && (b->dimensions == 3 || b->shape[0] != p->rows))
+  if (b->dimensions && (b->dimensions == 3 || b->shape[0] != p->rows))
     return refuse_shape(p, b, "B must be a vector or matrix with as many rows as A", why);
   p->members = b->shape[1];
   p->form = p->members > 1 ? SHARED_DESIGN : SINGLE_PROBLEM;
-  if (!w->data) return true;
+  if (!w->dimensions) return true;
   stand_upright(w, p->rows);
   p->member_weights = p->members > 1 && has_shape(w, p->rows, p->members);
   return p->member_weights || has_shape(w, p->rows, 1) ||
@@ -77,17 +80,23 @@ static bool check_commas(const problem *p, const settings *s, failure *why) {
 }
 
 /* Single precision only if the data came in it, and nothing else needs more. */
-static bool promote(problem *p, failure *why) {
-  array *a = &p->a, *b = &p->b, *w = &p->weights;
-  if (w->element.kind == 'c') return REFUSE(why, "%s: weights must be real", w->name);
-  bool single = (a->element.bytes >= 4 || b->element.bytes >= 4) &&
-                fits_single_precision(a->element) && fits_single_precision(b->element) &&
-                fits_single_precision(w->element);
-  skf_dtype real = single ? SKF_FLOAT32 : SKF_FLOAT64, dtype = real;
-  if (a->element.kind == 'c' || b->element.kind == 'c')
-    dtype = single ? SKF_COMPLEX64 : SKF_COMPLEX128;
-  TRY(array_convert(a, dtype, why) && (!b->data || array_convert(b, dtype, why)));
-  return !w->data || array_convert(w, real, why);
+skf_dtype input_dtype(const problem *p, int index) {
+  element a = p->a.element, b = p->b.element;
+  bool single = (a.bytes >= 4 || b.bytes >= 4) && fits_single_precision(a) &&
+                fits_single_precision(b) && fits_single_precision(p->weights.element);
+  if (index != INPUT_WEIGHTS && (a.kind == 'c' || b.kind == 'c'))
+    return single ? SKF_COMPLEX64 : SKF_COMPLEX128;
+  return single ? SKF_FLOAT32 : SKF_FLOAT64;
+}
+
+bool match_shapes(const settings *s, problem *p, failure *why) {
+  TRY(check_commas(p, s, why));
+  TRY(p->a.dimensions == 3 ? match_batch(p, why) : match_matrix(p, why));
+  return p->weights.element.kind != 'c' || REFUSE(why, "%s: weights must be real", p->weights.name);
+}
+
+array *problem_input(problem *p, int index) {
+  return index == INPUT_A ? &p->a : index == INPUT_B ? &p->b : &p->weights;
 }
 
 bool check_weights(const array *w, failure *why) {
@@ -100,28 +109,51 @@ bool check_weights(const array *w, failure *why) {
   return true;
 }
 
-static bool read_arrays(const settings *s, const char *a, const char *b, problem *p, failure *why) {
-  const char *paths[] = {a, b, s->weights};
-  array *arrays[] = {&p->a, &p->b, &p->weights};
+static bool open_arrays(const settings *s, const char *a, const char *b, array_reader *readers,
+                        problem *p, failure *why) {
+  const char *paths[INPUTS] = {a, b, s->weights};
   int standard = 0;
-  for (int i = 0; i < 3; i++) standard += paths[i] && strcmp(paths[i], "-") == 0;
+  for (int i = 0; i < INPUTS; i++) standard += paths[i] && strcmp(paths[i], "-") == 0;
   if (standard > 1) return REFUSE(why, "only one file can come from standard input");
-  for (int i = 0; i < 3; i++)
-    if (paths[i]) TRY(read_array(paths[i], &s->table, arrays[i], why));
-  return check_commas(p, s, why);
+  for (int i = 0; i < INPUTS; i++)
+    if (paths[i]) TRY(reader_open(&readers[i], paths[i], &s->table, problem_input(p, i), why));
+  return true;
+}
+
+bool open_problem(const settings *s, array_reader *readers, problem *p, failure *why) {
+  return open_arrays(s, s->operands[0], s->operands[1], readers, p, why);
+}
+
+bool load_opened(const settings *s, array_reader *readers, problem *p, failure *why) {
+  for (int i = 0; i < INPUTS; i++) TRY(reader_load(&readers[i], why));
+  TRY(match_shapes(s, p, why));
+  const skf_dtype dtypes[] = {input_dtype(p, INPUT_A), input_dtype(p, INPUT_WEIGHTS)};
+  for (int i = 0; i < INPUTS; i++) {
+    array *a = problem_input(p, i);
+    if (a->data) TRY(array_convert(a, dtypes[i == INPUT_WEIGHTS], why));
+  }
+  return true;
+}
+
+void close_readers(array_reader *readers) {
+  for (int i = 0; i < INPUTS; i++) reader_close(&readers[i]);
 }
 
 bool load_matrix(const settings *s, const char *path, problem *p, failure *why) {
-  TRY(read_arrays(s, path, s->target, p, why));
-  if (p->a.dimensions == 3)
-    return REFUSE(why, "%s is %s, but must be a matrix", p->a.name, shape_text(&p->a).text);
-  return match_matrix(p, why) && promote(p, why);
+  array_reader readers[INPUTS] = {0};
+  bool succeeded = open_arrays(s, path, s->target, readers, p, why);
+  if (succeeded && p->a.dimensions == 3)
+    succeeded = REFUSE(why, "%s is %s, but must be a matrix", p->a.name, shape_text(&p->a).text);
+  succeeded = succeeded && load_opened(s, readers, p, why);
+  close_readers(readers);
+  return succeeded;
 }
 
 bool load_problem(const settings *s, problem *p, failure *why) {
-  TRY(read_arrays(s, s->operands[0], s->operands[1], p, why));
-  TRY(p->a.dimensions == 3 ? match_batch(p, why) : match_matrix(p, why));
-  return promote(p, why);
+  array_reader readers[INPUTS] = {0};
+  bool succeeded = open_problem(s, readers, p, why) && load_opened(s, readers, p, why);
+  close_readers(readers);
+  return succeeded;
 }
 
 void problem_free(problem *p) {
@@ -153,6 +185,7 @@ bool add_column_of_ones(problem *p, failure *why) {
   shape[last]++;
   TRY(array_create(&wider, a->element, last + 1, shape, why));
   wider.name = a->name;
+  wider.first_row = a->first_row;
   wider.fortran_order = a->fortran_order;
   /* In either order, runs of ones alternate with runs of the old entries. */
   size_t bytes = a->element.bytes, ones = array_stride(a, last), old = ones * p->cols * bytes;

@@ -2,7 +2,7 @@
 #ifndef CLI_SOLVE_PROBLEM_H
 #define CLI_SOLVE_PROBLEM_H
 
-#include "io/array.h"
+#include "io/array_reader.h"
 #include "options.h"
 
 typedef enum {
@@ -12,7 +12,7 @@ typedef enum {
 } problem_form;
 
 typedef struct {
-  array a, b, weights; /* weights.data is NULL if there are none */
+  array a, b, weights; /* one that is absent has no dimensions, and no data */
   problem_form form;
   int64_t members, rows, cols;
   bool member_weights; /* each member has its own */
@@ -23,6 +23,27 @@ bool load_problem(const settings *s, problem *p, failure *why);
 /* The same for a matrix A, where B is --target and may be absent. */
 bool load_matrix(const settings *s, const char *path, problem *p, failure *why);
 void problem_free(problem *p);
+
+enum { INPUT_A, INPUT_B, INPUT_WEIGHTS, INPUTS };
+array *problem_input(problem *p, int index);
+
+/* load_problem in two steps. `readers` are INPUTS of them, which start from zeros; close them even
+ * on failure. Between the steps the arrays may lack their data, and text its length. */
+bool open_problem(const settings *s, array_reader *readers, problem *p, failure *why);
+bool load_opened(const settings *s, array_reader *readers, problem *p, failure *why);
+void close_readers(array_reader *readers);
+
+/* Sets the form and sizes from the arrays' shapes. */
+bool match_shapes(const settings *s, problem *p, failure *why);
+
+/* The type in which the solver takes an input. */
+skf_dtype input_dtype(const problem *p, int index);
+
+/* Words in brackets if only one of two text files has a header, and otherwise none. */
+typedef struct {
+  char text[200];
+} hint;
+hint header_hint(const array *a, const array *other);
 
 /* Each refuses the first entry at fault, naming its file and place. The solver finds such faults
  * for nothing, so these are mostly called to explain one. */

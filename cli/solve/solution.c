@@ -6,13 +6,13 @@ enum { MOST_SOLVED_TOGETHER = 64 };
 
 static const element integers = {.kind = 'i', .bytes = 4}, doubles = {.kind = 'f', .bytes = 8};
 
-static bool create_outputs(const settings *s, const problem *p, solution *found, failure *why) {
+bool create_outputs(const settings *s, const problem *p, solution *found, failure *why) {
   const array *b = &p->b;
   int64_t shape[] = {b->shape[0], b->shape[1], b->shape[2]};
   shape[p->form == BATCH] = p->cols + s->intercept;
   int dimensions = p->form == BATCH && b->dimensions == 1 ? 2 : b->dimensions;
-  TRY(array_create(&found->x, b->element, dimensions, shape, why));
-  element real = element_of(fits_single_precision(b->element) ? SKF_FLOAT32 : SKF_FLOAT64);
+  TRY(array_create(&found->x, element_of(input_dtype(p, INPUT_B)), dimensions, shape, why));
+  element real = element_of(input_dtype(p, INPUT_WEIGHTS));
   if (s->statistics) TRY(array_create(&found->standard_errors, real, dimensions, shape, why));
   if (p->form == SINGLE_PROBLEM) return true;
   int64_t members[] = {p->members, b->shape[2]};
@@ -23,14 +23,14 @@ static bool create_outputs(const settings *s, const problem *p, solution *found,
 }
 
 /* The library knows the place, but not the file. */
-static bool explain_status(skf_context *ctx, const problem *p, skf_status status, failure *why) {
+bool explain_status(skf_context *ctx, const problem *p, skf_status status, failure *why) {
   TRY(check_weights(&p->weights, why));
   if (status == SKF_NON_FINITE)
     TRY(check_finite(&p->b, why) && check_finite(&p->weights, why) && check_finite(&p->a, why));
   return accept_status(ctx, status, why);
 }
 
-static void add_member_counts(const problem *p, const solution *found) {
+void add_member_counts(const problem *p, const solution *found) {
   json_object_set_new(found->facts, "members", json_integer(p->members));
   json_object_set_new(found->facts, "members_deficient", json_integer(found->deficient));
   json_object_set_new(found->facts, "members_failed", json_integer(found->failed));
@@ -52,9 +52,10 @@ static void share_among_members(const problem *p, const skf_lstsq_report *report
   add_member_counts(p, found);
 }
 
-/* One problem, with a right-hand side for each member. */
-static bool solve_together(skf_context *ctx, const settings *s, const problem *p, solution *found,
-                           failure *why) {
+/* One problem, with a right-hand side for each member. Its rows are in the accumulator, if there is
+ * one. */
+static bool solve_together(skf_context *ctx, const settings *s, const problem *p,
+                           const skf_accumulator *accumulator, solution *found, failure *why) {
   if (p->form == SHARED_DESIGN)
     TRY(array_create(&found->error_estimates, doubles, 1, &p->members, why));
   skf_matrix a = array_view(&p->a), b = array_view(&p->b), weights = array_view(&p->weights);
@@ -66,11 +67,21 @@ static bool solve_together(skf_context *ctx, const settings *s, const problem *p
   options.residual_norms = (double *)found->residual_norms.data;
   options.error_estimates = (double *)found->error_estimates.data;
   skf_lstsq_report report = {.size = sizeof report};
-  found->status = skf_lstsq(ctx, &a, &b, &options, &x, &report);
+  if (accumulator) options.method = SKF_METHOD_EXACT; /* one pass is as cheap as any draw */
+  found->status = accumulator ? skf_accumulator_solve(ctx, accumulator, &options, &x, &report)
+                              : skf_lstsq(ctx, &a, &b, &options, &x, &report);
   if (!has_report(found->status)) return explain_status(ctx, p, found->status, why);
   found->facts = json_of_solve(&report, s->check);
   if (p->form == SHARED_DESIGN) share_among_members(p, &report, found);
   return true;
+}
+
+bool solve_accumulated(skf_context *ctx, const settings *s, const problem *p,
+                       const skf_accumulator *accumulator, solution *found, failure *why) {
+  problem shapes = *p;
+  shapes.a.data = shapes.b.data = shapes.weights.data = NULL;
+  return create_outputs(s, p, found, why) &&
+         solve_together(ctx, s, &shapes, accumulator, found, why);
 }
 
 /* B, X, the standard errors or each member's own weights. */
@@ -152,9 +163,9 @@ bool find_solution(skf_context *ctx, const settings *s, problem *p, solution *fo
   TRY(create_outputs(s, p, found, why));
   if (p->form == BATCH || p->member_weights) return solve_by_member(ctx, s, p, found, why);
   if (p->form == SINGLE_PROBLEM || (s->intercept && s->ridge > 0))
-    return solve_together(ctx, s, p, found, why);
+    return solve_together(ctx, s, p, NULL, found, why);
   if (p->members <= MOST_SOLVED_TOGETHER || s->method != SKF_METHOD_EXACT) {
-    bool solved = solve_together(ctx, s, p, found, why);
+    bool solved = solve_together(ctx, s, p, NULL, found, why);
     if (found->status != SKF_NON_FINITE || s->count) return solved;
     array_free(&found->error_estimates);
   }

@@ -2,6 +2,8 @@
 #ifndef CLI_SOLVE_SOLUTION_H
 #define CLI_SOLVE_SOLUTION_H
 
+#include <sketchfit/stream.h>
+
 #include "report.h"
 #include "solve/problem.h"
 
@@ -13,11 +15,27 @@ typedef struct {
   array statuses, ranks, conditions, residual_norms, error_estimates; /* by member */
   array minimum_norms;                     /* likewise, from the batch solver */
   int64_t deficient, failed, not_shortest; /* members */
+  failure first_failure;                   /* if set, it explains in place of skf_message */
 } solution;
 
 /* True once there is something to report, even if it is a failure. */
 bool find_solution(skf_context *ctx, const settings *s, problem *p, solution *found, failure *why);
 void solution_free(solution *found);
+
+/* The same for the rows in an accumulator. */
+bool solve_accumulated(skf_context *ctx, const settings *s, const problem *p,
+                       const skf_accumulator *accumulator, solution *found, failure *why);
+
+/* Parts of find_solution: zeros in the arrays that apply, and the counts of members as facts. */
+bool create_outputs(const settings *s, const problem *p, solution *found, failure *why);
+void add_member_counts(const problem *p, const solution *found);
+
+/* As accept_status, but names the file of a bad entry. */
+bool explain_status(skf_context *ctx, const problem *p, skf_status status, failure *why);
+
+/* Writes and prints what was found, and fails unless it is sound. */
+bool deliver_solution(skf_context *ctx, const settings *s, const problem *p, const solution *found,
+                      failure *why);
 
 /* x is left out if it has gone to a file. */
 bool print_solution(const settings *s, const problem *p, const solution *found, failure *why);

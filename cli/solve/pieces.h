@@ -1,0 +1,11 @@
+/* Solves a problem that should_feed chose, in one pass over its files. */
+#ifndef CLI_SOLVE_PIECES_H
+#define CLI_SOLVE_PIECES_H
+
+#include "solve/solution.h"
+
+/* As find_solution. The problem's arrays give only shapes. */
+bool find_solution_in_pieces(skf_context *ctx, const settings *s, array_reader *readers, problem *p,
+                             solution *found, failure *why);
+
+#endif

@@ -96,6 +96,32 @@ TEST(every_form_matches_the_dense_solver) {
   }
 }
 
+TEST(wide_families_match_the_dense_solver) {
+  for (int trial = 0; trial < trial_count(28, 3); trial++) {
+    int power = random_integer(0, 11);
+    describe_case("trial %d: condition 1e%d", trial, power);
+    skf_matrix tall =
+        with_unit_columns(family(trial % FAMILIES, pow(10, power), 10, SKF_FLOAT64), SKF_FLOAT64);
+    request asked = {.a = skf_transposed(tall), .b = random_matrix(tall.cols, 1, SKF_FLOAT64)};
+    answer dense = solve_request(asked), got = solve_sparse(asked, random_csr_form());
+    CHECK_OK(got.status);
+    CHECK_AT_MOST(relative_error(got.x, dense.x),
+                  got.report.error_estimate + dense.report.error_estimate);
+    CHECK_AT_MOST(frobenius_norm(residual_of(asked.a, asked.b, got.x)),
+                  32 * skf_epsilon(SKF_FLOAT64) * frobenius_norm(got.x));
+    free_matrices();
+  }
+}
+
+TEST(a_huge_column_does_not_hide_the_rank_of_a_wide_matrix) {
+  skf_matrix a = listed_matrix(2, 4, (double[]){1e20, 1, 0, 0, 1e20, 0, 2, 0});
+  request asked = {.a = a, .b = listed_matrix(2, 1, (double[]){1, 2})};
+  answer dense = solve_request(asked), got = solve_sparse(asked, (csr_form){0});
+  CHECK_OK(got.status);
+  CHECK(got.report.rank == 2);
+  CHECK_AT_MOST(relative_error(got.x, dense.x), 1e-14);
+}
+
 /* Repeated values bias rounded sums, and exact ones have no rounding. */
 TEST(a_full_set_of_dummies_is_deficient) {
   int64_t rows = backend == TEST_EMULATED ? 3000 : 600000;

@@ -2,6 +2,7 @@
 
 #include "lstsq/algebra.h"
 #include "lstsq/merge.h"
+#include "lstsq/sparse_route.h"
 
 typedef struct {
   skf_source source;
@@ -59,21 +60,45 @@ static skf_status read_balanced(skf_source *source, skf_visitor visit, void *use
   return visit_balanced(self, ones);
 }
 
-skf_status skf_balanced_rank(skf_source *transposed, const double *roots, bool intercept,
-                             int64_t *rank) {
+static skf_status find_rank(skf_source *balanced, int64_t *rank) {
   const double margin = 16;
+  skf_solution solution;
+  SKF_TRY(skf_open_solution(balanced, &solution));
+  if (skf_follows_entries(balanced)) SKF_TRY(skf_factor_by_entries(balanced, &solution));
+  if (!solution.converged) SKF_TRY(skf_merge_rows(balanced, true, &solution));
+  SKF_TRY(skf_measure_factor(&solution.factor));
+  SKF_TRY(skf_reveal_rank(&solution.factor, margin * skf_rank_tolerance(balanced->dtype)));
+  *rank = solution.factor.rank;
+  return SKF_OK;
+}
+
+static skf_status find_sparse_rank(const skf_source *transposed, const skf_sparse *a,
+                                   const double *roots, bool intercept, int64_t *rank) {
+  skf_context *ctx = transposed->engine->ctx;
+  skf_rows rows = {.a = skf_shape_of(&a->csr), .lead = intercept ? SKF_LEAD_ONES : SKF_LEAD_NONE};
+  SKF_TRY(skf_scratch_matrix(ctx, SKF_HOST, rows.a.rows, 1, skf_real_dtype(rows.a.dtype),
+                             &rows.weights));
+  for (int64_t i = 0; i < rows.a.rows; i++) skf_set(rows.weights, i, 0, roots[i] > 0);
+  skf_matrix_source used, balanced;
+  skf_columns columns;
+  SKF_TRY(skf_open_rows(transposed->engine, rows, a, transposed->budget, &used));
+  used.source.weighted = false; /* weights of 0 and 1 take nothing out of range */
+  SKF_TRY(skf_open_columns(&used.source, &columns));
+  SKF_TRY(skf_survey(&used.source, &columns));
+  SKF_TRY(skf_open_unit_columns(&used.source, columns.scale, &balanced));
+  return find_rank(&balanced.source, rank);
+}
+
+skf_status skf_balanced_rank(skf_source *transposed, const skf_sparse *sparse, const double *roots,
+                             bool intercept, int64_t *rank) {
   skf_context *ctx = transposed->engine->ctx;
   skf_mark mark = skf_scratch_mark(ctx);
   balanced_source balanced = {
       .source = *transposed, .transposed = transposed, .roots = roots, .intercept = intercept};
   balanced.source.read = read_balanced;
   balanced.source.budget /= 2;
-  skf_solution solution;
-  SKF_TRY(skf_open_solution(&balanced.source, &solution));
-  SKF_TRY(skf_merge_rows(&balanced.source, true, &solution));
-  SKF_TRY(skf_measure_factor(&solution.factor));
-  SKF_TRY(skf_reveal_rank(&solution.factor, margin * skf_rank_tolerance(transposed->dtype)));
-  *rank = solution.factor.rank;
+  SKF_TRY(sparse ? find_sparse_rank(transposed, sparse, roots, intercept, rank)
+                 : find_rank(&balanced.source, rank));
   skf_scratch_rewind(ctx, mark);
   return SKF_OK;
 }

@@ -2,11 +2,12 @@
 #ifndef SKF_LSTSQ_BALANCED_RANK_H
 #define SKF_LSTSQ_BALANCED_RANK_H
 
-#include "lstsq/source.h"
+#include "lstsq/sparse_source.h"
 
 /* Reads A^T once, and counts its singular values that are well above the rank rule's limit once
- * each column of A has a largest entry of 1. Rows of A whose `roots` are 0 are left out. */
-skf_status skf_balanced_rank(skf_source *transposed, const double *roots, bool intercept,
-                             int64_t *rank);
+ * each column of A has a size of 1. Rows of A whose `roots` are 0 are left out. `sparse`
+ * is A, or NULL if it is dense. */
+skf_status skf_balanced_rank(skf_source *transposed, const skf_sparse *sparse, const double *roots,
+                             bool intercept, int64_t *rank);
 
 #endif

@@ -132,7 +132,7 @@ static skf_status form_unknowns(skf_context *ctx, skf_sparse_rows rows, const do
     for (int64_t at = 0; at < row.unknowns; at++, written++) {
       skf_row_term term = skf_scaled_term(&rows, &row, scale, at);
       skf_set_index(m->columns, SKF_INDEX64, written / parts, term.column / parts);
-      ((double *)m->values)[written] = term.value;
+      ((double *)m->values)[written] = row.root > 0 ? term.value : 0; /* it may have overflowed */
     }
     skf_set_index(m->offsets, SKF_INDEX64, i + 1, written / parts);
   }

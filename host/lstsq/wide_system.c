@@ -210,7 +210,7 @@ skf_status skf_open_wide_system(skf_engine *engine, const skf_problem *problem,
   SKF_TRY(skf_reveal_rank(&system->factor, skf_rank_tolerance(b.dtype)));
   if (system->factor.nullity) {
     int64_t rank;
-    SKF_TRY(skf_balanced_rank(source, system->roots, problem->rows.lead, &rank));
+    SKF_TRY(skf_balanced_rank(source, problem->sparse, system->roots, problem->rows.lead, &rank));
     system->reads++;
     system->hides_rank = rank > system->factor.rank;
     if (system->hides_rank) return SKF_OK;

@@ -124,7 +124,7 @@ SKF_INLINE int64_t skf_product_vectors(const skf_sparse_product *product) {
 
 /* Where one of those starts in x or y, and the real numbers from one of its entries to the next. */
 SKF_INLINE void *skf_product_vector(const skf_csr *a, skf_matrix m, int64_t vector) {
-  int64_t split = skf_parts(m.dtype) / skf_parts(a->dtype);
+  int64_t split = skf_is_complex(m.dtype) && !skf_is_complex(a->dtype) ? 2 : 1;
   return (char *)skf_address(m, 0, vector / split) +
          vector % split * skf_entry_bytes(skf_real_dtype(m.dtype));
 }

@@ -11,7 +11,7 @@ enum { EXTENDED_WORK = 16 };
 static void subtract_row(const skf_leaves *leaves, const skf_extended factor[2],
                          skf_extended_matrix from, int64_t from_row, skf_extended_matrix to,
                          int64_t to_row, int64_t first) {
-  for (int64_t kind = 0; kind < from.parts; kind++)
+  for (int64_t kind = 0; kind < (from.parts > 1 ? 2 : 1); kind++)
     for (int64_t part = 0; part < from.parts && factor[kind].high != 0; part++) {
       double sign = kind && !part ? 1 : -1;
       const double *in = skf_high_word(from, from_row, first, part);

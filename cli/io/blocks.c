@@ -95,7 +95,6 @@ static bool finish_block(input *in, const block *b, parsed *result, size_t *offs
   place gap = b->result.first_gap;
   if (gap.line && !result->first_gap.line)
     result->first_gap = (place){in->lines + gap.line, gap.column};
-  result->dropped += b->result.dropped;
   in->lines += b->lines;
   TRY(buffer_reserve(&result->values, b->result.values.size, why));
   *offset = result->values.size;

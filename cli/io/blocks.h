@@ -13,8 +13,7 @@ typedef struct {
 /* What a block, or many, came to. */
 typedef struct {
   buffer values;
-  int64_t dropped; /* rows left out */
-  place first_gap; /* the first value that was missing or not finite, and was kept */
+  place first_gap; /* the first value that was missing or not finite */
 } parsed;
 
 typedef struct {

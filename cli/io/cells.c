@@ -17,10 +17,8 @@ static bool refuse_cell(const table *t, int64_t index, span field, const char *f
                 advice);
 }
 
-static bool drops_rows(const table *t) { return t->drop_missing || t->caller_drops_missing; }
-
 static const char *advice_to_correct(const table *t) {
-  return drops_rows(t) ? "; correct it, or write NA to drop the row" : "; correct it";
+  return t->caller_drops_missing ? "; correct it, or write NA to drop the row" : "; correct it";
 }
 
 static const char *advice_on_text(const table *t, const column *c, span field) {
@@ -48,7 +46,7 @@ static bool read_number(const table *t, int64_t index, span field, double *value
                        "; use --decimal . for the first, or remove the marks", why);
   if (c->use == USE_WEIGHT && *value < 0)
     return refuse_cell(t, index, field, "is a negative weight", "", why);
-  if (drops_rows(t) && isinf(*value))
+  if (t->caller_drops_missing && isinf(*value))
     return refuse_cell(t, index, field, "is infinite", advice_to_correct(t), why);
   return true;
 }

@@ -44,12 +44,11 @@ typedef struct {
   column *columns;
   bool has_row_labels; /* the first column has no name, as R and pandas write it */
   int64_t slots;       /* columns chosen */
-  /* Set before reading. False: a missing value is NaN. True: its row is dropped, and an infinite
-   * value is refused. */
-  bool drop_missing;
-  bool caller_drops_missing; /* the same, but the row is kept, with its NaN */
-  bool keep_empty_rows;      /* ",," is a row of missing values, not a blank line */
-  const char *text_advice;   /* what to do about a chosen column of text */
+  /* Set before reading. A missing value is always NaN. If the caller drops such rows, messages say
+   * so, and an infinite value is refused. */
+  bool caller_drops_missing;
+  bool keep_empty_rows;    /* ",," is a row of missing values, not a blank line */
+  const char *text_advice; /* what to do about a chosen column of text */
   buffer column_memory, name_memory;
 } table;
 

@@ -169,10 +169,6 @@ static bool read_rows(const table *t, record *r, block *b) {
       b->lines += count_line_ends(r->source);
     }
     b->lines++;
-    if (gap && t->drop_missing) {
-      b->result.dropped++;
-      continue;
-    }
     if (gap && !b->result.first_gap.line) b->result.first_gap = (place){line, gap};
     if (is_row) values->size += row_bytes;
   }

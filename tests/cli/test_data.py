@@ -14,10 +14,7 @@ def references(path, key=None):
         return [None]
     found = json.loads((DATA / path).read_text())
     cases = (found[key] if key else found).items()
-    return [
-        pytest.param({"name": name, **case}, id=name)
-        for name, case in cases
-    ]
+    return [pytest.param({"name": name, **case}, id=name) for name, case in cases]
 
 
 @pytest.mark.parametrize("case", references("nist/certified.json"))

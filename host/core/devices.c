@@ -5,11 +5,16 @@
 #include "core/modules.h"
 #include "core/peers.h"
 
+/* Defined only in a program that links the GPU code statically. */
+#pragma weak skf_cuda_backend
+
 static skf_status load_module(skf_context *ctx) {
   if (ctx->cuda.ops) return SKF_OK;
-  const skf_backend *(*entry)(void) = NULL;
-  const char *cause = skf_load_module(SKF_CUDA_MODULE_NAME, "SKETCHFIT_CUDA_MODULE",
-                                      "skf_cuda_backend", (void **)&entry);
+  const skf_backend *(*entry)(void) = skf_cuda_backend;
+  const char *cause = NULL;
+  if (!entry)
+    cause = skf_load_module(SKF_CUDA_MODULE_NAME, "SKETCHFIT_CUDA_MODULE", "skf_cuda_backend",
+                            (void **)&entry);
   if (!entry)
     return skf_fail(ctx, SKF_NO_DEVICE,
                     "no GPU: the CUDA module, which is built when nvcc is found, did not load (%s)",

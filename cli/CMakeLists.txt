@@ -20,3 +20,11 @@ if(NOT CMAKE_CROSSCOMPILING AND NOT SKETCHFIT_SANITIZE)
                      BYPRODUCTS ${page})
   install(FILES ${page} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 COMPONENT programs)
 endif()
+
+# Loaded at run time, so that the program starts quickly, and runs where MPI is not installed.
+target_compile_definitions(sketchfit_cli PRIVATE
+                           SKF_MPI_LIBRARY_NAME="libsketchfit-mpi.so.${PROJECT_VERSION_MAJOR}")
+target_link_libraries(sketchfit_cli PRIVATE ${CMAKE_DL_LIBS})
+if(TARGET sketchfit_mpi)
+  add_dependencies(sketchfit_cli sketchfit_mpi)
+endif()

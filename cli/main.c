@@ -7,6 +7,7 @@
 #include "manual.h"
 #include "options.h"
 #include "predict/predict.h"
+#include "ranks/launch.h"
 #include "report.h"
 #include "surrogate/commands.h"
 
@@ -44,10 +45,8 @@ static bool find_command(const char *name, const command **found, failure *why) 
 }
 
 static bool run_command(const command *c, const settings *s, failure *why) {
-  skf_context_options options = {.size = sizeof options,
-                                 .device = s->device.kind,
-                                 .device_index = s->device.index,
-                                 .memory_limit = s->memory};
+  if (started_as_rank() && c != &info_command) return run_on_ranks(c, s, why);
+  skf_context_options options = context_options(s);
   skf_context *ctx = NULL;
   skf_status status = skf_context_create(&options, &ctx);
   bool succeeded = accept_status(ctx, status, why) && c->run(ctx, s, why);
@@ -91,7 +90,7 @@ int main(int count, char **arguments) {
   bool succeeded = run(count - 1, arguments + 1, &why);
   bool written = fflush(stdout) == 0 && !ferror(stdout);
   if (!written) print_message("cannot write to standard output: %s", strerror(errno));
-  if (succeeded) return !written;
-  print_message("%s", why.message);
-  return why.exit_status;
+  if (!succeeded && *why.message) print_message("%s", why.message);
+  leave_ranks();
+  return succeeded ? !written : why.exit_status;
 }

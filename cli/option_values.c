@@ -154,6 +154,7 @@ const char *parse_device(const char *text, void *value) {
   else
     return "auto, cpu, cuda or cuda:N";
   device->index = (int)index;
+  device->numbered = strchr(text, ':') != NULL;
   return NULL;
 }
 

@@ -165,6 +165,13 @@ void split_pairs(const number_list *list, int64_t *firsts, int64_t *seconds) {
   for (int64_t i = 0; i < list->count; i++) (i % 2 ? seconds : firsts)[i / 2] = list->values[i];
 }
 
+skf_context_options context_options(const settings *s) {
+  return (skf_context_options){.size = sizeof(skf_context_options),
+                               .device = s->device.kind,
+                               .device_index = s->device.index,
+                               .memory_limit = s->memory};
+}
+
 skf_lstsq_options solver_options(const settings *s) {
   return (skf_lstsq_options){.size = sizeof(skf_lstsq_options),
                              .seed = s->seed,

@@ -10,6 +10,7 @@
 typedef struct {
   skf_device kind;
   int index;
+  bool numbered; /* the index was given */
 } device_choice;
 
 enum { LONGEST_LIST = 256 };
@@ -95,6 +96,8 @@ bool is_optional(const option_entry *entry);
 
 /* arguments[0] is the command's name. s->own has room for the command's own options. */
 bool parse_options(const command *c, int count, char **arguments, settings *s, failure *why);
+
+skf_context_options context_options(const settings *s);
 
 /* The options that pass straight to the solver. */
 skf_lstsq_options solver_options(const settings *s);

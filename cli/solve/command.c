@@ -76,6 +76,7 @@ const command solve_command = {
         "  sketchfit solve A.mtx.gz b.mtx --check --json\n"
         "  sketchfit solve A.csv b.csv --intercept --statistics\n"
         "  sketchfit solve huge.npy b.npy --memory 128M --checkpoint run.skf\n"
+        "  mpirun -n 4 sketchfit solve A.npy b.npy -o x.npy\n"
         "  sketchfit solve design.npy voxels.npy --weights masks.npy -o x.npy\n",
     .operand_count = 2,
     .options = own_options,

@@ -52,10 +52,8 @@ static void share_among_members(const problem *p, const skf_lstsq_report *report
   add_member_counts(p, found);
 }
 
-/* One problem, with a right-hand side for each member. Its rows are in the accumulator, if there is
- * one. */
-static bool solve_together(skf_context *ctx, const settings *s, const problem *p,
-                           const skf_accumulator *accumulator, solution *found, failure *why) {
+bool solve_together(skf_context *ctx, const settings *s, const problem *p,
+                    const skf_accumulator *accumulator, solution *found, failure *why) {
   if (p->form == SHARED_DESIGN)
     TRY(array_create(&found->error_estimates, doubles, 1, &p->members, why));
   skf_matrix a = array_view(&p->a), b = array_view(&p->b), weights = array_view(&p->weights);

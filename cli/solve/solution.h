@@ -30,6 +30,11 @@ bool solve_accumulated(skf_context *ctx, const settings *s, const problem *p,
 bool create_outputs(const settings *s, const problem *p, solution *found, failure *why);
 void add_member_counts(const problem *p, const solution *found);
 
+/* Another: one problem, with a right-hand side for each member. Its rows are in the accumulator, if
+ * there is one. found->status stays SKF_OK if it fails before it calls the library. */
+bool solve_together(skf_context *ctx, const settings *s, const problem *p,
+                    const skf_accumulator *accumulator, solution *found, failure *why);
+
 /* As accept_status, but names the file of a bad entry. */
 bool explain_status(skf_context *ctx, const problem *p, skf_status status, failure *why);
 

@@ -63,10 +63,7 @@ static bool gpu_is_faster(const skf_context *ctx, double flops, double bytes) {
 skf_status skf_choose_engine(skf_context *ctx, bool on_device, double flops, double bytes,
                              skf_engine **engine) {
   skf_device wanted = ctx->options.device;
-  if (ctx->peers && !ctx->peers->admitted)
-    return skf_fail(ctx, SKF_INVALID_ARGUMENT,
-                    "this call is not collective, and would see only this rank's data: give it a "
-                    "context that is not shared");
+  if (ctx->peers && !ctx->peers->admitted) return skf_refuse_if_shared(ctx);
   if (wanted == SKF_DEVICE_CPU && on_device)
     return skf_fail(ctx, SKF_INVALID_ARGUMENT, "a CPU context was given data in device memory");
   *engine = &ctx->cuda;

@@ -116,6 +116,13 @@ void skf_admit_local_call(skf_context *ctx) {
   if (ctx->peers) ctx->peers->admitted = true;
 }
 
+skf_status skf_refuse_if_shared(skf_context *ctx) {
+  if (!ctx->peers) return SKF_OK;
+  return skf_fail(ctx, SKF_INVALID_ARGUMENT,
+                  "this call is not collective, and would see only this rank's data: give it a "
+                  "context that is not shared");
+}
+
 skf_status skf_collective_begin(skf_context *ctx) {
   SKF_TRY(skf_call_begin(ctx));
   skf_admit_local_call(ctx);

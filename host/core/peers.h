@@ -39,6 +39,10 @@ skf_status skf_collective_end(skf_context *ctx, skf_status status);
 /* Lets the current call, which is local, read data on a shared context. */
 void skf_admit_local_call(skf_context *ctx);
 
+/* For a call that is not collective, but reads data only through other public calls. The rest are
+ * refused when they choose an engine. */
+skf_status skf_refuse_if_shared(skf_context *ctx);
+
 /* The rest needs a shared context. `text` lists what must be equal on all ranks, as in
  * skf_ranks_agree. */
 

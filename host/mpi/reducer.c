@@ -19,6 +19,7 @@ typedef struct {
 /* MPI gives an operation no argument of the caller's. This is set only during one collective. */
 static _Thread_local const merging *current;
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): MPI fixes the signature */
 static void merge_records(void *earlier, void *later, int *count, MPI_Datatype *type) {
   (void)type;
   if (*count) current->merge(current->state, earlier, later);

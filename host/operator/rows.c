@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/peers.h"
 #include "operator/operator.h"
 
 static double squared(double complex value) {
@@ -186,6 +187,7 @@ static skf_status draw_entries(skf_context *ctx, int64_t size, const skf_design 
 skf_status skf_operator_draw(skf_context *ctx, int64_t size, const skf_design *design,
                              uint64_t seed, skf_operator **op) {
   SKF_TRY(skf_begin_operator(ctx, op));
+  SKF_TRY(skf_refuse_if_shared(ctx));
   skf_sample sample = {.size = sizeof sample};
   SKF_TRY(skf_sample_capacity(ctx, design, 1, &sample.capacity));
   sample.rows = calloc(sample.capacity + 1, sizeof(int64_t));

@@ -12,3 +12,4 @@ foreach(file ${suites})
   set_tests_properties(cli.${suite} PROPERTIES LABELS cli SKIP_RETURN_CODE 77
                        ENVIRONMENT "${environment}")
 endforeach()
+set_property(TEST cli.mpi APPEND PROPERTY LABELS mpi)

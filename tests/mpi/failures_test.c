@@ -1,7 +1,9 @@
 /* Whatever goes wrong on one rank fails on all, with its cause, and leaves the context usable. */
+#include <sketchfit/regression.h>
 #include <stdlib.h>
 
 #include "support/draws.h"
+#include "support/hooks.h"
 #include "team.h"
 
 enum { ROWS = 1200 };
@@ -132,6 +134,8 @@ TEST(other_calls_are_local_or_refused) {
   skf_batch x = skf_batch_strided(new_matrix(3, 1, SKF_FLOAT64), 3);
   CHECK_TOGETHER(&self, skf_lstsq_batched(self.ctx, 1, &a, &b, NULL, &x, NULL),
                  SKF_INVALID_ARGUMENT, "not collective");
+  CHECK_TOGETHER(&self, skf_regress_blocks(self.ctx, NULL, NULL, NULL, NULL, NULL),
+                 SKF_INVALID_ARGUMENT, "not collective");
   CHECK_TOGETHER(&self, skf_mpi_context_share(self.comm, self.ctx), SKF_INVALID_ARGUMENT,
                  "shared already");
   CHECK_TOGETHER(&self, solve_evenly(&self, asked), SKF_OK, "");
@@ -210,4 +214,47 @@ TEST(every_allocation_failure_on_one_rank_fails_on_all) {
     }
     CHECK(failures > 5);
   }
+}
+
+TEST(a_full_gpu_on_one_rank_fails_on_all) {
+  const emulator_hooks *hooks = emulator_or_skip();
+  if (!hooks) return;
+  request asked = small_problem();
+  asked.from_host = true;
+  asked.options = (skf_lstsq_options){.method = SKF_METHOD_SAMPLE, .count = 40};
+  team self = open_team(2, false);
+  if (self.rank) hooks->fail_allocations_after(0);
+  skf_status status = solve_evenly(&self, asked);
+  hooks->fail_allocations_after(-1);
+  CHECK_TOGETHER(&self, status, SKF_OUT_OF_MEMORY, "rank 1: out of");
+  CHECK_TOGETHER(&self, solve_evenly(&self, asked), SKF_OK, "");
+  close_team(&self);
+}
+
+/* A transport for one rank, which breaks after so many exchanges. */
+static int exchange_or_break(void *left, void *record, size_t bytes, skf_merge_function merge,
+                             void *state) {
+  (void)record, (void)bytes, (void)merge, (void)state;
+  return (*(int *)left)-- > 0 ? 0 : 17;
+}
+
+TEST(a_broken_transport_is_reported_and_not_used_again) {
+  request asked = small_problem();
+  skf_matrix x = new_matrix(3, 1, SKF_FLOAT64);
+  int left = 1;
+  skf_reducer reducer = {.size = sizeof reducer,
+                         .ranks = 1,
+                         .all_reduce = exchange_or_break,
+                         .scan = exchange_or_break,
+                         .user = &left};
+  skf_context *ctx = test_context((skf_context_options){0});
+  CHECK_OK(skf_context_share(ctx, &reducer));
+  for (int exchanges = 0; exchanges < 7; exchanges++) {
+    left = exchanges;
+    CHECK_STATUS(skf_lstsq(ctx, &asked.a, &asked.b, NULL, &x, NULL), SKF_CALLBACK_FAILED);
+    CHECK(strstr(skf_message(ctx), "error 17") && left == -1);
+  }
+  left = 7;
+  CHECK_OK(skf_lstsq(ctx, &asked.a, &asked.b, NULL, &x, NULL));
+  skf_context_destroy(ctx);
 }

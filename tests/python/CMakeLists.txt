@@ -12,3 +12,4 @@ foreach(file ${suites})
   set_tests_properties(python.${suite} PROPERTIES LABELS python SKIP_RETURN_CODE 77
                        ENVIRONMENT "${environment}")
 endforeach()
+set_property(TEST python.mpi APPEND PROPERTY LABELS mpi)

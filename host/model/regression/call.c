@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/arguments.h"
+#include "core/peers.h"
 #include "jobs/approximate.h"
 #include "lstsq/call.h"
 #include "model/regression/fitting.h"
@@ -95,6 +96,7 @@ static skf_status regress(skf_fitting *self) {
 static skf_status start(skf_fitting *self, const skf_regression_options *options,
                         skf_regression **fit) {
   skf_context *ctx = self->ctx;
+  SKF_TRY(skf_refuse_if_shared(ctx));
   if (!self->reader || !fit)
     return skf_fail(ctx, SKF_INVALID_ARGUMENT, "the table's reader or the result is NULL");
   SKF_TRY(read_options(ctx, options, &self->options));

@@ -103,8 +103,10 @@ static bool is_fed(const feed *f, int index) {
 }
 
 feed feed_open(const settings *s, array_reader *readers, const problem *p) {
-  feed f = {
-      .whole = p, .readers = readers, .bar = progress_start(p->form == BATCH ? "members" : "rows")};
+  feed f = {.whole = p,
+            .readers = readers,
+            .end = INT64_MAX,
+            .bar = progress_start(p->form == BATCH ? "members" : "rows")};
   double row_bytes = 0;
   for (int i = 0; i < INPUTS; i++) {
     if (!is_fed(&f, i)) continue;
@@ -129,10 +131,11 @@ static bool read_piece(feed *f, piece *into, failure *why) {
   part->form = whole->form;
   part->member_weights = whole->member_weights;
   part->cols = whole->cols;
+  int64_t left = f->end - f->readers[INPUT_A].next, count = left < f->step ? left : f->step;
   for (int i = 0; i < INPUTS; i++) {
     array *a = problem_input(part, i);
     if (is_fed(f, i)) {
-      TRY(reader_take(&f->readers[i], f->step, a, why));
+      TRY(reader_take(&f->readers[i], count, a, why));
       if (a->shape[0] != part->a.shape[0]) return refuse_lengths(&part->a, a, why);
       TRY(array_convert(a, input_dtype(whole, i), why));
     } else if (f->readers[i].kind != READ_NOTHING) {

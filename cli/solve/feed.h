@@ -18,6 +18,7 @@ typedef struct {
   const problem *whole;
   array_reader *readers;
   int64_t step; /* rows in a piece */
+  int64_t end;  /* the row to stop at, if not the last: lower it before the first feed_next */
   piece pieces[2];
   int turn; /* the piece that is being read */
   pthread_t thread;

@@ -43,14 +43,20 @@ static bool accumulate(skf_context *ctx, const settings *s, feed *f, skf_accumul
   }
 }
 
-static bool solve_rows(skf_context *ctx, const settings *s, feed *f, problem *p, solution *found,
-                       failure *why) {
+bool accumulate_rows(skf_context *ctx, const settings *s, feed *f, skf_accumulator **accumulator,
+                     failure *why) {
+  const problem *p = f->whole;
   skf_accumulator_options options = {
       .size = sizeof options, .intercept = s->intercept, .method = s->method == SKF_METHOD_QR};
-  skf_accumulator *accumulator;
   skf_status status =
-      skf_accumulator_create(ctx, p->cols, p->members, input_dtype(p, 0), &options, &accumulator);
-  bool succeeded = accept_status(ctx, status, why) && accumulate(ctx, s, f, &accumulator, why) &&
+      skf_accumulator_create(ctx, p->cols, p->members, input_dtype(p, 0), &options, accumulator);
+  return accept_status(ctx, status, why) && accumulate(ctx, s, f, accumulator, why);
+}
+
+static bool solve_rows(skf_context *ctx, const settings *s, feed *f, problem *p, solution *found,
+                       failure *why) {
+  skf_accumulator *accumulator;
+  bool succeeded = accumulate_rows(ctx, s, f, &accumulator, why) &&
                    solve_accumulated(ctx, s, p, accumulator, found, why);
   skf_accumulator_destroy(accumulator);
   return succeeded;
@@ -121,6 +127,11 @@ static bool solve_members(skf_context *ctx, const settings *s, feed *f, problem 
   return true;
 }
 
+void mark_as_streamed(const solution *found, double start) {
+  json_object_set_new(found->facts, "seconds", json_number(seconds_now() - start));
+  json_object_set_new(found->facts, "streamed", json_true());
+}
+
 bool find_solution_in_pieces(skf_context *ctx, const settings *s, array_reader *readers, problem *p,
                              solution *found, failure *why) {
   double start = seconds_now();
@@ -128,7 +139,6 @@ bool find_solution_in_pieces(skf_context *ctx, const settings *s, array_reader *
   bool succeeded = (p->form == BATCH ? solve_members : solve_rows)(ctx, s, &f, p, found, why);
   feed_close(&f);
   TRY(succeeded);
-  json_object_set_new(found->facts, "seconds", json_number(seconds_now() - start));
-  json_object_set_new(found->facts, "streamed", json_true());
+  mark_as_streamed(found, start);
   return true;
 }

@@ -71,6 +71,18 @@ def test_other_formats_and_a_sample_match_one_process():
 
 
 @needs_mpi
+def test_each_rank_streams_its_rows_beyond_the_memory_limit():
+    a, b, w = random_problem(100_003, 4)
+    files = save("a", np.asfortranarray(a)), save("b", b), "--weights", save("w", w)
+    found = together(3, *files, "--memory=2M", "--ridge=50")
+    assert (found["streamed"], found["ranks"], found["rows"]) == (True, 3, 100_003)
+    assert_close(found["x"], lapack(a, b, w, ridge=50))
+    b[99_000] = np.inf
+    save("b", b)
+    refused_once(2, PROGRAM, "solve", *files, "--memory=2M", saying="b.npy: entry [99000]")
+
+
+@needs_mpi
 def test_ranks_may_outnumber_the_rows():
     a, b, w = (values.astype(np.float32) for values in random_problem(2, 3))
     found = together(4, save("a", a), save("b", b), "--weights", save("w", w))

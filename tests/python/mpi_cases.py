@@ -72,6 +72,8 @@ def failures():
         sketchfit.lstsq(A[OWN, last:], B[OWN], comm=WORLD)
     with raises("for a batch"):
         sketchfit.lstsq(A[None] if last else A, B[None] if last else B, comm=WORLD)
+    with raises("only a dense A"):
+        sketchfit.lstsq(A, B, method="lsmr", comm=WORLD)
     with raises("different functions"):
         sketchfit.leverage(A, comm=WORLD) if last else sketchfit.lstsq(A, B, comm=WORLD)
 

@@ -32,7 +32,7 @@ def _mpi_library() -> Any:
 
 @functools.cache
 def _mpi() -> Any:
-    from mpi4py import MPI  # type: ignore[import-not-found,import-untyped,unused-ignore]
+    from mpi4py import MPI
 
     return MPI
 
@@ -88,7 +88,8 @@ class Ranks:
         """The shared context, once all ranks are about to call `function`."""
         context = self.kept.context
         ready = context is not None and context.target == target
-        step = zlib.crc32(ffi.typeof(function).cname.encode())
+        name = getattr(function, "__qualname__", None) or ffi.typeof(function).cname
+        step = zlib.crc32(name.encode())
         if self.meet(_READY if ready else _NEEDS_CONTEXT, step) == _READY and context:
             return context
         self.kept.context = context = None

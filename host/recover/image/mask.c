@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "core/arguments.h"
+#include "core/peers.h"
 #include "operator/operator.h"
 
 /* A place is a frequency, or a whole row of them. The arrays come from malloc, because skf_draw is
@@ -109,6 +110,7 @@ static skf_status read_options(skf_context *ctx, const skf_mask_options *given,
 skf_status skf_mask(skf_context *ctx, const skf_mask_options *options, skf_matrix *mask,
                     int64_t *count) {
   SKF_TRY(skf_call_begin(ctx));
+  SKF_TRY(skf_refuse_if_shared(ctx));
   places p;
   skf_matrix view;
   SKF_TRY(read_options(ctx, options, &p.options));

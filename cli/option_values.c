@@ -120,7 +120,7 @@ static const char *choose(const char *text, const char *words, int *position) {
 
 /* Each list is in the order of the library's enumeration. */
 const char *parse_method(const char *text, void *value) {
-  return choose(text, "exact, qr, sketch or sample", value);
+  return choose(text, "exact, qr, sketch, sample or lsmr", value);
 }
 
 const char *parse_scheme(const char *text, void *value) {

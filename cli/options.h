@@ -28,7 +28,8 @@ typedef struct {
   void *own; /* the values of the command's own options */
   bool help, json, check, intercept, statistics;
   const char *output, *weights, *target;
-  double ridge;
+  double ridge, tolerance;
+  int64_t most_iterations;
   skf_method method;
   device_choice device;
   uint64_t seed, memory;

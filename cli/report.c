@@ -45,17 +45,20 @@ void print_warning(const json_t *facts) {
   if (warning) print_message("warning: %s", warning);
 }
 
+/* The library gives -1 for a count that it does not know. */
+static json_t *json_count(int64_t count) { return count < 0 ? json_null() : json_integer(count); }
+
 json_t *json_of_solve(const skf_lstsq_report *report, bool checked) {
   json_t *object = json_object();
   json_object_set_new(object, "status", json_string(skf_status_name(report->status)));
   json_object_set_new(object, "rows", json_integer(report->rows));
   json_object_set_new(object, "cols", json_integer(report->cols));
-  json_object_set_new(object, "rank", json_integer(report->rank));
+  json_object_set_new(object, "rank", json_count(report->rank));
   if (report->status == SKF_RANK_DEFICIENT)
     json_object_set_new(object, "minimum_norm", json_boolean(report->minimum_norm));
   json_object_set_new(object, "condition", json_number(report->condition));
   json_object_set_new(object, "residual_norm", json_number(report->residual_norm));
-  json_object_set_new(object, "residual_df", json_integer(report->residual_df));
+  json_object_set_new(object, "residual_df", json_count(report->residual_df));
   json_object_set_new(object, "error_estimate", json_number(report->error_estimate));
   if (report->count) {
     json_object_set_new(object, "count", json_integer(report->count));

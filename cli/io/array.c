@@ -37,10 +37,16 @@ void array_adopt_text(array *a, int64_t rows, int64_t cols, skf_dtype dtype, boo
   a->from_text = true;
 }
 
-void array_free(array *a) {
+static void free_data(array *a) {
   if (a->mapping) munmap(a->mapping, a->mapped_bytes);
   buffer_free(&a->memory);
   a->data = a->mapping = NULL;
+}
+
+void array_free(array *a) {
+  free_data(a);
+  buffer_free(&a->sparse.offsets);
+  buffer_free(&a->sparse.columns);
 }
 
 array array_borrowed(const array *a) {
@@ -50,7 +56,11 @@ array array_borrowed(const array *a) {
   return copy;
 }
 
-int64_t array_size(const array *a) { return a->shape[0] * a->shape[1] * a->shape[2]; }
+bool array_is_sparse(const array *a) { return a->sparse.offsets.data != NULL; }
+
+int64_t array_size(const array *a) {
+  return array_is_sparse(a) ? a->sparse.entries : a->shape[0] * a->shape[1] * a->shape[2];
+}
 
 int64_t array_stride(const array *a, int axis) {
   int64_t stride = 1;
@@ -126,7 +136,7 @@ bool array_convert(array *a, skf_dtype dtype, failure *why) {
     case SKF_COMPLEX64: ((float complex *)target)[i] = (float complex)value; break;
     }
   }
-  array_free(a);
+  free_data(a);
   a->memory = memory;
   a->data = memory.data;
   a->element = to;

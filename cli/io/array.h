@@ -1,4 +1,4 @@
-/* A dense array of up to three dimensions, as a file held it. Start from zeros. */
+/* An array of up to three dimensions, as a file held it. Start from zeros. */
 #ifndef CLI_IO_ARRAY_H
 #define CLI_IO_ARRAY_H
 
@@ -29,6 +29,14 @@ typedef struct {
   char delimiter, decimal_mark;
   place first_gap;
 
+  /* See sparse.h. */
+  struct {
+    uint64_t allowance; /* 0 unless keep_sparse was called */
+    buffer offsets, columns;
+    int64_t entries;
+    bool wide; /* the indices have 64 bits */
+  } sparse;
+
   buffer memory; /* `data` lies here, or in the mapping */
   void *mapping;
   size_t mapped_bytes;
@@ -47,9 +55,12 @@ void array_adopt_text(array *a, int64_t rows, int64_t cols, skf_dtype dtype, boo
 
 void array_free(array *a);
 
-/* The same entries, which freeing the copy leaves alone. */
+/* The same entries of a dense array, which freeing the copy leaves alone. */
 array array_borrowed(const array *a);
 
+bool array_is_sparse(const array *a);
+
+/* How many entries `data` holds. */
 int64_t array_size(const array *a);
 
 /* In entries. */

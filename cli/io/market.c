@@ -5,6 +5,7 @@
 
 #include "io/number.h"
 #include "io/output.h"
+#include "io/sparse.h"
 
 typedef enum { GENERAL, SYMMETRIC, SKEW_SYMMETRIC, HERMITIAN } symmetry;
 
@@ -54,7 +55,8 @@ static bool read_banner(input *in, banner *m, failure *why) {
   span line;
   int object, format, field, kind;
   TRY(next_line(in, false, &line, why));
-  take_word(&line);
+  if (!span_ends(take_word(&line), "%MatrixMarket"))
+    return REFUSE(why, "the words of the Matrix Market banner must have plain spaces between them");
   TRY(take_choice(&line, objects, &object, why) && take_choice(&line, formats, &format, why));
   TRY(take_choice(&line, fields, &field, why) && take_choice(&line, symmetries, &kind, why));
   *m = (banner){.sparse = format == 1, .parts = parts[field], .symmetry = kind};
@@ -159,31 +161,47 @@ static bool read_entries(input *in, const banner *m, parsed *entries, failure *w
   return true;
 }
 
-static bool add_entry(const banner *m, int64_t i, int64_t j, const double *value, double *dense,
-                      failure *why) {
-  int parts = m->parts == 2 ? 2 : 1;
-  for (int part = 0; part < parts; part++) {
-    double given = m->parts ? value[part] : 1;
+/* Takes the value at one place, counted from 0. */
+typedef void entry_sink(array *a, int64_t row, int64_t col, const double *value);
+
+static void add_to_dense(array *a, int64_t row, int64_t col, const double *value) {
+  int parts = a->element.kind == 'c' ? 2 : 1;
+  for (int part = 0; part < parts; part++)
+    ((double *)a->data)[(row + col * a->shape[0]) * parts + part] += value[part];
+}
+
+static void count_entry(array *a, int64_t row, int64_t col, const double *value) {
+  (void)col;
+  (void)value;
+  sparse_count(a, row);
+}
+
+static bool add_entry(const banner *m, int64_t i, int64_t j, const double *value, entry_sink *take,
+                      array *a, failure *why) {
+  double given[2] = {m->parts ? value[0] : 1, m->parts == 2 ? value[1] : 0}, mirrored[2];
+  take(a, i, j, given);
+  if (m->symmetry == GENERAL) return true;
+  for (int part = 0; part < 2; part++) {
     bool flips = m->symmetry == SKEW_SYMMETRIC || (m->symmetry == HERMITIAN && part == 1);
-    dense[(i + j * m->rows) * parts + part] += given;
-    if (m->symmetry != GENERAL && i != j)
-      dense[(j + i * m->rows) * parts + part] += flips ? -given : given;
-    else if (flips && given != 0)
+    mirrored[part] = flips ? -given[part] : given[part];
+    if (i == j && flips && given[part] != 0)
       return REFUSE(why, "entry (%" PRId64 ", %" PRId64 ") must be %s", i + 1, j + 1,
                     m->symmetry == HERMITIAN ? "real in a Hermitian matrix"
                                              : "zero in a skew-symmetric matrix");
   }
+  if (i != j) take(a, j, i, mirrored);
   return true;
 }
 
-static bool spread_triangle(const banner *m, const double *entry, double *dense, failure *why) {
+static bool spread_triangle(const banner *m, const double *entry, array *a, failure *why) {
   for (int64_t j = 0; j < m->cols; j++)
     for (int64_t i = j + (m->symmetry == SKEW_SYMMETRIC); i < m->rows; i++, entry += m->parts)
-      TRY(add_entry(m, i, j, entry, dense, why));
+      TRY(add_entry(m, i, j, entry, add_to_dense, a, why));
   return true;
 }
 
-static bool spread_coordinates(const banner *m, const double *entry, double *dense, failure *why) {
+static bool spread_coordinates(const banner *m, const double *entry, entry_sink *take, array *a,
+                               failure *why) {
   bool below = false, above = false;
   for (int64_t left = (int64_t)m->entries; left; left--, entry += entry_width(m)) {
     int64_t i = (int64_t)entry[0], j = (int64_t)entry[1];
@@ -194,29 +212,41 @@ static bool spread_coordinates(const banner *m, const double *entry, double *den
                     "entry (%" PRId64 ", %" PRId64 ") lies across the diagonal from earlier "
                     "ones; list one triangle, or call the matrix general",
                     i, j);
-    TRY(add_entry(m, i - 1, j - 1, entry + 2, dense, why));
+    TRY(add_entry(m, i - 1, j - 1, entry + 2, take, a, why));
   }
   return true;
 }
 
-/* The dense matrix is allocated only once the file has proved whole. */
+static bool make_sparse(const banner *m, const double *entries, array *a, failure *why) {
+  return sparse_begin(a, m->symmetry == GENERAL ? m->entries : 2 * m->entries, why) &&
+         spread_coordinates(m, entries, count_entry, a, why) && sparse_make_room(a, why) &&
+         spread_coordinates(m, entries, sparse_place, a, why);
+}
+
+static bool make_dense(const banner *m, const double *entries, array *a, failure *why) {
+  if (!buffer_zeros(&a->memory, (double)a->element.bytes * m->rows * m->cols, why))
+    return FAIL(why, "%s to hold all %" PRId64 " x %" PRId64 " entries", why->message, m->rows,
+                m->cols);
+  a->data = a->memory.data;
+  return m->sparse ? spread_coordinates(m, entries, add_to_dense, a, why)
+                   : spread_triangle(m, entries, a, why);
+}
+
+/* Nothing of the declared size is allocated until the file has proved whole. */
 static bool read_matrix(input *in, parsed *entries, array *a, failure *why) {
   banner m;
   TRY(read_banner(in, &m, why) && read_sizes(in, &m, why) && read_entries(in, &m, entries, why));
-  skf_dtype dtype = m.parts == 2 ? SKF_COMPLEX128 : SKF_FLOAT64;
-  if (!m.sparse && m.symmetry == GENERAL) {
+  bool listed_whole = !m.sparse && m.symmetry == GENERAL;
+  if (listed_whole) {
     a->memory = entries->values;
     entries->values = (buffer){0};
-  } else {
-    if (!buffer_zeros(&a->memory, (double)skf_dtype_size(dtype) * m.rows * m.cols, why))
-      return FAIL(why, "%s to hold all %" PRId64 " x %" PRId64 " entries", why->message, m.rows,
-                  m.cols);
-    TRY((m.sparse ? spread_coordinates : spread_triangle)(&m, (double *)entries->values.data,
-                                                          (double *)a->memory.data, why));
   }
-  array_adopt_text(a, m.rows, m.cols, dtype, true);
+  array_adopt_text(a, m.rows, m.cols, m.parts == 2 ? SKF_COMPLEX128 : SKF_FLOAT64, true);
   a->first_gap = entries->first_gap;
-  return true;
+  if (listed_whole) return true;
+  const double *listed = (const double *)entries->values.data;
+  return m.sparse && a->sparse.allowance ? make_sparse(&m, listed, a, why)
+                                         : make_dense(&m, listed, a, why);
 }
 
 bool read_matrix_market(input *in, array *a, failure *why) {

@@ -1,4 +1,5 @@
-/* The Matrix Market format. A sparse matrix is made dense, with repeated entries summed. */
+/* The Matrix Market format. Repeated entries are summed. A coordinate file is made dense, unless
+ * keep_sparse was called. */
 #ifndef CLI_IO_MARKET_H
 #define CLI_IO_MARKET_H
 

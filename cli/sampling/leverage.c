@@ -5,6 +5,7 @@
 static bool find_leverage(work *w, failure *why) {
   const settings *s = w->s;
   skf_scores_report report = {.size = sizeof report};
+  keep_sparse(&w->data.a, s->memory);
   TRY(load_work(w, s->operands[0], why));
   TRY(compute_scores(w, s->approximate ? SKF_SCORES_APPROXIMATE : SKF_SCORES_LEVERAGE, &report,
                      why));

@@ -48,7 +48,10 @@ static bool measure(work *w, failure *why) {
                          .longest = count,
                          .total = count};
   skf_distortion found;
-  skf_status status = skf_measure_draws(w->ctx, &a, 0, NULL, 1, &lists, &found);
+  skf_csr csr = array_csr(&w->data.a);
+  skf_status status = array_is_sparse(&w->data.a)
+                          ? skf_measure_draws_sparse(w->ctx, &csr, 0, NULL, 1, &lists, &found)
+                          : skf_measure_draws(w->ctx, &a, 0, NULL, 1, &lists, &found);
   array_free(&rounded);
   TRY(accept_work(w, status, why));
   json_object_set_new(w->facts, "distortion", json_number(found.distortion));
@@ -72,9 +75,11 @@ static bool take_sample(work *w, failure *why) {
     return REFUSE(why, "give --fixed or --levels, not both; a level such as 8:8 is fixed");
   skf_group whole, groups[LONGEST_LIST / 2];
   skf_design design = {.groups = groups};
+  keep_sparse(&w->data.a, s->memory);
   TRY(load_work(w, s->operands[0], why) && whole_group(w, &whole, why));
   TRY(split_group(w, &whole, groups, &design.count, why) && draw(w, &design, why));
-  if (!s->no_distortion && w->data.rows >= w->data.cols && w->results[ROWS].shape[0])
+  bool factorable = !array_is_sparse(&w->data.a) || w->data.cols <= SKF_SPARSE_MOST_FACTORED;
+  if (!s->no_distortion && factorable && w->data.rows >= w->data.cols && w->results[ROWS].shape[0])
     TRY(measure(w, why));
   if (s->output) TRY(write_draw(w, why));
   const json_list lists[] = {{.key = "rows", .values = &w->results[ROWS]},

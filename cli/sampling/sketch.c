@@ -8,6 +8,7 @@ static bool make_sketch(work *w, failure *why) {
   if (!s->output && !s->json) return REFUSE(why, "sketch needs -o, or --json");
   if (s->nonzeros && s->sketch_kind != SKF_SKETCH_SPARSE_SIGN)
     return REFUSE(why, "--nonzeros needs --kind sparse");
+  keep_sparse(&w->data.a, s->memory);
   TRY(load_work(w, s->operands[0], why));
   const array *a = &w->data.a;
   array *result = &w->results[0];
@@ -20,7 +21,10 @@ static bool make_sketch(work *w, failure *why) {
                        .design = s->sketch_kind == SKF_SKETCH_SAMPLE ? &uniform : NULL,
                        .kind = s->sketch_kind};
   skf_matrix from = array_view(a), to = array_view(result);
-  TRY(accept_work(w, skf_sketch_apply(w->ctx, &sketch, &from, NULL, &to), why));
+  skf_csr csr = array_csr(a);
+  skf_status status = array_is_sparse(a) ? skf_sketch_apply_sparse(w->ctx, &sketch, &csr, NULL, &to)
+                                         : skf_sketch_apply(w->ctx, &sketch, &from, NULL, &to);
+  TRY(accept_work(w, status, why));
   if (s->output) TRY(write_array(s->output, result, why));
   json_object_update_new(w->facts,
                          json_pack("{ss sI sI}", "kind", skf_sketch_kind_name(sketch.kind), "rows",

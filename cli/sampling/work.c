@@ -52,7 +52,11 @@ bool compute_scores(work *w, skf_score_kind kind, skf_scores_report *report, fai
     weights = array_view(&p->weights);
     options.weights = &weights;
   }
-  return accept_work(w, skf_scores(w->ctx, &a, &options, &scores, report), why);
+  skf_csr csr = array_csr(&p->a);
+  skf_status status = array_is_sparse(&p->a)
+                          ? skf_scores_sparse(w->ctx, &csr, &options, &scores, report)
+                          : skf_scores(w->ctx, &a, &options, &scores, report);
+  return accept_work(w, status, why);
 }
 
 static bool read_scores(work *w, int64_t outcomes, failure *why) {

@@ -2,6 +2,7 @@
 #ifndef CLI_SAMPLING_WORK_H
 #define CLI_SAMPLING_WORK_H
 
+#include "io/sparse.h"
 #include "report.h"
 #include "solve/problem.h"
 

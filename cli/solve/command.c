@@ -2,8 +2,10 @@
 #include <inttypes.h>
 
 #include "io/array_file.h"
+#include "io/sparse.h"
 #include "solve/checkpoint.h"
 #include "solve/pieces.h"
+#include "solve/sparse.h"
 
 bool deliver_solution(skf_context *ctx, const settings *s, const problem *p, const solution *found,
                       failure *why) {
@@ -26,12 +28,13 @@ bool deliver_solution(skf_context *ctx, const settings *s, const problem *p, con
 
 static bool solve(skf_context *ctx, const settings *s, array_reader *readers, problem *p,
                   solution *found, failure *why) {
-  bool in_pieces;
+  bool in_pieces = false;
   if (s->output) TRY(check_array_output(s->output, 1, why));
-  TRY(open_problem(s, readers, p, why));
+  keep_sparse(&p->a, s->memory);
+  TRY(open_problem(s, readers, p, why) && check_holding(s, p, why));
   if (s->output && p->a.dimensions == 3 && p->b.dimensions == 3)
     TRY(check_array_output(s->output, 3, why));
-  TRY(should_feed(s, readers, p, &in_pieces, why));
+  if (!must_be_held(s, p)) TRY(should_feed(s, readers, p, &in_pieces, why));
   if (in_pieces)
     TRY(find_solution_in_pieces(ctx, s, readers, p, found, why));
   else
@@ -73,6 +76,7 @@ const command solve_command = {
         "\n"
         "Examples:\n"
         "  sketchfit solve A.npy b.npy -o x.npy\n"
+        "  sketchfit solve sparse.mtx b.mtx --method lsmr --tolerance 1e-6\n"
         "  sketchfit solve A.mtx.gz b.mtx --check --json\n"
         "  sketchfit solve A.csv b.csv --intercept --statistics\n"
         "  sketchfit solve huge.npy b.npy --memory 128M --checkpoint run.skf\n"

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "solve/sparse.h"
+
 enum { MOST_SOLVED_TOGETHER = 64 };
 
 static const element integers = {.kind = 'i', .bytes = 4}, doubles = {.kind = 'f', .bytes = 8};
@@ -56,7 +58,7 @@ bool solve_together(skf_context *ctx, const settings *s, const problem *p,
                     const skf_accumulator *accumulator, solution *found, failure *why) {
   if (p->form == SHARED_DESIGN)
     TRY(array_create(&found->error_estimates, doubles, 1, &p->members, why));
-  skf_matrix a = array_view(&p->a), b = array_view(&p->b), weights = array_view(&p->weights);
+  skf_matrix b = array_view(&p->b), weights = array_view(&p->weights);
   skf_matrix x = array_view(&found->x), errors = array_view(&found->standard_errors);
   skf_lstsq_options options = solver_options(s);
   options.weights = weights.data ? &weights : NULL;
@@ -65,11 +67,13 @@ bool solve_together(skf_context *ctx, const settings *s, const problem *p,
   options.residual_norms = (double *)found->residual_norms.data;
   options.error_estimates = (double *)found->error_estimates.data;
   skf_lstsq_report report = {.size = sizeof report};
+  int64_t iterations = -1;
   if (accumulator) options.method = SKF_METHOD_EXACT; /* one pass is as cheap as any draw */
   found->status = accumulator ? skf_accumulator_solve(ctx, accumulator, &options, &x, &report)
-                              : skf_lstsq(ctx, &a, &b, &options, &x, &report);
+                              : solve_held(ctx, s, &p->a, &b, &options, &x, &report, &iterations);
   if (!has_report(found->status)) return explain_status(ctx, p, found->status, why);
   found->facts = json_of_solve(&report, s->check);
+  if (iterations >= 0) json_object_set_new(found->facts, "iterations", json_integer(iterations));
   if (p->form == SHARED_DESIGN) share_among_members(p, &report, found);
   return true;
 }
@@ -91,6 +95,14 @@ static skf_batch by_member(const problem *p, const array *a) {
 
 static skf_batch shared(const array *a) { return skf_batch_strided(array_view(a), 0); }
 
+json_t *json_of_members(const skf_lstsq_report *report, bool checked) {
+  json_t *facts = json_of_solve(report, checked);
+  static const char *const varying[] = {"status", "rank", "condition", "residual_norm",
+                                        "residual_df"};
+  for (size_t i = 0; i < sizeof varying / sizeof *varying; i++) json_object_del(facts, varying[i]);
+  return facts;
+}
+
 static json_t *json_of_batch(const problem *p, const skf_batched_report *batch, bool checked) {
   skf_lstsq_report report = {.rows = p->rows,
                              .cols = p->cols,
@@ -100,10 +112,7 @@ static json_t *json_of_batch(const problem *p, const skf_batched_report *batch, 
                              .check_backward_error = batch->check_backward_error,
                              .device = batch->device,
                              .device_index = batch->device_index};
-  json_t *facts = json_of_solve(&report, checked);
-  static const char *const varying[] = {"status", "rank", "condition", "residual_norm",
-                                        "residual_df"};
-  for (size_t i = 0; i < sizeof varying / sizeof *varying; i++) json_object_del(facts, varying[i]);
+  json_t *facts = json_of_members(&report, checked);
   json_object_set_new(facts, "reads", json_null());
   return facts;
 }
@@ -117,6 +126,7 @@ static void count_not_shortest(const problem *p, solution *found) {
 
 static bool solve_by_member(skf_context *ctx, const settings *s, problem *p, solution *found,
                             failure *why) {
+  if (must_be_held(s, p)) return solve_in_turn(ctx, s, p, found, why);
   if (s->count)
     return REFUSE(why, "a batch is solved exactly, so it takes no --count; that needs --method "
                        "sketch or sample, and one A with one set of weights");
@@ -162,7 +172,8 @@ bool find_solution(skf_context *ctx, const settings *s, problem *p, solution *fo
   if (p->form == BATCH || p->member_weights) return solve_by_member(ctx, s, p, found, why);
   if (p->form == SINGLE_PROBLEM || (s->intercept && s->ridge > 0))
     return solve_together(ctx, s, p, NULL, found, why);
-  if (p->members <= MOST_SOLVED_TOGETHER || s->method != SKF_METHOD_EXACT) {
+  if (p->members <= MOST_SOLVED_TOGETHER || s->method != SKF_METHOD_EXACT ||
+      array_is_sparse(&p->a)) {
     bool solved = solve_together(ctx, s, p, NULL, found, why);
     if (found->status != SKF_NON_FINITE || s->count) return solved;
     array_free(&found->error_estimates);

@@ -35,6 +35,9 @@ void add_member_counts(const problem *p, const solution *found);
 bool solve_together(skf_context *ctx, const settings *s, const problem *p,
                     const skf_accumulator *accumulator, solution *found, failure *why);
 
+/* json_of_solve, without what varies from member to member. */
+json_t *json_of_members(const skf_lstsq_report *report, bool checked);
+
 /* As accept_status, but names the file of a bad entry. */
 bool explain_status(skf_context *ctx, const problem *p, skf_status status, failure *why);
 

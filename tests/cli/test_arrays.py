@@ -106,6 +106,7 @@ BAD_FILES = {
     "records.npy": (npy_bytes(np.zeros(2, "f8,f8")), "records"),
     "archive.npz": (b"PK\3\4" + bytes(30), "zip archive"),
     "bare.mtx": ("2 2 1\n1 1 5\n", "banner"),
+    "spaces.mtx": (BANNER.replace(" ", "\xa0") + "array real general\n", "plain spaces"),
     "word.mtx": (BANNER + "array rael general\n", '"rael"'),
     "no-sizes.mtx": (BANNER + "array real general\n% note\n", "truncated"),
     "sizes.mtx": (BANNER + "coordinate real general\n2 2\n", "line 2"),

@@ -36,9 +36,8 @@ TEST(christoffel_draws_meet_the_planned_counts) {
   CHECK(trials < 20 || stable[1] < 0.7 * trials);
 }
 
-/* Under its own law every factor but the first has mean 0, and variance 1. Under the square of
- * factor k, so has factor j times the reciprocal of that square; but its variance is infinite. So
- * whole designs are judged, whose weighted products are bounded. */
+/* The weighted Gram matrix tends to the identity only if every factor's square is drawn rightly.
+ * Under the law itself, every factor but the first has mean 0. */
 TEST(every_law_is_drawn_exactly) {
   const skf_input extremes[] = {{"spiked", {0.05, 0.3}, SKF_LAW_BETA, 0},
                                 {"narrow", {900, 4000}, SKF_LAW_BETA, 0},

@@ -157,6 +157,15 @@ TEST(a_sparse_fit_takes_more_terms_than_samples) {
   }
 }
 
+TEST(more_outputs_than_samples_share_their_terms) {
+  skf_space space = space_of(NULL, 3, 4);
+  skf_matrix truth = zero_matrix(35, 30, SKF_FLOAT64);
+  for (int col = 0; col < 30; col++) skf_set(truth, col % 3 ? 5 : 22, col, col + 1);
+  skf_samples samples = samples_of(&space, 25, truth);
+  test_fit fit = fit_surrogate(&space, samples, (skf_surrogate_options){.sparse = 1});
+  if (CHECK_FITTED(fit)) CHECK(fit.summary.space.terms == 3 && fit.summary.whole.loo_error < 1e-12);
+}
+
 TEST(the_mass_matrix_governs_which_terms_are_kept) {
   skf_space space = space_of(NULL, 4, 2);
   skf_matrix truth = zero_matrix(15, 2, SKF_FLOAT64);
@@ -212,7 +221,7 @@ TEST(faults_in_the_samples_are_named) {
   skf_set(samples.points, 11, 0, 501);
   check_refused(&space, samples, options, "row 11 of the samples has uniform = 501, outside");
   for (int64_t i = 0; i < 40; i++)
-    skf_set(samples.points, i / 2, i % 2, 1e-3 * (double)(1 + i / 10));
+    skf_set(samples.points, i / 2, i % 2, 1e-3 * (1 + floor((double)i / 10)));
   check_refused(&space, samples, options, "4 points");
 }
 

@@ -55,7 +55,8 @@ static bool read_inputs(const text_list *given, described_space *d, failure *why
   for (int64_t j = 0; j < given->count; j++) {
     const char *text = given->texts[j], *law = strrchr(text, '=');
     size_t length = law ? (size_t)(law - text) : strlen(text);
-    inputs[j].name = memcpy(name, text, length);
+    snprintf(name, length + 1, "%s", text);
+    inputs[j].name = name;
     if (!length || !is_utf8(name) || (!law && strchr(text, ':')))
       return REFUSE(why, "--input takes NAME=LAW, as in a=uniform:0:1, not \"%s\"", text);
     name += length + 1;

@@ -19,7 +19,7 @@ def test_examples_run():
     assert abs(names["result"].x - [1, 2, 3, 4, 5]).max() < 0.02
 
 
-@pytest.mark.parametrize("name", ["dense", "overhead", "tensors"])
+@pytest.mark.parametrize("name", ["dense", "overhead", "tensors", "surrogates"])
 def test_benchmark_runs(name, monkeypatch, capsys):
     options = ["--quick", "--json"]
     if name == "tensors":

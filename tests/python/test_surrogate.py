@@ -1,6 +1,11 @@
 """Designs and surrogates, against SciPy's polynomials and closed forms."""
 
+import importlib.util
+import json
 import pickle
+import re
+import runpy
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -165,3 +170,21 @@ def test_arrays_on_a_gpu_stay_there(gpu):
     model = sketchfit.surrogate(there[0], there[1], INPUTS, 3, weights=there[2])
     assert model.device == "cuda:0"
     close(model.predict(there[0]).get(), cubic(points))
+
+
+def test_the_manual_and_the_benchmarks_run(monkeypatch, capsys):
+    root = Path(__file__).resolve().parents[2]
+    names = {}
+    manual = (root / "docs/surrogates.md").read_text()
+    for example in re.findall(r"```python\n(.*?)```", manual, re.S):
+        exec(example, names)
+    close(names["sine"].predict([1.0]), [np.sin(1)], 1e-10)
+
+    monkeypatch.syspath_prepend(root / "bench/python")
+    monkeypatch.setattr(sys, "argv", ["samples_needed", "--quick"])
+    runpy.run_module("samples_needed", run_name="__main__")
+    assert "| 1 uniform | 39 | 40 |" in capsys.readouterr().out
+    if importlib.util.find_spec("torch"):
+        monkeypatch.setattr(sys, "argv", ["surrogates", "--quick", "--json", "--torch", "cpu"])
+        runpy.run_module("surrogates", run_name="__main__")
+        assert max(row["error"] for row in json.loads(capsys.readouterr().out)["rows"]) < 1e-12

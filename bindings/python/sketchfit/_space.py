@@ -22,7 +22,7 @@ Inputs = Mapping[str, Law] | Sequence[Law] | int
 
 def _read_law(name: str, law: Law) -> tuple[Any, ...]:
     try:
-        word, *numbers = law.split(":") if isinstance(law, str) else law
+        word, *numbers = law.split(":") if isinstance(law, str) else list(law)
         parameters = [float(number) for number in numbers]
     except (TypeError, ValueError):
         word, parameters = "", []

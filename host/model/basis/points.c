@@ -225,14 +225,18 @@ static skf_status read_existing_weights(const request *self, double *weights) {
   return SKF_OK;
 }
 
+static bool uses_pool(const request *self) {
+  return self->options.pool ||
+         (self->rule == SKF_DRAW_FROM_TERMS && self->terms.space.kind != SKF_BASIS_PRODUCT);
+}
+
 /* Where the existing points' density is known, all points count as one batch. Otherwise the two
  * designs are averaged, which is unbiased too, and the same if their densities are. */
 static skf_status add_points(request *self, double *weights, int64_t *added) {
   const skf_terms *terms = &self->terms;
   int64_t old = self->views[EXISTING].rows, draws = *added;
   skf_matrix points = self->views[POINTS], fresh = skf_row_range(points, old, draws);
-  if (self->options.pool ||
-      (self->rule == SKF_DRAW_FROM_TERMS && terms->space.kind != SKF_BASIS_PRODUCT)) {
+  if (uses_pool(self)) {
     SKF_TRY(draw_from_pool(self, fresh, weights + old, added));
   } else {
     skf_density density;
@@ -267,6 +271,9 @@ static skf_status choose_points(skf_context *ctx, const skf_space *space,
                     "the count is %" PRId64 ", but must be positive, and include the %" PRId64
                     " existing points",
                     count, old);
+  if (!written && uses_pool(&self))
+    return skf_fail(ctx, SKF_INVALID_ARGUMENT,
+                    "written is NULL, but a draw from a pool may fill fewer rows than it is given");
   SKF_TRY(choose_engine(&self));
 
   double *found = views[WEIGHTS].data;

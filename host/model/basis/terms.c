@@ -188,22 +188,27 @@ skf_status skf_read_points(skf_context *ctx, const skf_terms *terms, const char 
 
 skf_status skf_check_points(skf_context *ctx, const skf_terms *terms, const char *name,
                             skf_matrix points, int64_t first, bool allow_blanks) {
+  int64_t earliest = INT64_MAX;
+#pragma omp parallel for reduction(min : earliest) if (points.rows * points.cols > 1 << 16)
   for (int64_t row = 0; row < points.rows; row++)
     for (int j = 0; j < terms->inputs; j++) {
       double x = skf_real_entry(points, row, j);
-      if (isnan(x) ? allow_blanks : !skf_is_outside(&terms->axes[j], x)) continue;
-      const skf_input *input = &terms->space.inputs[j];
-      if (!isfinite(x))
-        return skf_fail(ctx, SKF_NON_FINITE, "row %" PRId64 " of %s has %s for the input %s",
-                        first + row, name, isnan(x) ? "no value" : "infinity", input->name);
-      skf_standard_law law = skf_standard_law_of(input);
-      return skf_fail(ctx, SKF_INVALID_ARGUMENT,
-                      "row %" PRId64 " of %s has %s = %.9g, outside the range of that %s input, "
-                      "%.9g to %.9g",
-                      first + row, name, input->name, x, skf_law_name(input->law), law.lowest,
-                      law.highest);
+      if (isnan(x) ? !allow_blanks : skf_is_outside(&terms->axes[j], x))
+        earliest = skf_min(earliest, row * terms->inputs + j);
     }
-  return SKF_OK;
+  if (earliest == INT64_MAX) return SKF_OK;
+  int64_t row = earliest / terms->inputs, j = earliest % terms->inputs;
+  double x = skf_real_entry(points, row, j);
+  const skf_input *input = &terms->space.inputs[j];
+  if (!isfinite(x))
+    return skf_fail(ctx, SKF_NON_FINITE, "row %" PRId64 " of %s has %s for the input %s",
+                    first + row, name, isnan(x) ? "no value" : "infinity", input->name);
+  skf_standard_law law = skf_standard_law_of(input);
+  return skf_fail(ctx, SKF_INVALID_ARGUMENT,
+                  "row %" PRId64 " of %s has %s = %.9g, outside the range of that %s input, "
+                  "%.9g to %.9g",
+                  first + row, name, input->name, x, skf_law_name(input->law), law.lowest,
+                  law.highest);
 }
 
 skf_status skf_read_orders(skf_context *ctx, const skf_terms *terms, const int32_t **orders) {

@@ -150,7 +150,7 @@ static skf_status read_terms(skf_context *ctx, const json_t *body, skf_terms *te
   json_t *list;
   int32_t *indices;
   double *waves;
-  SKF_TRY(skf_read_json_array(ctx, body, key, 1, most_entries / width, &list));
+  SKF_TRY(skf_read_json_array(ctx, body, key, 1, most_entries / skf_max(width, 1), &list));
   space.terms = (int64_t)json_array_size(list);
   SKF_TRY(SKF_TAKE(ctx, features ? 0 : space.terms * width, &indices));
   SKF_TRY(SKF_TAKE(ctx, features ? space.terms * width : 0, &waves));

@@ -32,7 +32,8 @@ double skf_diagonal_square(const skf_mass *mass, const double *squares);
 /* Writes the squared norm of each row. */
 skf_status skf_mass_squares(const skf_mass *mass, skf_matrix vectors, double *squares);
 
-/* New scratch whose rows have the plain inner products that these have under M. */
+/* New scratch whose rows have the plain inner products that these have under M. Here a NULL
+ * `diagonal` or `relative` stands for ones. */
 skf_status skf_mass_coordinates(const skf_mass *mass, skf_matrix vectors, skf_matrix *coordinates);
 
 #endif

@@ -43,7 +43,8 @@ skf_status skf_read_samples(skf_context *ctx, const skf_terms *terms, const skf_
   skf_samples *own = &runs->given;
   if (!given) return skf_fail(ctx, SKF_INVALID_ARGUMENT, "the samples are NULL");
   SKF_TRY(skf_read_options(ctx, "skf_samples", given, own, sizeof *own));
-  SKF_TRY(skf_read_points(ctx, terms, "points", &given->points, &own->points));
+  skf_matrix points = own->points;
+  SKF_TRY(skf_read_points(ctx, terms, "points", &points, &own->points));
   int64_t rows = own->points.rows;
   bool is_complex = skf_is_complex(own->values.dtype);
   runs->outputs = own->values.cols;
@@ -169,6 +170,7 @@ static skf_status merge_repeats(skf_context *ctx, skf_runs *runs) {
 #pragma omp parallel for if (points.rows * points.cols > SKF_PARALLEL_ENTRIES)
   for (int64_t row = 0; row < points.rows; row++) hashes[row] = hash_point(points, row);
   for (int64_t row = 0; row < points.rows; row++) {
+    __builtin_prefetch(&table[hashes[skf_min(row + 16, points.rows - 1)] >> (64 - bits)]);
     runs->point_of[row] = -1;
     if (runs->weights[row] == 0) continue;
     uint64_t at = hashes[row] >> (64 - bits);
@@ -256,6 +258,7 @@ static skf_status examine_equations(skf_context *ctx, const skf_terms *terms, sk
 skf_status skf_examine_samples(skf_context *ctx, const skf_terms *terms, bool drop_failed,
                                const char *const *output_names, skf_runs *runs) {
   skf_samples *given = &runs->given;
+  runs->callers_points = given->points;
   skf_matrix *views[] = {&given->points, &given->values, &given->weights, &given->gradients};
   for (int i = 0; i < 4; i++) SKF_TRY(skf_on_host(ctx, *views[i], views[i]));
   SKF_TRY(weigh_runs(ctx, drop_failed, output_names, runs));

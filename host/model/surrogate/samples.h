@@ -10,7 +10,8 @@
 #include "model/basis/source.h"
 
 typedef struct {
-  skf_samples given; /* with its equations */
+  skf_samples given;         /* with its equations */
+  skf_matrix callers_points; /* where they were given */
   int64_t outputs, parts, columns;
   int64_t used, dropped; /* runs */
   double total_weight;

@@ -39,7 +39,12 @@ static skf_status open_pursuit(const skf_terms *terms, pursuit *self) {
     SKF_TRY(skf_copy(ctx, part, skf_row_range(targets, first, part.rows)));
     first += part.rows;
   }
-  if (study->mass.given) SKF_TRY(skf_mass_coordinates(&study->mass, targets, &targets));
+  if (study->mass.given) {
+    SKF_TRY(skf_mass_coordinates(&study->mass, targets, &targets));
+  } else if (targets.cols > rows) { /* the same norms, in fewer columns */
+    skf_mass plain = {.ctx = ctx, .outputs = targets.cols, .parts = 1};
+    SKF_TRY(skf_mass_coordinates(&plain, targets, &targets));
+  }
   for (int64_t col = 0; col < targets.cols; col++)
     self->size += pow(skf_column_length(skf_row_range(targets, 0, study->runs.points), col), 2);
   SKF_TRY(skf_in_memory(ctx, engine->ops->memory, targets, &self->b));

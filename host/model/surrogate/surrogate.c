@@ -40,7 +40,7 @@ static void copy_space(skf_surrogate *self, const skf_terms *terms, bool *whole)
   if (terms->has_laws) {
     skf_input *inputs = own(self, terms->space.inputs, terms->inputs, sizeof *inputs, whole);
     for (int j = 0; inputs && j < terms->inputs; j++)
-      inputs[j].name = own_text(self, inputs[j].name, whole);
+      inputs[j].name = own_text(self, terms->space.inputs[j].name, whole);
     space->inputs = inputs;
   }
   int64_t count = terms->count;

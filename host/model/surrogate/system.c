@@ -12,7 +12,7 @@ typedef struct {
   const skf_terms *terms;
   const skf_runs *runs;
   skf_system *system;
-  skf_matrix points; /* by row, on the host */
+  skf_matrix points; /* by row */
 } builder;
 
 static bool knows_gradient(const skf_runs *runs, int64_t run, int64_t output, int64_t input) {
@@ -216,7 +216,8 @@ static skf_status order_points(builder *self) {
     if (system->row_of[point] < 0) system->row_of[point] = next++;
     moved |= system->row_of[point] != runs->run_of[point];
   }
-  self->points = skf_row_range(given, 0, runs->points);
+  bool resident = runs->callers_points.memory == self->engine->ops->memory;
+  self->points = skf_row_range(resident ? runs->callers_points : given, 0, runs->points);
   if (!moved) return SKF_OK;
   SKF_TRY(skf_work_matrix(&self->ctx->cpu, runs->points, given.cols, SKF_FLOAT64, &self->points));
   for (int64_t point = 0; point < runs->points; point++)

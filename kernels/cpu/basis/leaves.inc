@@ -5,8 +5,9 @@
 #include "cpu/random.h"
 
 #define INLINE static inline __attribute__((always_inline))
-#define EACH_VECTOR(v) _Pragma("GCC unroll 8") for (int v = 0; (v) < VECTORS; (v)++)
-#define EACH_LANE(i) _Pragma("omp simd") for (int i = 0; (i) < TILE; (i)++)
+/* Loops over v, and over i. */
+#define EACH_VECTOR _Pragma("GCC unroll 8") for (int v = 0; v < VECTORS; v++)
+#define EACH_LANE _Pragma("omp simd") for (int i = 0; i < TILE; i++)
 
 enum { TILE = LANES * VECTORS };
 
@@ -35,15 +36,15 @@ static bool load_input(skf_matrix points, int input, const skf_axis *axis, doubl
 static void fill_factors(skf_axis axis, const skf_recurrence *steps, double *x, double *table) {
   for (int i = 0; axis.logarithmic && i < TILE; i++) x[i] = log(x[i]);
   axis.logarithmic = false;
-  EACH_LANE(i) x[i] = skf_standard_form(&axis, x[i]);
+  EACH_LANE x[i] = skf_standard_form(&axis, x[i]);
   const double *last = table, *before = table; /* the first step has no lag */
   for (int k = 0; k < axis.count; k++) {
     double *next = table + (int64_t)(axis.first + k) * TILE;
     skf_recurrence step = steps[k];
     if (axis.periodic) {
-      EACH_LANE(i) next[i] = skf_periodic_factor(k + 1, x[i], 0);
+      EACH_LANE next[i] = skf_periodic_factor(k + 1, x[i], 0);
     } else {
-      EACH_LANE(i) next[i] = skf_next_polynomial(step, x[i], last[i], before[i]);
+      EACH_LANE next[i] = skf_next_polynomial(step, x[i], last[i], before[i]);
     }
     before = last;
     last = next;
@@ -52,7 +53,7 @@ static void fill_factors(skf_axis axis, const skf_recurrence *steps, double *x, 
 
 static void fill_table(const skf_basis_program *program, skf_matrix points, double *table) {
   double x[TILE], chain[TILE];
-  EACH_LANE(i) table[i] = chain[i] = 1;
+  EACH_LANE table[i] = chain[i] = 1;
   for (int input = 0; input < program->inputs; input++) {
     const skf_axis *axis = &program->axes[input];
     const skf_recurrence *steps = program->steps + axis->first;
@@ -75,21 +76,21 @@ static void evaluate_wave(const skf_basis_program *program, int64_t term, const 
                           vector *values) {
   const double *wave = program->waves + term * (SKF_WAVE_FREQUENCIES + program->inputs);
   vector turns[VECTORS];
-  EACH_VECTOR(v) turns[v] = wave[SKF_WAVE_PHASE] + (vector){0};
+  EACH_VECTOR turns[v] = wave[SKF_WAVE_PHASE] + (vector){0};
   for (int input = 0; input < program->inputs; input++) {
     const vector *factor = entry_of(table, 1 + input);
-    EACH_VECTOR(v) turns[v] += wave[SKF_WAVE_FREQUENCIES + input] * factor[v];
+    EACH_VECTOR turns[v] += wave[SKF_WAVE_FREQUENCIES + input] * factor[v];
   }
-  EACH_VECTOR(v) values[v] = turns[v];
+  EACH_VECTOR values[v] = turns[v];
   double *lanes = (double *)values, amplitude = wave[SKF_WAVE_AMPLITUDE];
-  EACH_LANE(i) lanes[i] = amplitude * table[i] * skf_cos_turns(lanes[i]);
+  EACH_LANE lanes[i] = amplitude * table[i] * skf_cos_turns(lanes[i]);
 }
 
 INLINE void apply_shared(const skf_basis_program *program, const skf_term_group *group,
                          const double *table, vector *product) {
   for (int32_t at = group[0].first_shared; at < group[1].first_shared; at++) {
     const vector *factor = entry_of(table, program->shared[at]);
-    EACH_VECTOR(v) product[v] *= factor[v];
+    EACH_VECTOR product[v] *= factor[v];
   }
 }
 
@@ -99,14 +100,14 @@ INLINE void write_column(const vector *left, const vector *right, bool add, skf_
   if (to.rows == TILE) {
     unaligned *whole = (unaligned *)out;
     if (add) {
-      EACH_VECTOR(v) whole[v] += left[v] * right[v];
+      EACH_VECTOR whole[v] += left[v] * right[v];
     } else {
-      EACH_VECTOR(v) whole[v] = left[v] * right[v];
+      EACH_VECTOR whole[v] = left[v] * right[v];
     }
     return;
   }
   vector products[VECTORS];
-  EACH_VECTOR(v) products[v] = left[v] * right[v];
+  EACH_VECTOR products[v] = left[v] * right[v];
   const double *lanes = (const double *)products;
   for (int64_t i = 0; i < to.rows; i++) out[i] = add ? out[i] + lanes[i] : lanes[i];
 }
@@ -124,7 +125,7 @@ static void evaluate(const skf_basis_program *program, skf_matrix points, const 
     }
     const skf_term_group *group = &program->group[g];
     vector product[VECTORS];
-    EACH_VECTOR(v) product[v] = start[v];
+    EACH_VECTOR product[v] = start[v];
     apply_shared(program, group, table, product);
     for (int32_t at = group[0].first_member; at < group[1].first_member; at++) {
       skf_group_member member = program->members[at];
@@ -136,10 +137,10 @@ static void evaluate(const skf_basis_program *program, skf_matrix points, const 
 static void sum_waves(const skf_basis_program *program, const double *coefficients,
                       const double *table, vector *sums) {
   vector values[VECTORS];
-  EACH_VECTOR(v) sums[v] = (vector){0};
+  EACH_VECTOR sums[v] = (vector){0};
   for (int32_t term = 0; term < program->terms; term++) {
     evaluate_wave(program, term, table, values);
-    EACH_VECTOR(v) sums[v] += coefficients[term] * values[v];
+    EACH_VECTOR sums[v] += coefficients[term] * values[v];
   }
 }
 
@@ -147,21 +148,21 @@ static void sum_waves(const skf_basis_program *program, const double *coefficien
 static void sum_products(const skf_basis_program *program, const double *coefficients,
                          const double *table, vector *sums) {
   vector total[VECTORS];
-  EACH_VECTOR(v) total[v] = (vector){0};
+  EACH_VECTOR total[v] = (vector){0};
   for (const skf_term_group *group = program->group; group < program->group + program->groups;
        group++) {
     vector part[VECTORS];
-    EACH_VECTOR(v) part[v] = (vector){0};
+    EACH_VECTOR part[v] = (vector){0};
     for (int32_t at = group[0].first_member; at < group[1].first_member; at++) {
       skf_group_member member = program->members[at];
       const vector *factor = entry_of(table, member.entry);
       double coefficient = coefficients[member.column];
-      EACH_VECTOR(v) part[v] += coefficient * factor[v];
+      EACH_VECTOR part[v] += coefficient * factor[v];
     }
     apply_shared(program, group, table, part);
-    EACH_VECTOR(v) total[v] += part[v];
+    EACH_VECTOR total[v] += part[v];
   }
-  EACH_VECTOR(v) sums[v] = total[v];
+  EACH_VECTOR sums[v] = total[v];
 }
 
 enum { MOST_CONVOLVED_DEGREE = 15 };
@@ -172,17 +173,17 @@ static void sum_degrees(const skf_basis_program *program, const double *coeffici
   int degree = program->total_degree;
   vector totals[MOST_CONVOLVED_DEGREE + 1][VECTORS];
   for (int level = 0; level <= degree; level++) {
-    EACH_VECTOR(v) totals[level][v] = (double)!level + (vector){0};
+    EACH_VECTOR totals[level][v] = (double)!level + (vector){0};
   }
   for (int input = 0; input < program->inputs; input++)
     for (int level = degree; level > 0; level--)
       for (int k = 1; k <= level; k++) {
         const vector *factor = entry_of(table, program->axes[input].first + k - 1);
-        EACH_VECTOR(v) totals[level][v] += factor[v] * totals[level - k][v];
+        EACH_VECTOR totals[level][v] += factor[v] * totals[level - k][v];
       }
-  EACH_VECTOR(v) sums[v] = (vector){0};
+  EACH_VECTOR sums[v] = (vector){0};
   for (int64_t level = 0, terms = 1; level <= degree; level++) {
-    EACH_VECTOR(v) sums[v] += coefficients[terms - 1] * totals[level][v];
+    EACH_VECTOR sums[v] += coefficients[terms - 1] * totals[level][v];
     terms = terms * (program->inputs + level + 1) / (level + 1);
   }
 }
@@ -236,9 +237,10 @@ static void draw_column(const skf_point_job *job, int64_t first, int input, cons
   double x[TILE], *out = skf_address(points, 0, input);
   axis.logarithmic = false;
   if (job->rule == SKF_DRAW_ARCSINE && !axis.periodic) {
-    EACH_LANE(i) x[i] = skf_in_own_units(&axis, &law, skf_arcsine_point(uniforms[i]));
+    for (int i = 0; i < TILE; i++)
+      x[i] = skf_in_own_units(&axis, &law, skf_arcsine_point(uniforms[i]));
   } else if (law.flat) {
-    EACH_LANE(i) x[i] = skf_in_own_units(&axis, &law, skf_flat_point(&law, uniforms[i]));
+    EACH_LANE x[i] = skf_in_own_units(&axis, &law, skf_flat_point(&law, uniforms[i]));
   } else {
     for (int i = 0; i < points.rows; i++)
       x[i] = draw_coordinate(job, first + i, input, 0, uniforms[i]);

@@ -14,10 +14,11 @@ constexpr int BASIS_THREADS = 128;
 template <bool spilled> struct Table {
   double *column;
 
-  __device__ Table(double *spill, int entries) {
+  __device__ Table(void *spill, int entries) {
     int64_t block = (int64_t)blockIdx.y * gridDim.x + blockIdx.x;
-    column =
-        (spilled ? spill + block * entries * blockDim.x : dynamic_shared<double>()) + threadIdx.x;
+    column = (spilled ? static_cast<double *>(spill) + block * entries * blockDim.x
+                      : dynamic_shared<double>()) +
+             threadIdx.x;
   }
   __device__ double &operator[](int entry) const { return column[entry * (int)blockDim.x]; }
 
@@ -58,7 +59,7 @@ template <bool spilled> struct Table {
 template <bool spilled>
 __global__ void __launch_bounds__(BASIS_THREADS)
     evaluate_terms(skf_basis_program program, skf_matrix points, const double *factors, bool add,
-                   skf_matrix to, double *spill) {
+                   skf_matrix to, void *spill) {
   Table<spilled> table(spill, program.entries);
   for (int64_t row = grid_thread(); row < points.rows; row += grid_threads()) {
     table.fill(program, points, row);
@@ -85,7 +86,7 @@ __global__ void __launch_bounds__(BASIS_THREADS)
 template <bool spilled>
 __global__ void __launch_bounds__(BASIS_THREADS)
     combine_terms(skf_basis_program program, skf_matrix points, skf_matrix coefficients,
-                  bool squared, skf_real_columns to, double *spill) {
+                  bool squared, skf_real_columns to, void *spill) {
   Table<spilled> table(spill, program.entries);
   for (int64_t row = grid_thread(); row < points.rows; row += grid_threads()) {
     table.fill(program, points, row);

@@ -1,5 +1,6 @@
 /* The checks of a sparse matrix, and every operation on it, against plain loops and dense twins. */
 #include <omp.h>
+#include <stdio.h>
 
 #include "lstsq/sparse_gram.h"
 #include "support/reference.h"
@@ -44,6 +45,29 @@ TEST(bad_indices_are_refused_with_their_place) {
   check_refused(a, "A.values is NULL");
   skf_set_index(good.columns, good.index_type, 4, 0);
   check_refused(placed_csr(good), "is 0, but must be from 1 to 3");
+}
+
+/* Long matrices are searched in stretches, by quicker loops. */
+TEST(faults_are_found_far_into_a_long_matrix) {
+  int64_t rows = backend == TEST_EMULATED ? 500 : 60000, row = rows - 77;
+  request asked = {.a = random_matrix(rows, 3, SKF_FLOAT64),
+                   .b = random_matrix(rows, 1, SKF_FLOAT64)};
+  skf_csr a = compressed(asked.a, (csr_form){.on_host = true});
+  int32_t *columns = (int32_t *)a.columns + 3 * row;
+  asked.sparse = &a;
+  columns[1] = 3;
+  CHECK_STATUS(solve_request(asked).status, SKF_INVALID_ARGUMENT);
+  char place[32];
+  snprintf(place, sizeof place, "in row %d,", (int)row);
+  CHECK_MESSAGE(place);
+  columns[1] = 0;
+  skf_set(asked.a, row, 0, skf_get(asked.a, row, 0) + skf_get(asked.a, row, 1));
+  skf_set(asked.a, row, 1, 0);
+  skf_set(asked.b, row, 0, 1e3);
+  answer got = solve_request(asked);
+  CHECK_AT_MOST(relative_error(got.x, judge_solution(asked.a, asked.b, got.x).exact), 1e-14);
+  ((double *)a.values)[3 * row + 2] = NAN;
+  CHECK_STATUS(solve_request(asked).status, SKF_NON_FINITE);
 }
 
 static skf_matrix product(const skf_operator *op, bool adjoint, skf_matrix x, int64_t rows) {

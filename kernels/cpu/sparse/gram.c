@@ -13,27 +13,53 @@ typedef struct {
   skf_findings *found; /* for each thread */
 } survey_job;
 
-SKF_SPECIALISED void survey_rows(skf_csr a, const survey_job *job, int64_t part, int thread) {
-  const skf_rows dense = job->rows->dense;
-  double *restrict maxima = job->maxima + thread * job->pitch;
-  int64_t end = skf_stretch_start(&job->rows->a, part + 1, job->parts);
-  int64_t bad_row = job->found[thread].bad_row, used_rows = 0;
-  for (int64_t i = skf_stretch_start(&job->rows->a, part, job->parts); i < end; i++) {
-    skf_sparse_row row = skf_open_row(&a, &dense, i);
-    if (!(row.root <= DBL_MAX)) bad_row = skf_min(bad_row, i);
-    used_rows += row.root != 0;
+SKF_SPECIALISED void survey_run(const skf_csr *a, const skf_rows *dense, int64_t first, int64_t end,
+                                double *restrict maxima, skf_findings *found) {
+  for (int64_t i = first; i < end; i++) {
+    skf_sparse_row row = skf_open_row(a, dense, i);
+    if (!(row.root <= DBL_MAX)) found->bad_row = skf_min(found->bad_row, i);
+    found->used_rows += row.root != 0;
     for (int64_t at = 0; at < row.terms; at++) {
-      skf_row_term term = skf_term_of(&a, &dense, &row, at);
-      double size = fabs(term.value) * row.root;
-      if (size < maxima[term.column]) continue; /* nearly always, but never for a bad entry */
-      if (size == maxima[term.column] && size > 0 && size <= DBL_MAX) continue;
-      if (!isfinite(term.value)) bad_row = skf_min(bad_row, i);
-      size = skf_term_size(term.value, row.root);
+      skf_row_term term = skf_term_of(a, dense, &row, at);
+      if (fabs(term.value) * row.root < maxima[term.column]) continue; /* never for a bad entry */
+      if (!isfinite(term.value)) found->bad_row = skf_min(found->bad_row, i);
+      double size = skf_term_size(term.value, row.root);
       if (size > maxima[term.column]) maxima[term.column] = size;
     }
   }
-  job->found[thread].bad_row = bad_row;
-  job->found[thread].used_rows += used_rows;
+}
+
+/* Whether a run of unweighted real rows has nothing new, as nearly all do. That needs no walk along
+ * the rows. The maxima must be finite. */
+SKF_SPECIALISED bool stays_within(const skf_csr *a, const skf_rows *dense, int64_t first,
+                                  int64_t end, const double *maxima) {
+  bool within = !dense->lead || *maxima++ == 1;
+  for (int64_t at = skf_row_start(a, first), stop = skf_row_start(a, end); at < stop; at++)
+    within &= fabs(skf_entry_part(a, at, 0)) <= maxima[skf_entry_column(a, at)];
+  for (int64_t j = 0; j < dense->b.cols; j++)
+    for (int64_t i = first; i < end; i++) {
+      int64_t at = i * skf_row_step(dense->b) + j * skf_col_step(dense->b);
+      within &= fabs(skf_real_at(dense->b.data, a->dtype, at)) <= maxima[a->cols + j];
+    }
+  return within;
+}
+
+SKF_SPECIALISED void survey_rows(skf_csr a, const survey_job *job, int64_t part, int thread) {
+  const int64_t run = 64;
+  const skf_rows dense = job->rows->dense;
+  double *maxima = job->maxima + thread * job->pitch;
+  skf_findings found = job->found[thread];
+  bool plain = !dense.weights.data && !skf_is_complex(a.dtype);
+  int64_t end = skf_stretch_start(&job->rows->a, part + 1, job->parts);
+  for (int64_t first = skf_stretch_start(&job->rows->a, part, job->parts); first < end;
+       first += run) {
+    int64_t stop = skf_min(first + run, end);
+    if (plain && found.bad_row == INT64_MAX && stays_within(&a, &dense, first, stop, maxima))
+      found.used_rows += stop - first;
+    else
+      survey_run(&a, &dense, first, stop, maxima, &found);
+  }
+  job->found[thread] = found;
 }
 
 static void survey_part(void *user, int64_t part, int thread) {
@@ -113,9 +139,37 @@ static __attribute__((noinline)) void add_row(skf_cell *const *lines, int64_t ow
     add_product(first->value, first->value, lines[first->column] + first->column);
 }
 
+/* With at most one term of T, every pair counts. Short rows are the commonest, and the loops around
+ * their few products would cost as much as those. */
+enum { SHORTEST_UNROLLED = 3, LONGEST_UNROLLED = 8 };
+
+SKF_SPECIALISED void add_pairs(skf_cell *const *lines, const fixed_term *restrict terms,
+                               int count) {
+#pragma GCC unroll 8
+  for (int first = 0; first < count; first++) {
+    skf_cell *line = lines[terms[first].column];
+#pragma GCC unroll 8
+    for (int second = first; second < count; second++)
+      add_product(terms[first].value, terms[second].value, line + terms[second].column);
+  }
+}
+
+static __attribute__((noinline)) void add_short_row(skf_cell *const *lines, const fixed_term *terms,
+                                                    int64_t count) {
+  switch (count) {
+  case 3: add_pairs(lines, terms, 3); break;
+  case 4: add_pairs(lines, terms, 4); break;
+  case 5: add_pairs(lines, terms, 5); break;
+  case 6: add_pairs(lines, terms, 6); break;
+  case 7: add_pairs(lines, terms, 7); break;
+  default: add_pairs(lines, terms, LONGEST_UNROLLED);
+  }
+}
+
 SKF_SPECIALISED void sum_rows(skf_csr a, const gram_job *job, int64_t copy, const cell_share *share,
                               fixed_term *restrict terms) {
   const skf_rows dense = job->rows->dense;
+  bool all_pairs = !share->mask && dense.b.cols * skf_parts(a.dtype) <= 1;
   int64_t end = skf_stretch_start(&job->rows->a, copy + 1, job->copies);
   for (int64_t i = skf_stretch_start(&job->rows->a, copy, job->copies); i < end; i++) {
     skf_sparse_row row = skf_open_row(&a, &dense, i);
@@ -125,8 +179,11 @@ SKF_SPECIALISED void sum_rows(skf_csr a, const gram_job *job, int64_t copy, cons
       double unit = job->units[term.column >> skf_is_complex(a.dtype)];
       terms[at] = (fixed_term){term.column, skf_fixed_point(term.value, row.root, unit)};
     }
-    add_row(share->lines, share->owner, share->mask, terms, terms + row.unknowns,
-            terms + row.terms);
+    if (all_pairs && row.terms >= SHORTEST_UNROLLED && row.terms <= LONGEST_UNROLLED)
+      add_short_row(share->lines, terms, row.terms);
+    else
+      add_row(share->lines, share->owner, share->mask, terms, terms + row.unknowns,
+              terms + row.terms);
   }
 }
 

@@ -20,12 +20,29 @@ typedef struct {
   skf_structure *found; /* by each part */
 } examination;
 
+/* skf_examine_entry for 32-bit columns, in a form that compilers vectorise. It changes nothing and
+ * returns false if some column is out of range. */
+static bool examine_narrow_entries(const skf_csr *a, int64_t first, int64_t end,
+                                   skf_structure *found) {
+  const int32_t *columns = a->columns;
+  int32_t lowest = a->base, highest = (int32_t)skf_min(a->cols - 1 + a->base, INT32_MAX);
+  int32_t outside = 0, descents = 0;
+  for (int64_t at = first; at < end; at++) {
+    outside |= (columns[at] < lowest) | (columns[at] > highest);
+    descents += columns[at] <= columns[at - 1];
+  }
+  if (!outside) found->disorder += descents;
+  return !outside;
+}
+
 /* The stretches are in step, so that typically the second loop finds its columns in the cache. */
 SKF_SPECIALISED void examine_stretch(skf_csr a, int64_t part, int64_t parts, skf_structure *total) {
   skf_structure found = *total;
   int64_t entries = skf_ceil_div(a.entries, parts), offsets = skf_ceil_div(a.rows + 1, parts);
-  for (int64_t at = part * entries; at < skf_min((part + 1) * entries, a.entries); at++)
-    skf_examine_entry(&a, at, &found);
+  int64_t first = part * entries, end = skf_min(first + entries, a.entries);
+  bool done =
+      a.index_type == SKF_INDEX32 && first > 0 && examine_narrow_entries(&a, first, end, &found);
+  for (int64_t at = first; at < end && !done; at++) skf_examine_entry(&a, at, &found);
   for (int64_t at = part * offsets; at < skf_min((part + 1) * offsets, a.rows + 1); at++)
     skf_examine_offset(&a, at, &found);
   *total = found;

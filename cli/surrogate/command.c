@@ -5,6 +5,7 @@
 
 #include "io/array_file.h"
 #include "io/output.h"
+#include "io/sparse.h"
 #include "plot/figure.h"
 #include "report.h"
 #include "surrogate/commands.h"
@@ -166,11 +167,16 @@ static void report_failed_runs(skf_matrix values, int64_t dropped) {
 static bool read_mass(study *self, skf_matrix *dense, skf_csr *sparse,
                       skf_surrogate_options *options, failure *why) {
   array *mass = &self->mass;
+  keep_sparse(mass, 0);
   TRY(read_array(self->given->mass, &(table_options){0}, mass, why));
   if (mass->dimensions > 2 || mass->element.kind == 'c')
     return REFUSE(why, "%s: the mass matrix must be a real matrix or vector", mass->name);
   TRY(array_convert(mass, SKF_FLOAT64, why));
-  (void)sparse;
+  if (array_is_sparse(mass)) {
+    *sparse = array_csr(mass);
+    options->sparse_mass = sparse;
+    return true;
+  }
   *dense = array_view(mass);
   if (dense->rows == 1) *dense = skf_view(dense->data, dense->cols, 1, SKF_ROW_MAJOR, SKF_FLOAT64);
   options->mass = dense;

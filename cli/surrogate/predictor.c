@@ -50,13 +50,14 @@ static bool choose_columns(prediction *p, failure *why) {
 }
 
 /* The library counts rows from the start of the block that it was given. */
-static bool renumber_row(const state *self, failure *why) {
+static bool renumber_row(const state *self, skf_status status, failure *why) {
   static const char start[] = "row ", middle[] = " of the points";
   if (!span_starts(span_of(why->message), start)) return false;
   char *rest;
   int64_t row = strtoll(why->message + strlen(start), &rest, 10) + self->rows_done;
-  return REFUSE(why, "row %" PRId64 " of the table, counting from 0,%s; --extrapolate allows that",
-                row, rest + (span_starts(span_of(rest), middle) ? strlen(middle) : 0));
+  return REFUSE(why, "row %" PRId64 " of the table, counting from 0,%s%s", row,
+                rest + (span_starts(span_of(rest), middle) ? strlen(middle) : 0),
+                status == SKF_NON_FINITE ? "" : "; --extrapolate allows that");
 }
 
 static bool predict(prediction *p, const double *inputs, int64_t rows, double *outputs,
@@ -73,7 +74,7 @@ static bool predict(prediction *p, const double *inputs, int64_t rows, double *o
   skf_status status =
       skf_surrogate_predict(p->ctx, self->surrogate, &points, p->options->extrapolate, &values,
                             p->options->gradient ? &slopes : NULL);
-  TRY(accept_status(p->ctx, status, why) || renumber_row(self, why));
+  TRY(accept_status(p->ctx, status, why) || renumber_row(self, status, why));
   for (int64_t at = 0; at < rows * slots; at++)
     for (int64_t col = 0; isnan(inputs[at]) && col < width; col++)
       outputs[at / slots * width + col] = NAN;

@@ -10,7 +10,7 @@ from program import assert_close, refused, report, run, save, save_table, write
 from scipy import io, sparse
 
 INPUTS = ["--input", "a=uniform:1:3", "--input", "b=normal:-1:0.5"]
-SAVED = Path(__file__).with_name("surrogate_version_1.json")
+SAVED = Path(__file__).resolve().parents[1] / "fixtures" / "surrogate-1.json"
 
 
 def read(path):
@@ -79,6 +79,8 @@ def test_a_sparse_fit_has_more_terms_than_runs():
     found = fit(simulate(40, 9), "--sparse", degree=9)
     assert (found["terms"], found["terms_kept"]) == (55, 6)
     check_cubic(found["outputs"]["y"])
+    noise = simulate(40, 9) | {"y": np.random.default_rng(0).normal(size=40)}
+    assert fit(noise, "--sparse", degree=9)["terms_kept"] == 1
 
 
 def test_a_mass_matrix_in_any_form():

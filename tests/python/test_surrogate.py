@@ -14,7 +14,7 @@ import sketchfit
 from scipy import sparse, special, stats
 
 INPUTS = {"a": "uniform:1:3", "b": ("normal", -1, 0.5)}
-SAVED = Path(__file__).parents[1] / "cli" / "surrogate_version_1.json"
+SAVED = Path(__file__).resolve().parents[1] / "fixtures" / "surrogate-1.json"
 
 
 def cubic(points):

@@ -174,6 +174,11 @@ skf_status skf_pursue_terms(const skf_study *study, const skf_system *system,
                    : search_sparsity(&self, &sparsity, held_out));
     SKF_TRY(pursue(&self, self.a, self.b, sparsity, &exact));
   }
+  /* The values are centred, so an error above their size means that the constant alone is best. */
+  if (!wanted && terms->constant >= 0 && *held_out > self.size) {
+    SKF_TRY(skf_set_zero(study->engine, self.x));
+    *held_out = 0;
+  }
   SKF_TRY(mark_support(&self, terms->constant, wanted ? wanted : terms->count, keep));
   skf_scratch_rewind(study->ctx, mark);
   return SKF_OK;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "image/commands.h"
 #include "manual.h"
 #include "options.h"
 #include "predict/predict.h"
@@ -13,9 +14,9 @@
 
 /* In the order of the help. */
 static const command *const commands[] = {
-    &solve_command,   &fit_command,      &design_command, &surrogate_command,
-    &predict_command, &leverage_command, &sample_command, &sketch_command,
-    &plan_command,    &run_jobs_command, &info_command,
+    &solve_command,    &fit_command,    &design_command, &surrogate_command, &predict_command,
+    &leverage_command, &sample_command, &sketch_command, &plan_command,      &run_jobs_command,
+    &mask_command,     &image_command,  &info_command,
 };
 enum { COMMAND_COUNT = sizeof commands / sizeof(const command *) };
 

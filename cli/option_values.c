@@ -106,8 +106,7 @@ const char *parse_sides(const char *text, void *value) {
   return read_list(text, "x", value) ? NULL : "whole numbers, as in 30x30";
 }
 
-/* Finds the text in a list such as "a, b or c", and stores its position. */
-static const char *choose(const char *text, const char *words, int *position) {
+const char *choose_word(const char *text, const char *words, int *position) {
   const char *word = words;
   for (*position = 0; *word; ++*position) {
     size_t length = strcspn(word, ", ");
@@ -120,25 +119,25 @@ static const char *choose(const char *text, const char *words, int *position) {
 
 /* Each list is in the order of the library's enumeration. */
 const char *parse_method(const char *text, void *value) {
-  return choose(text, "exact, qr, sketch, sample or lsmr", value);
+  return choose_word(text, "exact, qr, sketch, sample or lsmr", value);
 }
 
 const char *parse_scheme(const char *text, void *value) {
-  return choose(text, "iid or bernoulli", value);
+  return choose_word(text, "iid or bernoulli", value);
 }
 
 const char *parse_sketch_kind(const char *text, void *value) {
-  return choose(text, "sparse, gaussian or sample", value);
+  return choose_word(text, "sparse, gaussian or sample", value);
 }
 
 const char *parse_model(const char *text, void *value) {
-  return choose(text,
-                "subspace, union, sparse, blocks, levels, lowrank, network, tones or projection",
-                value);
+  return choose_word(
+      text, "subspace, union, sparse, blocks, levels, lowrank, network, tones or projection",
+      value);
 }
 
 const char *parse_measurement(const char *text, void *value) {
-  return choose(text, "rows, gaussian, subgaussian or entries", value);
+  return choose_word(text, "rows, gaussian, subgaussian or entries", value);
 }
 
 const char *parse_device(const char *text, void *value) {

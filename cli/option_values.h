@@ -10,4 +10,7 @@ value_parser parse_flag, parse_text, parse_count, parse_degree, parse_header, pa
     parse_levels, parse_sides, parse_method, parse_scheme, parse_sketch_kind, parse_model,
     parse_measurement, parse_device, parse_delimiter, parse_decimal_mark;
 
+/* For a parser: finds the text in a list such as "a, b or c", and stores its position. */
+const char *choose_word(const char *text, const char *words, int *position);
+
 #endif

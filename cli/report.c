@@ -178,3 +178,10 @@ void print_facts(json_t *object) {
     putchar('\n');
   }
 }
+
+bool print_and_release(json_t *object, bool as_json, failure *why) {
+  bool succeeded = !as_json || print_json(object, NULL, 0, why);
+  if (!as_json) print_facts(object);
+  json_decref(object);
+  return succeeded;
+}

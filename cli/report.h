@@ -38,6 +38,9 @@ bool print_json(const json_t *object, const json_list *lists, int list_count, fa
 /* Prints a line for each key whose value is a number or a string. */
 void print_facts(json_t *object);
 
+/* Prints an object that has no lists, in either form, and gives up the reference to it. */
+bool print_and_release(json_t *object, bool as_json, failure *why);
+
 /* A number for a readable table: "-" if it is not finite. */
 excerpt number_text(double value, int digits);
 

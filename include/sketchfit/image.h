@@ -23,7 +23,8 @@ typedef struct {
   /* The threshold on wavelet details, as a fraction of the starting image's largest part. By
    * default it follows the noise, as the outermost samples and the coils' misfit show it. */
   double penalty;
-  double tolerance;       /* on the image's relative change in one iteration; default 2e-4 */
+  /* On the image's relative change in one iteration: 2e-4, or a smaller penalty down to 1e-6. */
+  double tolerance;
   int64_t max_iterations; /* default 2,000 */
   int32_t taps;           /* 4 (Daubechies) or 2 (Haar); by default, whichever suits the image */
   int32_t levels;         /* of the wavelets: 1 to 6, default 3 */

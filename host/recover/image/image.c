@@ -21,7 +21,9 @@ static skf_status write_image(const skf_image_problem *p, skf_matrix x, skf_matr
 static skf_status read_options(skf_context *ctx, const skf_image_options *given,
                                skf_image_options *options) {
   SKF_TRY(skf_read_options(ctx, "skf_image_options", given, options, sizeof *options));
-  if (!options->tolerance) options->tolerance = 2e-4;
+  /* An iteration moves the image by about the penalty, however far it has yet to go. */
+  if (!options->tolerance)
+    options->tolerance = options->penalty > 0 ? fmin(fmax(options->penalty, 1e-6), 2e-4) : 2e-4;
   if (!options->max_iterations) options->max_iterations = 2000;
   if (!options->levels) options->levels = 3;
   if (!(options->penalty >= 0 && options->penalty <= 1))

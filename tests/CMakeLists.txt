@@ -18,8 +18,15 @@ target_compile_definitions(sketchfit_test_support PUBLIC
   CUDA_MODULE="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libsketchfit-cuda.so")
 target_link_libraries(sketchfit_test_support PUBLIC sketchfit_host sketchfit_cpu PkgConfig::CUnit
                       Threads::Threads)
+# support/starve.c stands between the library and its sources of memory.
+foreach(name malloc calloc realloc aligned_alloc strdup free skf_scratch skf_scratch_matrix
+        skf_scratch_doubles)
+  target_link_options(sketchfit_test_support INTERFACE LINKER:--wrap=${name})
+endforeach()
 add_executable(sketchfit-tests ${suites})
 target_link_libraries(sketchfit-tests PRIVATE sketchfit_test_support sketchfit_host sketchfit_cpu)
+set_source_files_properties(stream_saved_test.c PROPERTIES COMPILE_DEFINITIONS
+                            FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 
 # One suite over every back end: pass_test.c gives cpu.pass, emulated.pass and cuda.pass.
 foreach(file ${suites})

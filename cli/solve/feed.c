@@ -114,7 +114,10 @@ feed feed_open(const settings *s, array_reader *readers, const problem *p) {
     double entry = fmax(a->element.bytes, (double)skf_dtype_size(input_dtype(p, i)));
     row_bytes += entry * (double)a->shape[1] * (double)a->shape[2];
   }
-  f.step = (int64_t)fmax(piece_bytes(s) / row_bytes, 1);
+  /* Long pieces are quicker, and those of plain files need no other memory beside them. */
+  double copied, mapped;
+  measure(readers, p, &copied, &mapped);
+  f.step = (int64_t)fmax((copied ? 1 : 3) * piece_bytes(s) / row_bytes, 1);
   return f;
 }
 

@@ -196,6 +196,12 @@ static skf_status choose_engine(skf_context *ctx, skf_batch_job *job, skf_engine
                             entries * (double)skf_entry_bytes(job->a.dtype), engine));
   job->most_rows = SKF_BATCH_MOST_ROWS;
   job->most_width = SKF_RUN(*engine, batch_width, job->a.dtype);
+  /* The kernels take a host member whole, through two buffers on each side of the bus. */
+  if (job->a.memory != (*engine)->ops->memory) {
+    int64_t width = skf_min(job->a.cols + job->b.cols, job->most_width) + 1;
+    int64_t affordable = ctx->tuning.budget / 4 / (width * skf_entry_bytes(job->a.dtype));
+    job->most_rows = skf_min(job->most_rows, skf_max(affordable, 1024));
+  }
   return SKF_OK;
 }
 

@@ -11,11 +11,12 @@
 #include "lstsq/triangle.h"
 
 typedef struct {
-  skf_matrix p;   /* a square work matrix on the host, as wide as [M T] */
-  double *maxima; /* of the triangle that it came from, whose scales it has */
-  bool ready;     /* otherwise it must be aimed before it is used */
-  double spent;   /* the traces of H so far: how far the rows have outgrown it */
-  int64_t stride; /* rows to try at once */
+  skf_matrix p;     /* a square work matrix on the host, as wide as [M T] */
+  double *maxima;   /* of the triangle that it came from, whose scales it has */
+  bool ready;       /* otherwise it must be aimed before it is used */
+  double condition; /* of its part for M, with unit columns */
+  double spent;     /* the traces of H so far: how far the rows have outgrown it */
+  int64_t stride;   /* rows to try at once */
 } skf_guide;
 
 /* Whether a guide repays for a problem of this shape. */

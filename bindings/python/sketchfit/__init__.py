@@ -23,11 +23,13 @@ from ._sketch import SketchSize, plan_sketch, sketch
 from ._solve import lstsq, lstsq_groups, lstsq_ragged
 from ._space import Design, Space, design
 from ._surrogate import Equations, Surrogate, surrogate
+from .stream import Accumulator
 
 __version__ = text(lib.skf_version())
 del lib, text
 
 __all__ = [
+    "Accumulator",
     "Design",
     "Device",
     "Diagnostics",

@@ -109,8 +109,12 @@ static inline double complex load(const char *data, element type, int64_t offset
                            load_real(at + half, 'f', half, type.swapped));
 }
 
+static inline int64_t past_gaps(const array *a, int64_t offset) {
+  return a->gap ? offset + offset / a->shape[0] * a->gap : offset;
+}
+
 double complex array_entry(const array *a, int64_t offset) {
-  return load(a->data, a->element, offset);
+  return load(a->data, a->element, past_gaps(a, offset));
 }
 
 bool array_has_dtype(const array *a, skf_dtype dtype) {
@@ -128,7 +132,7 @@ bool array_convert(array *a, skf_dtype dtype, failure *why) {
   void *target = memory.data;
 #pragma omp parallel for if (size > PARALLEL_FROM)
   for (int64_t i = 0; i < size; i++) {
-    double complex value = load(source, from, i);
+    double complex value = load(source, from, past_gaps(a, i));
     switch (dtype) {
     case SKF_FLOAT64: ((double *)target)[i] = creal(value); break;
     case SKF_FLOAT32: ((float *)target)[i] = (float)creal(value); break;
@@ -140,6 +144,7 @@ bool array_convert(array *a, skf_dtype dtype, failure *why) {
   a->memory = memory;
   a->data = memory.data;
   a->element = to;
+  a->gap = 0;
   return true;
 }
 
@@ -149,8 +154,10 @@ bool fits_single_precision(element type) {
 
 skf_matrix array_view(const array *a) {
   bool by_columns = a->fortran_order || a->shape[1] == 1;
-  return skf_view(a->data, a->shape[0], a->shape[1], by_columns ? SKF_COLUMN_MAJOR : SKF_ROW_MAJOR,
-                  array_dtype(a));
+  skf_matrix view = skf_view(a->data, a->shape[0], a->shape[1],
+                             by_columns ? SKF_COLUMN_MAJOR : SKF_ROW_MAJOR, array_dtype(a));
+  view.ld += a->gap;
+  return view;
 }
 
 static excerpt list_text(const int64_t *values, int count, char open, char close) {

@@ -22,6 +22,7 @@ typedef struct {
   int dimensions;
   int64_t shape[MOST_DIMENSIONS]; /* 1 beyond `dimensions` */
   bool fortran_order;
+  int64_t gap;       /* entries between the columns of a mapped block, in Fortran's order */
   int64_t first_row; /* of a block, in its file */
 
   /* What a text file had. One column of text is a vector. */

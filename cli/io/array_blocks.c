@@ -72,28 +72,52 @@ bool reader_identify(array_reader *r, failure *why) {
   return identify(r, why) || FAILED_IN(why, r->in.name);
 }
 
-/* Touching a mapping past the end of its file would kill the program without a word. */
-static bool map_block(const array_reader *r, array *part, failure *why) {
-  size_t start = r->offset + r->next * row_bytes(part), bytes = part->shape[0] * row_bytes(part);
-  size_t before = start % sysconf(_SC_PAGESIZE);
+/* Where a block lies in the data: `count` runs of `bytes`, `pitch` apart. */
+typedef struct {
+  size_t start, bytes, count, pitch;
+} runs;
+
+static runs runs_of(const array_reader *r, const array *part) {
+  size_t count = is_scattered(part) ? part->shape[1] * part->shape[2] : 1;
+  size_t step = row_bytes(part) / count;
+  return (runs){r->next * step, part->shape[0] * step, count, r->whole->shape[0] * step};
+}
+
+/* Each run is mapped by itself, so that only the block becomes resident. They are set a few pages
+ * apart, at a distance that keeps each at its place within a page. */
+static bool map_block(const array_reader *r, runs from, array *part, failure *why) {
+  size_t page = sysconf(_SC_PAGESIZE), start = r->offset + from.start;
+  size_t gap = from.count > 1 ? (from.pitch - from.bytes) % page + page : 0;
+  /* Touching a mapping past the end of its file would kill the program without a word. */
   char last;
-  TRY(read_at(r, start - r->offset + bytes - 1, 1, &last, why));
-  char *mapping = mmap(NULL, before + bytes, PROT_READ, MAP_PRIVATE | MAP_POPULATE, r->descriptor,
-                       (off_t)(start - before));
-  if (mapping == MAP_FAILED) return FAIL(why, "cannot map it into memory: %s", strerror(errno));
-  part->mapping = mapping;
-  part->mapped_bytes = before + bytes;
-  part->data = mapping + before;
+  TRY(read_at(r, from.start + (from.count - 1) * from.pitch + from.bytes - 1, 1, &last, why));
+  size_t bytes = page + from.count * (from.bytes + gap);
+  char *room = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (room == MAP_FAILED) return FAIL(why, "cannot map it into memory: %s", strerror(errno));
+  part->mapping = room;
+  part->mapped_bytes = bytes;
+  part->data = room + start % page;
+  part->gap = (int64_t)gap / part->element.bytes;
+  for (size_t i = 0; i < from.count; i++, start += from.pitch) {
+    size_t before = start % page;
+    if (mmap(part->data + i * (from.bytes + gap) - before, before + from.bytes, PROT_READ,
+             MAP_PRIVATE | MAP_FIXED | MAP_POPULATE, r->descriptor,
+             (off_t)(start - before)) == MAP_FAILED)
+      return FAIL(why, "cannot map it into memory: %s", strerror(errno));
+  }
   return true;
 }
 
-static bool copy_block(const array_reader *r, array *part, failure *why) {
-  size_t runs = is_scattered(part) ? part->shape[1] * part->shape[2] : 1;
-  size_t step = row_bytes(part) / runs, run = part->shape[0] * step;
-  TRY(buffer_reserve(&part->memory, runs * run, why));
+static bool take_stored(const array_reader *r, array *part, failure *why) {
+  const size_t shortest_mapped_run = 32 << 10;
+  runs from = runs_of(r, part);
+  if (reader_maps(r) && from.bytes >= shortest_mapped_run &&
+      (from.count == 1 || part->dimensions == 2))
+    return map_block(r, from, part, why);
+  TRY(buffer_reserve(&part->memory, from.count * from.bytes, why));
   part->data = part->memory.data;
-  for (size_t i = 0; i < runs; i++)
-    TRY(read_at(r, (i * r->whole->shape[0] + r->next) * step, run, part->data + i * run, why));
+  for (size_t i = 0; i < from.count; i++)
+    TRY(read_at(r, from.start + i * from.pitch, from.bytes, part->data + i * from.bytes, why));
   return true;
 }
 
@@ -143,7 +167,7 @@ static bool take(array_reader *r, int64_t count, array *part, failure *why) {
   if (!part->shape[0]) return true;
   if (r->kind == READ_TEXT) return take_text(r, part, why);
   if (r->kind == READ_PIPE) return take_piped(r, part, why);
-  return reader_maps(r) && !is_scattered(part) ? map_block(r, part, why) : copy_block(r, part, why);
+  return take_stored(r, part, why);
 }
 
 bool reader_take(array_reader *r, int64_t count, array *part, failure *why) {

@@ -89,8 +89,11 @@ bool solve_accumulated(skf_context *ctx, const settings *s, const problem *p,
 /* B, X, the standard errors or each member's own weights. */
 static skf_batch by_member(const problem *p, const array *a) {
   if (p->form == SHARED_DESIGN) return skf_batch_columns(array_view(a));
-  return skf_batch_array(a->data, a->shape[0], a->shape[1], a->shape[2],
-                         a->fortran_order ? SKF_COLUMN_MAJOR : SKF_ROW_MAJOR, array_dtype(a));
+  skf_batch batch =
+      skf_batch_array(a->data, a->shape[0], a->shape[1], a->shape[2],
+                      a->fortran_order ? SKF_COLUMN_MAJOR : SKF_ROW_MAJOR, array_dtype(a));
+  batch.row_stride += a->gap;
+  return batch;
 }
 
 static skf_batch shared(const array *a) { return skf_batch_strided(array_view(a), 0); }

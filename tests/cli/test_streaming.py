@@ -136,6 +136,14 @@ def test_a_batch_in_pieces(form):
     assert "1 of 4000 members failed: b: entry [2900, 7] is infinite" in message
 
 
+@pytest.mark.parametrize("dtype", ["<f8", ">f8"])
+def test_long_columns_of_a_batch_are_mapped_apart(dtype):
+    a, b, _ = random_problem(3, 1, 100003)
+    files = save("a", a), save("b", np.asfortranarray(b, dtype))
+    assert "streamed" in run("solve", *files, "--memory=4M", "-o", "x.npy").stdout
+    assert_close(np.load("x.npy"), (a.T * b.T).sum(1).T / (a**2).sum(1))
+
+
 def start_on_pipe(*arguments, **options):
     command = [PROGRAM, "solve", "-", *arguments, *SMALL]
     env = {**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}

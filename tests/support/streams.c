@@ -63,7 +63,9 @@ void check_like_lstsq(answer got, request asked) {
   CHECK(ours->rows == theirs->rows && ours->cols == theirs->cols && ours->rank == theirs->rank);
   CHECK(ours->residual_df == theirs->residual_df && ours->minimum_norm == theirs->minimum_norm);
   CHECK(ours->reads == 1 && ours->method == theirs->method);
-  CHECK_AT_MOST(ours->error_estimate, 100 * theirs->error_estimate);
+  /* Estimates are relative to x, so they can be compared only while x has some digits. */
+  if (theirs->error_estimate < 0.01)
+    CHECK_AT_MOST(ours->error_estimate, 100 * theirs->error_estimate);
 
   double epsilon = skf_epsilon(asked.a.dtype), difference = 0, length = 0, size = 0;
   for (int64_t i = 0; i < got.x.rows; i++) {

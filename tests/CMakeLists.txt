@@ -40,6 +40,10 @@ endforeach()
 if(TARGET sketchfit_mpi)
   add_subdirectory(mpi)
 endif()
+# Never built here: this only tells the linters how to read it.
+add_library(sketchfit_fuzz_readers OBJECT EXCLUDE_FROM_ALL fuzz/readers.c)
+target_include_directories(sketchfit_fuzz_readers PRIVATE ../include ../cli)
+
 if(SKETCHFIT_PROGRAMS)
   add_subdirectory(cli)
 endif()

@@ -51,7 +51,9 @@ def lib(prefix):
 
 def test_libraries_have_a_soname_and_only_our_symbols(lib):
     assert "soname: [libsketchfit.so.0]" in run("readelf", "-d", lib / "libsketchfit.so")
-    listings = [("--dynamic", path) for path in lib.glob("libsketchfit*.so") if "bench" not in path.name]
+    listings = [
+        ("--dynamic", path) for path in lib.glob("libsketchfit*.so") if "bench" not in path.name
+    ]
     for option, library in [*listings, ("--extern-only", lib / "libsketchfit.a")]:
         lines = run("nm", "--defined-only", option, library).splitlines()
         names = [line.split()[2] for line in lines if len(line.split()) == 3]
@@ -94,7 +96,9 @@ def test_pkg_config(prefix, lib, tmp_path):
     program = tmp_path / "client"
     run("cc", CLIENT / "client.c", "-o", program, *flags("sketchfit"))
     check_client(program)
-    static = [word.replace("-lsketchfit", "-l:libsketchfit.a") for word in flags("--static", "sketchfit")]
+    static = [
+        word.replace("-lsketchfit", "-l:libsketchfit.a") for word in flags("--static", "sketchfit")
+    ]
     run("cc", CLIENT / "client.c", "-o", program, *static)
     assert "libsketchfit" not in run("ldd", program)
     check_client(program)

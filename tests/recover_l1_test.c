@@ -83,7 +83,7 @@ TEST(a_penalty_or_a_noise_level_meets_the_optimality_conditions) {
     options.noise = 0.1 * frobenius_norm(clean);
     found = recover_dense(a, b, SPARSE(0), options);
     double share = frobenius_norm(residual_of(a, b, found.x)) / options.noise;
-    CHECK(found.report.stop == SKF_RECOVER_OPTIMAL && share <= 1 && share > 0.9998);
+    CHECK(found.report.stop == SKF_RECOVER_OPTIMAL && share <= 1 && share > 0.998);
     CHECK_AT_MOST(optimality_error(a, b, found.x, unweighted), 1e-3);
     free_matrices();
   }

@@ -4,23 +4,15 @@
 #include "lstsq/lsmr.h"
 #include "operator/operator.h"
 
-/* Each member has `cols` neighbouring columns of `m`, or all of them if there are no more. */
-static skf_batch side_by_side(skf_matrix m, int64_t cols) {
-  return skf_batch_strided(skf_col_range(m, 0, cols), m.cols > cols ? cols * m.ld : 0);
+bool skf_suits_kernels(skf_engine *engine, const skf_fits *fits) {
+  return fits->b.rows <= SKF_BATCH_MOST_ROWS &&
+         fits->x.rows + fits->joint <= SKF_RUN(engine, batch_width, fits->b.dtype);
 }
 
 skf_status skf_fit_together(skf_engine *engine, const skf_fits *fits) {
-  skf_batch_job job = {.count = fits->x.cols / fits->joint,
-                       .most_rows = SKF_BATCH_MOST_ROWS,
-                       .most_width = SKF_RUN(engine, batch_width, fits->a.dtype),
-                       .a = side_by_side(fits->a, fits->x.rows),
-                       .b = side_by_side(fits->b, fits->joint),
-                       .x = side_by_side(fits->x, fits->joint),
-                       .ridge = fits->ridge,
-                       .statuses = fits->statuses,
-                       .residual_norms = fits->residual_norms};
-  if (job.a.rows <= job.most_rows && job.a.cols + job.b.cols <= job.most_width)
-    return SKF_RUN(engine, solve_batch, &job);
+  skf_batch_job job = {0};
+  skf_describe_fits(fits, SKF_RUN(engine, batch_width, fits->b.dtype), &job);
+  if (skf_suits_kernels(engine, fits)) return SKF_RUN(engine, solve_batch, &job);
   skf_mark mark = skf_scratch_mark(engine->ctx);
   SKF_TRY(skf_solve_section(engine, job, false, &(skf_batched_report){0}));
   skf_scratch_rewind(engine->ctx, mark);

@@ -4,17 +4,10 @@
 
 #include "recover/problem.h"
 
-/* Small problems side by side, in blocks with no gaps in the engine's memory. Each member has
- * x.rows columns of `a`, and `joint` columns of x and of b, unless all share the only ones. */
-typedef struct {
-  skf_matrix a, b, x;
-  int64_t joint;
-  double ridge;
-  int32_t *statuses;      /* output, for each member */
-  double *residual_norms; /* optional output, for each column of x */
-} skf_fits;
+/* Whether members of this shape are within the batch kernels' limits. */
+bool skf_suits_kernels(skf_engine *engine, const skf_fits *fits);
 
-/* Solves them by the batch kernels. Only members beyond those kernels' limits make it wait. */
+/* Solves them by the batch kernels. Only members beyond those limits make it wait. */
 skf_status skf_fit_together(skf_engine *engine, const skf_fits *fits);
 
 /* A map of `count` distinct columns of A, or with NULL `indices` all, each times its factor. There

@@ -21,7 +21,8 @@ typedef struct {
   const skf_recovery *problem;
   skf_map scaled;
   const double *factors; /* that scale it, in the engine's memory */
-  double step;
+  double common_factor; /* if they are all equal, and otherwise 0 */
+  double safe_step;
 
   /* The member at hand. */
   skf_case *member;
@@ -29,6 +30,7 @@ typedef struct {
   skf_matrix residual;
   double *readings;
   double penalty, top_penalty; /* the latter is the least that gives x = 0 */
+  double last_length; /* of the step at the last test of this stage */
   bool exhausted;
 } path;
 
@@ -38,8 +40,18 @@ static skf_status shrink(void *user, int64_t iteration, double step, skf_matrix 
   return SKF_SELECT(self->problem->engine, shrink, step * self->penalty, v);
 }
 
+/* With equal factors, the scaling costs no sweep over the unknowns. */
+static skf_status descend(void *user, double step, skf_matrix from, skf_matrix to) {
+  const path *self = user;
+  const skf_map *map = self->problem->map;
+  SKF_TRY(skf_map_apply(map, from, self->residual));
+  SKF_TRY(skf_add_scaled(map->engine, self->common_factor, self->residual, -1, self->run.b, self->residual));
+  SKF_TRY(skf_map_adjoint(map, self->residual, to));
+  return skf_add_scaled(map->engine, 1, from, -step * self->common_factor, to, to);
+}
+
 /* The last step's length bounds the error in the optimality conditions. If it went against the
- * momentum, that starts afresh. */
+ * momentum, that starts afresh. If steps stop shrinking, they are too bold. */
 static skf_status test_step(path *self, double accuracy, bool *converged) {
   enum { STEP, SIZE, ALONG_NEW, ALONG_OLD, READINGS };
   skf_engine *engine = self->problem->engine;
@@ -53,8 +65,9 @@ static skf_status test_step(path *self, double accuracy, bool *converged) {
   SKF_TRY(skf_fetch_scalars(engine, self->readings, READINGS, readings));
   if (!isfinite(readings[STEP])) return skf_fail_on_products(self->problem);
   if (readings[ALONG_NEW] < readings[ALONG_OLD]) run->momentum_steps = 0;
-  *converged =
-      readings[STEP] <= accuracy * run->step * self->penalty + 8 * DBL_EPSILON * readings[SIZE];
+  *converged =      readings[STEP] <= accuracy * run->step * self->penalty + 8 * DBL_EPSILON * readings[SIZE];
+  if (readings[STEP] > 0.99 * self->last_length) run->step = fmax(0.8 * run->step, self->safe_step);
+  self->last_length = readings[STEP];
   return SKF_OK;
 }
 
@@ -69,6 +82,7 @@ static skf_status solve_stage(path *self, double penalty, double accuracy) {
   int64_t limit = skf_iteration_limit(self->problem, USUAL_ITERATIONS);
   bool converged = false;
   self->penalty = penalty;
+  self->last_length = INFINITY;
   while (!converged && self->run.iteration < limit) {
     SKF_TRY(
         skf_proximal_steps(&self->run, skf_min(STEPS_BETWEEN_TESTS, limit - self->run.iteration)));
@@ -90,7 +104,7 @@ static skf_status reach_penalty(path *self) {
 
 /* Secant steps on the logarithms. The residual grows with the penalty, but no faster. */
 static skf_status reach_noise(path *self, double noise) {
-  const double window = 1e-4, flattest = 0.05;
+  const double window = 1e-3, flattest = 0.05;
   skf_case *member = self->member;
   double slope = 1, accuracy = ROUGH, goal = (1 - window / 2) * noise;
   member->stop = SKF_RECOVER_STALLED;
@@ -223,7 +237,9 @@ static skf_status begin_member(path *self, skf_matrix b) {
   const skf_recovery *problem = self->problem;
   skf_engine *engine = problem->engine;
   skf_matrix host;
-  self->run = (skf_proximal){&self->scaled, b, self->step, shrink, .user = self};
+  /* The few columns of a sparse iterate have a smaller norm than all of them. */
+  double step = fmax(fmin(2 * self->safe_step, 0.6), self->safe_step);
+  self->run = (skf_proximal){&self->scaled, b, step, shrink, self->common_factor > 0 ? descend : NULL, .user = self};
   SKF_TRY(skf_new_block(engine, problem->map->cols, 1, b.dtype, &self->run.x));
   SKF_TRY(skf_new_block(engine, b.rows, 1, b.dtype, &self->residual));
   SKF_TRY(skf_new_scalars(engine, 4, &self->readings));
@@ -264,23 +280,19 @@ static skf_status solve_member(void *solver, int64_t index, skf_matrix b, skf_ma
 }
 
 skf_status skf_recover_l1(const skf_recovery *problem) {
-  const double nearly_equal = 1.1;
   const skf_map *map = problem->map;
   path self = {.problem = problem, .factors = problem->placed_reciprocals};
-  double shortest = problem->longest, norm;
-  if (problem->options.unweighted) {
-    double *equal;
-    SKF_TRY(skf_constant_vector(problem->ctx, map->cols, 1 / problem->longest, &equal));
-    SKF_TRY(
-        skf_place_array(problem->engine, equal, map->cols * (int64_t)sizeof *equal, &self.factors));
-  } else {
-    for (int64_t col = 0; col < map->cols; col++) shortest = fmin(shortest, problem->lengths[col]);
+  double shortest = problem->longest, norm, *equal;
+  for (int64_t col = 0; col < map->cols; col++) shortest = fmin(shortest, problem->lengths[col]);
+  if (problem->options.unweighted || shortest >= (1 - SHARP) * problem->longest) {
+    self.common_factor = 1 / problem->longest;
+    SKF_TRY(skf_constant_vector(problem->ctx, map->cols, self.common_factor, &equal));
+    SKF_TRY(skf_place_array(problem->engine, equal, map->cols * (int64_t)sizeof *equal, &self.factors));
   }
   SKF_TRY(skf_open_submap(map, NULL, map->cols, self.factors, &self.scaled));
   /* The operator may know its own norm. */
-  bool uniform = problem->longest <= nearly_equal * shortest;
-  SKF_TRY(skf_map_norm(uniform ? map : &self.scaled, &norm));
-  if (uniform) norm /= shortest;
-  self.step = 1 / (norm * norm);
+  SKF_TRY(skf_map_norm(self.common_factor > 0 ? map : &self.scaled, &norm));
+  if (self.common_factor > 0) norm *= self.common_factor;
+  self.safe_step = 1 / (norm * norm);
   return skf_solve_members(problem, solve_member, &self);
 }

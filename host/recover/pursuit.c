@@ -124,22 +124,29 @@ static skf_status take_columns(const skf_recovery *problem, int64_t *indices, sk
   return SKF_OK;
 }
 
+static skf_fits fits_of(const pursuit *self, const fitted *set, int64_t first, int64_t count,
+                        double *norms) {
+  return (skf_fits){.a = self->problem->map->matrix,
+                    .b = members_of(self, self->b, first, count),
+                    .x = members_of(self, set->values, first, count),
+                    .joint = self->joint,
+                    .statuses = fit_statuses(self, self->readings) + first,
+                    .residual_norms = norms + first * self->joint};
+}
+
 static skf_status fit_directly(const pursuit *self, const fitted *set, double *norms) {
-  const int64_t fewest = 8; /* members, which fill the CPU's vector lanes */
   const skf_map *map = self->problem->map;
+  skf_fits all = fits_of(self, set, 0, self->active, norms);
+  if (self->engine->ops->selection->fit_columns && all.a.data && skf_suits_kernels(self->engine, &all))
+    return SKF_SELECT(self->engine, fit_columns, &all, set->rows.data, set->residual);
   int64_t length = set->rows.rows, most = skf_columns_at_once(self->problem, map->rows) / length;
-  if (most) most = skf_round_up(most, fewest);
   most = skf_min(skf_max(most, 1), self->active);
   skf_matrix room;
   SKF_TRY(skf_new_block(self->engine, map->rows, most * length, map->dtype, &room));
   for (int64_t first = 0; first < self->active; first += most) {
     int64_t count = skf_min(most, self->active - first);
-    skf_fits fits = {.a = skf_col_range(room, 0, count * length),
-                     .b = members_of(self, self->b, first, count),
-                     .x = members_of(self, set->values, first, count),
-                     .joint = self->joint,
-                     .statuses = fit_statuses(self, self->readings) + first,
-                     .residual_norms = norms + first * self->joint};
+    skf_fits fits = fits_of(self, set, first, count, norms);
+    fits.a = skf_col_range(room, 0, count * length);
     SKF_TRY(take_columns(self->problem, lists_of(set, first, 0, length).indices, fits.a));
     SKF_TRY(skf_fit_together(self->engine, &fits));
     if (!set->residual.data) continue;

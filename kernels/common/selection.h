@@ -43,6 +43,16 @@ typedef struct {
   int64_t count;
 } skf_move;
 
+/* Small problems side by side, in matrices with no gaps. Each member has x.rows columns of `a`, and
+ * `joint` columns of x and of b, unless all share the only ones. */
+typedef struct {
+  skf_matrix a, b, x;
+  int64_t joint;
+  double ridge;
+  int32_t *statuses;      /* output, for each member */
+  double *residual_norms; /* optional output, for each column of x */
+} skf_fits;
+
 /* residual = b - a x for each member, whose `a` has x.rows neighbouring columns. */
 typedef struct {
   skf_matrix a, x, b, residual;
@@ -77,6 +87,11 @@ typedef struct skf_selection_ops {
   skf_status (*choose)(skf_device_state *state, const skf_choice *choice);
   skf_status (*move)(skf_device_state *state, const skf_move *move);
   skf_status (*misfit)(skf_device_state *state, const skf_misfit *misfit);
+  /* Optional, for members within the batch kernels' limits: `move` of the columns of fits->a that
+   * `columns` lists, solve_batch on those, and `misfit` unless `residual` has NULL data. Each member
+   * stays in one core's cache throughout. */
+  skf_status (*fit_columns)(skf_device_state *state, const skf_fits *fits, const int64_t *columns,
+                            skf_matrix residual);
   skf_status (*place)(skf_device_state *state, const skf_placing *placing);
   /* Moves each entry of one column `threshold` towards zero, but not past it. */
   skf_status (*shrink)(skf_device_state *state, double threshold, skf_matrix column);
@@ -97,6 +112,25 @@ typedef struct skf_selection_ops {
 
 SKF_INLINE double *skf_work_entry(skf_matrix m, int64_t row, int64_t col) {
   return (double *)m.data + (col * m.ld + row) * skf_parts(m.dtype);
+}
+
+/* Each member has `cols` neighbouring columns of `m`, or all of them if there are no more. */
+SKF_INLINE skf_batch skf_side_by_side(skf_matrix m, int64_t cols) {
+  skf_batch batch = {m.data, m.rows, cols, m.cols > cols ? cols * m.ld : 0, 1, m.ld, NULL, NULL, m.dtype, m.memory};
+  return batch;
+}
+
+/* As a job for the batch kernels, whose other fields the caller has made zero. */
+SKF_INLINE void skf_describe_fits(const skf_fits *fits, int64_t most_width, skf_batch_job *job) {
+  job->count = fits->x.cols / fits->joint;
+  job->most_rows = SKF_BATCH_MOST_ROWS;
+  job->most_width = most_width;
+  job->a = skf_side_by_side(fits->a, fits->x.rows);
+  job->b = skf_side_by_side(fits->b, fits->joint);
+  job->x = skf_side_by_side(fits->x, fits->joint);
+  job->ridge = fits->ridge;
+  job->statuses = fits->statuses;
+  job->residual_norms = fits->residual_norms;
 }
 
 SKF_INLINE int64_t skf_row_name(const skf_choice *choice, int64_t member, int64_t row) {

@@ -14,8 +14,10 @@ from ._image import Image, image, mask
 from ._jobs import Job, JobResult, run
 from ._models import load
 from ._native import STATUSES, lib, text
+from ._network import Network
 from ._operator import Operator
 from ._plan import Plan, plan
+from ._recover import STOPS, Recovery, recover
 from ._regress import fit
 from ._regression import Diagnostics, Prediction, Regression
 from ._scores import Scores, leverage, scores
@@ -42,12 +44,15 @@ __all__ = [
     "Image",
     "Job",
     "JobResult",
+    "Network",
     "NoDeviceError",
     "Operator",
     "Plan",
     "Prediction",
+    "Recovery",
     "Regression",
     "STATUSES",
+    "STOPS",
     "Sample",
     "Scores",
     "SketchSize",
@@ -69,6 +74,7 @@ __all__ = [
     "operators",
     "plan",
     "plan_sketch",
+    "recover",
     "release_memory",
     "run",
     "sample",

@@ -233,7 +233,7 @@ def product(left: Any, right: Any) -> Operator:
     return Operator(Call(), lib.skf_operator_product, *pointers, parts=parts, shapes=shapes)
 
 
-def _as_array(block: Any) -> NDArray[Any]:
+def block_as_array(block: Any) -> NDArray[Any]:
     dtype = DTYPES[block.dtype]
     memory = ffi.buffer(block.data, block.rows * block.cols * dtype.itemsize)
     return np.frombuffer(memory, dtype).reshape((block.rows, block.cols), order="F")
@@ -249,7 +249,7 @@ def _c_callback(function: Callable[[Any], Any], name: str, batched: bool) -> Any
         out[...] = result.reshape(out.shape)
 
     def run(user: Any, x: Any, y: Any, stream: Any) -> int:
-        given, out = _as_array(x), _as_array(y)
+        given, out = block_as_array(x), _as_array(y)
         for column in [slice(None)] if batched else range(x.cols):
             write(out[:, column], given[:, column])
         return 0

@@ -1,7 +1,7 @@
 /* Sorts the members of a batch into bundles, and shares those among the threads. */
 
 #include "cpu/batched/bundle.h"
-#include "cpu/state.h"
+#include "cpu/batched/solver.h"
 #include "cpu/tasks.h"
 
 /* A task takes a window of consecutive members, and sorts them if their sizes differ. */
@@ -198,29 +198,52 @@ static int64_t window_for(const skf_batch_job *job, int64_t threads, int lanes) 
   return skf_min(skf_round_up(skf_ceil_div(share, windows), lanes), LARGEST_WINDOW);
 }
 
-skf_status skf_cpu_solve_batch(skf_device_state *state, const skf_batch_job *job) {
+/* Takes scratch for each of the threads that the job's work repays, and says how many those are. */
+static skf_status make_plan(skf_device_state *state, const skf_batch_job *job, batch_plan *plan,
+                            int64_t *threads) {
   const int64_t most_bytes = 160 << 20, overhead = 2000; /* of a member, in multiply-adds */
-  if (!job->count) return SKF_OK;
-  skf_mark mark = skf_cpu_mark(state);
   skf_dtype dtype = job->a.dtype;
-  int lanes = state->leaves->lanes;
   int64_t k = skf_min(job->b.cols, job->most_width), n = skf_min(job->a.cols, job->most_width - k);
-  int64_t vector_bytes = skf_bundle_bytes(n, n + k, dtype, lanes);
+  int64_t vector_bytes = skf_bundle_bytes(n, n + k, dtype, state->leaves->lanes);
   int64_t careful_bytes = skf_careful_bytes(n, k, dtype);
   int64_t ticket_bytes =
       skf_job_uniform(job) ? 0 : 2 * skf_min(job->count, LARGEST_WINDOW) * (int64_t)sizeof(ticket);
-  batch_plan plan = {.leaves = state->leaves, .site = {.job = job}};
-  plan.pitch = skf_round_up(vector_bytes + careful_bytes + ticket_bytes, 256);
+  *plan = (batch_plan){.leaves = state->leaves, .site = {.job = job}};
+  plan->pitch = skf_round_up(vector_bytes + careful_bytes + ticket_bytes, 256);
   int64_t work = skf_min(skf_job_rows(job), job->most_rows) * (n + k) * (n + 8) + overhead;
-  int64_t threads = skf_threads_for(skf_min(job->count, 1 << 20) * work);
-  threads = skf_min(skf_min(threads, job->count), skf_max(most_bytes / plan.pitch, 1));
-  plan.window = window_for(job, threads, lanes);
-  SKF_TRY(skf_cpu_scratch(state, threads * plan.pitch, &plan.site.vectors));
-  plan.site.careful = (char *)plan.site.vectors + vector_bytes;
-  plan.tickets = (ticket *)((char *)plan.site.careful + careful_bytes);
+  *threads = skf_threads_for(skf_min(job->count, 1 << 20) * work);
+  *threads = skf_min(skf_min(*threads, job->count), skf_max(most_bytes / plan->pitch, 1));
+  SKF_TRY(skf_cpu_scratch(state, *threads * plan->pitch, &plan->site.vectors));
+  plan->site.careful = (char *)plan->site.vectors + vector_bytes;
+  plan->tickets = (ticket *)((char *)plan->site.careful + careful_bytes);
+  return SKF_OK;
+}
+
+skf_status skf_cpu_solve_batch(skf_device_state *state, const skf_batch_job *job) {
+  if (!job->count) return SKF_OK;
+  skf_mark mark = skf_cpu_mark(state);
+  batch_plan plan;
   skf_design design;
-  SKF_TRY(share_design(state, vector_bytes, &plan, &design));
+  int64_t threads;
+  SKF_TRY(make_plan(state, job, &plan, &threads));
+  plan.window = window_for(job, threads, state->leaves->lanes);
+  SKF_TRY(share_design(state, (char *)plan.site.careful - (char *)plan.site.vectors, &plan, &design));
   skf_run_tasks(solve_window, &plan, skf_ceil_div(job->count, plan.window), threads);
   skf_cpu_rewind(state, mark);
   return SKF_OK;
+}
+
+skf_status skf_cpu_open_batch_solver(skf_device_state *state, const skf_batch_job *job,
+                                     const void **solver, int64_t *threads) {
+  batch_plan *plan;
+  SKF_TRY(skf_cpu_scratch(state, sizeof *plan, &plan));
+  *solver = plan;
+  return make_plan(state, job, plan, threads);
+}
+
+void skf_cpu_solve_on_thread(const void *solver, const skf_batch_job *part, int thread) {
+  batch_plan plan = *(const batch_plan *)solver;
+  plan.site.job = part;
+  plan.window = part->count;
+  solve_window(&plan, 0, thread);
 }

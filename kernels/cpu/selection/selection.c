@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "cpu/state.h"
+#include "cpu/batched/solver.h"
 #include "cpu/tasks.h"
 
 /* The cost of an entry, in multiply-adds, and how many entries make a task. */
@@ -63,6 +63,52 @@ static skf_status misfit(skf_device_state *state, const skf_misfit *job) {
   return SKF_OK;
 }
 
+typedef struct {
+  skf_fits all;
+  const int64_t *columns;
+  skf_matrix residual, room; /* the latter has the columns of `members` for each thread */
+  int64_t members;           /* in a task */
+  int64_t width; /* the most that the solver takes */
+  const void *solver;
+} fitting;
+
+static void fit_members(void *shared, int64_t task, int thread) {
+  const fitting *job = shared;
+  skf_fits fits = job->all;
+  int64_t first = task * job->members, length = fits.x.rows, joint = fits.joint;
+  int64_t count = skf_min(job->members, fits.x.cols / joint - first);
+  fits.a = skf_col_range(job->room, thread * job->members * length, count * length);
+  fits.b = skf_col_range(fits.b, first * joint, count * joint);
+  fits.x = skf_col_range(fits.x, first * joint, count * joint);
+  fits.statuses += first;
+  if (fits.residual_norms) fits.residual_norms += first * joint;
+  skf_move taking = {job->all.a, fits.a, job->columns + first * length, NULL, fits.a.cols};
+  for (int64_t part = 0; part * columns_in_task(&taking) < taking.count; part++)
+    move_columns(&taking, part, thread);
+  skf_batch_job batch = {0};
+  skf_describe_fits(&fits, job->width, &batch);
+  skf_cpu_solve_on_thread(job->solver, &batch, thread);
+  skf_misfit left = {fits.a, fits.x, fits.b, skf_col_range(job->residual, first * joint, count * joint), joint};
+  for (int64_t col = 0; left.residual.data && col < fits.b.cols; col++) find_misfit(&left, col, thread);
+}
+
+static skf_status fit_columns(skf_device_state *state, const skf_fits *fits, const int64_t *columns,
+                              skf_matrix residual) {
+  const int64_t most_bytes = 2 << 20; /* for a thread, unless one member takes more */
+  skf_mark mark = skf_cpu_mark(state);
+  fitting job = {*fits, columns, .residual = residual};
+  job.width = skf_cpu_batch_width(state, fits->b.dtype);
+  skf_batch_job whole = {0};
+  int64_t threads, bytes = fits->b.rows * fits->x.rows * skf_entry_bytes(fits->b.dtype);
+  skf_describe_fits(fits, job.width, &whole);
+  SKF_TRY(skf_cpu_open_batch_solver(state, &whole, &job.solver, &threads));
+  job.members = skf_min(skf_min(state->leaves->lanes, skf_ceil_div(whole.count, threads)), skf_max(most_bytes / bytes, 1));
+  SKF_TRY(skf_cpu_matrix(state, fits->b.rows, threads * job.members * fits->x.rows, fits->b.dtype, &job.room));
+  skf_run_tasks(fit_members, &job, skf_ceil_div(whole.count, job.members), threads);
+  skf_cpu_rewind(state, mark);
+  return SKF_OK;
+}
+
 static skf_status place(skf_device_state *state, const skf_placing *placing) {
   (void)state;
   const skf_placing job = *placing;
@@ -92,7 +138,7 @@ static skf_status shrink(skf_device_state *state, double threshold, skf_matrix c
   (void)state;
   skf_run_tasks(shrink_rows, &(shrinking){threshold, column},
                 skf_ceil_div(column.rows, TASK_ENTRIES),
-                skf_threads_for(column.rows * 2 * COPY_WORK));
+                skf_threads_for(column.rows * COPY_WORK));
   return SKF_OK;
 }
 
@@ -161,7 +207,8 @@ static skf_status waves(skf_device_state *state, const skf_waves *job) {
 const skf_selection_ops skf_cpu_selection = {.choose = skf_cpu_choose,
                                              .move = move,
                                              .misfit = misfit,
-                                             .place = place,
+                                             .fit_columns = fit_columns,
+.place = place,
                                              .shrink = shrink,
                                              .orthonormalise = orthonormalise,
                                              .activate = activate,

@@ -6,8 +6,9 @@
 #include "cpu/state.h"
 #include "cpu/tasks.h"
 
-/* A real number that is only streamed costs about as much as this many multiply-adds. */
-enum { PIECE_ROWS = 1024, STREAM_WORK = 12 };
+/* A real number that is only streamed costs about as much as this many multiply-adds, less what a
+ * second thread would lose by fetching it from the first one's cache. */
+enum { PIECE_ROWS = 1024, STREAM_WORK = 4 };
 
 typedef struct {
   int64_t first, count, col;

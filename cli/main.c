@@ -9,6 +9,7 @@
 #include "options.h"
 #include "predict/predict.h"
 #include "ranks/launch.h"
+#include "recover/recover.h"
 #include "report.h"
 #include "surrogate/commands.h"
 
@@ -16,7 +17,7 @@
 static const command *const commands[] = {
     &solve_command,    &fit_command,    &design_command, &surrogate_command, &predict_command,
     &leverage_command, &sample_command, &sketch_command, &plan_command,      &run_jobs_command,
-    &mask_command,     &image_command,  &info_command,
+    &recover_command,  &mask_command,   &image_command,  &info_command,
 };
 enum { COMMAND_COUNT = sizeof commands / sizeof(const command *) };
 

@@ -153,3 +153,18 @@ TEST(an_operator_that_fails_midway_ends_the_solve) {
   }
   skf_operator_destroy(op);
 }
+
+/* Each column is the last one plus a little, so wrong ones leave only a small residual. */
+TEST(columns_that_are_alike_do_not_pass_for_noise) {
+  int failures = 0, trials = trial_count(30, 1);
+  for (int trial = 0; trial < trials; trial++) {
+    skf_matrix a = random_matrix(80, 150, SKF_FLOAT64), x = sparse_signal(150, 1, 5, a.dtype);
+    for (int64_t col = 1; col < a.cols; col++)
+      for (int64_t row = 0; row < a.rows; row++)
+        skf_set(a, row, col, skf_get(a, row, col) + skf_get(a, row, col - 1));
+    failures +=
+        !is_recovered(recover_dense(a, matrix_product(a, false, x), SPARSE(5), DEFAULTS), x);
+    free_matrices();
+  }
+  CHECK(failures >= trials / 4);
+}

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "io/array_file.h"
+#include "recover/layers.h"
 #include "sampling/work.h"
 
 enum { BEST, VECTORS };
@@ -13,6 +14,7 @@ typedef struct {
 
 /* An option that would be ignored is more likely a mistake, such as a forgotten --model. */
 static bool check_options_apply(const settings *s, failure *why) {
+  bool layers = ((const layer_list *)s->own)->count > 0;
   enum {
     SUBSPACE = 1 << SKF_MODEL_SUBSPACE,
     UNION = 1 << SKF_MODEL_UNION,
@@ -36,11 +38,14 @@ static bool check_options_apply(const settings *s, failure *why) {
                  {"shape", s->shape.count > 0, LOW_RANK},
                  {"rank", s->ranks.count > 0, LOW_RANK},
                  {"vectors", s->vectors != NULL, UNION | NETWORK},
+                 {"layer", layers, NETWORK},
                  {"epsilon", s->epsilon > 0, SUBSPACE}};
   for (size_t i = 0; i < sizeof options / sizeof *options; i++)
     if (options[i].given && !(options[i].models & 1 << s->model))
       return REFUSE(why, "--model %s takes no --%s; see `sketchfit plan --help`",
                     skf_model_name(s->model), options[i].name);
+  if (layers && (!s->matrix || s->vectors))
+    return REFUSE(why, "--layer needs --matrix, and takes the place of --vectors");
   if (s->matrix && (s->variation > 0 || s->coherence > 0))
     return REFUSE(why,
                   "--variation and --coherence cannot go with --matrix, which determines them");
@@ -72,6 +77,17 @@ static bool describe_model(const settings *s, described_model *d, failure *why) 
   return true;
 }
 
+static bool find_differences(work *w, skf_model *model, loaded_network *loaded, failure *why) {
+  const int64_t count = 256;
+  array *differences = &w->results[VECTORS];
+  TRY(load_network(w->s->own, &w->s->table, loaded, why));
+  TRY(array_create(differences, w->data.a.element, 2, (int64_t[]){w->data.cols, count}, why));
+  skf_matrix vectors = array_view(differences);
+  model->dimension = loaded->layers[0].weights.cols;
+  return accept_status(
+      w->ctx, skf_network_differences(w->ctx, &loaded->network, w->s->seed, &vectors), why);
+}
+
 static bool plan_for_matrix(work *w, skf_model model, skf_plan_options options, skf_plan *plan,
                             failure *why) {
   const settings *s = w->s;
@@ -87,6 +103,14 @@ static bool plan_for_matrix(work *w, skf_model model, skf_plan_options options, 
       return REFUSE(why, "%s must be a matrix, and real unless A is complex", given->name);
     TRY(array_convert(given, a.dtype, why));
     vectors = array_view(given);
+    model.vectors = &vectors;
+  }
+  if (((const layer_list *)s->own)->count) {
+    loaded_network loaded = {0};
+    bool found = find_differences(w, &model, &loaded, why);
+    network_free(&loaded);
+    TRY(found);
+    vectors = array_view(&w->results[VECTORS]);
     model.vectors = &vectors;
   }
   if (s->output) {
@@ -134,6 +158,10 @@ static bool run_plan(skf_context *ctx, const settings *s, failure *why) {
   return run_work(ctx, s, make_plan, why);
 }
 
+static const option_entry own_options[] = {
+    {0, 0, "layer", "L", parse_layer, 0, "with --matrix: a layer of the network, as in recover"},
+    {0}};
+
 const command plan_command = {
     .id = COMMAND_PLAN,
     .name = "plan",
@@ -154,4 +182,6 @@ const command plan_command = {
         "  sketchfit plan --model subspace --dimension 20 --variation 20\n"
         "  sketchfit plan --model sparse --dimension 256 --sparsity 10\n"
         "  sketchfit plan --matrix A.npy --scores uniform -o best.npy\n",
+    .options = own_options,
+    .own_size = sizeof(layer_list),
     .run = run_plan};

@@ -43,7 +43,8 @@ static skf_status check_options_apply(const skf_recovery *self) {
       {options->project, kind == SKF_MODEL_PROJECTION, "project", "the model projection"},
       {options->network, kind == SKF_MODEL_NETWORK, "a network", "the model network"},
       {options->starts, kind == SKF_MODEL_NETWORK, "starts", "the model network"},
-      {self->model.vectors, kind <= SKF_MODEL_UNION || kind == SKF_MODEL_NETWORK, "vectors", "the model union or subspace"},
+      {self->model.vectors, kind <= SKF_MODEL_UNION || kind == SKF_MODEL_NETWORK, "vectors",
+       "the model union or subspace"},
       {options->points, kind == SKF_MODEL_TONES, "points", "the model tones"},
       {options->parameters, parametric, "parameters", "the model union, network or tones"}};
   for (size_t at = 0; at < sizeof uses / sizeof *uses; at++)

@@ -21,7 +21,7 @@ typedef struct {
   const skf_recovery *problem;
   skf_map scaled;
   const double *factors; /* that scale it, in the engine's memory */
-  double common_factor; /* if they are all equal, and otherwise 0 */
+  double common_factor;  /* if they are all equal, and otherwise 0 */
   double safe_step;
 
   /* The member at hand. */
@@ -30,7 +30,7 @@ typedef struct {
   skf_matrix residual;
   double *readings;
   double penalty, top_penalty; /* the latter is the least that gives x = 0 */
-  double last_length; /* of the step at the last test of this stage */
+  double last_length;          /* of the step at the last test of this stage */
   bool exhausted;
 } path;
 
@@ -45,7 +45,8 @@ static skf_status descend(void *user, double step, skf_matrix from, skf_matrix t
   const path *self = user;
   const skf_map *map = self->problem->map;
   SKF_TRY(skf_map_apply(map, from, self->residual));
-  SKF_TRY(skf_add_scaled(map->engine, self->common_factor, self->residual, -1, self->run.b, self->residual));
+  SKF_TRY(skf_add_scaled(map->engine, self->common_factor, self->residual, -1, self->run.b,
+                         self->residual));
   SKF_TRY(skf_map_adjoint(map, self->residual, to));
   return skf_add_scaled(map->engine, 1, from, -step * self->common_factor, to, to);
 }
@@ -65,7 +66,8 @@ static skf_status test_step(path *self, double accuracy, bool *converged) {
   SKF_TRY(skf_fetch_scalars(engine, self->readings, READINGS, readings));
   if (!isfinite(readings[STEP])) return skf_fail_on_products(self->problem);
   if (readings[ALONG_NEW] < readings[ALONG_OLD]) run->momentum_steps = 0;
-  *converged =      readings[STEP] <= accuracy * run->step * self->penalty + 8 * DBL_EPSILON * readings[SIZE];
+  *converged =
+      readings[STEP] <= accuracy * run->step * self->penalty + 8 * DBL_EPSILON * readings[SIZE];
   if (readings[STEP] > 0.99 * self->last_length) run->step = fmax(0.8 * run->step, self->safe_step);
   self->last_length = readings[STEP];
   return SKF_OK;
@@ -167,9 +169,10 @@ static skf_status refit(const path *self, const nonzeros *kept, skf_matrix b, do
 
 /* Fits the current support by least squares, drops what is left of its false entries, and fits
  * again. It keeps the result if that is exact and has the least sum that an exact fit can, which
- * the penalised problem's dual tells. */
-static skf_status polish(path *self, bool *finished) {
-  const double slack = 1e-3, clear_fall = 1e-2;
+ * the penalised problem's dual tells. A support as large as the data fits anything, so that needs a
+ * sharper dual: it lowers *accuracy, for the stages to come. */
+static skf_status polish(path *self, double *accuracy, bool *finished) {
+  const double slack = 1e-3, clear_fall = 1e-2, crowded = 0.9, sharper = 1e-4;
   const skf_recovery *problem = self->problem;
   skf_case *member = self->member;
   skf_matrix x;
@@ -192,6 +195,11 @@ static skf_status polish(path *self, bool *finished) {
       SKF_TRY(refit(self, &kept, self->run.b, DBL_EPSILON, x, &left));
   }
   *finished = skf_fits_exactly(problem, member, left) && kept.sum <= (1 + slack) * least_sum;
+  if (*finished && *accuracy > sharper &&
+      (double)kept.values.rows > crowded * (double)self->run.b.rows) {
+    *accuracy = sharper;
+    *finished = false;
+  }
   if (!*finished) return SKF_OK;
   member->residual = left;
   return skf_copy(problem->ctx, x, self->run.x);
@@ -221,13 +229,14 @@ static skf_status judge_exact_fit(path *self, const nonzeros *kept) {
 static skf_status reach_exact_fit(path *self) {
   const double proportional = 0.02;
   skf_context *ctx = self->problem->ctx;
+  double accuracy = ROUGH;
   bool finished = false;
   while (!finished && !self->exhausted && self->penalty > DBL_EPSILON * self->top_penalty) {
     double before = self->member->residual;
-    SKF_TRY(solve_stage(self, FALL * self->penalty, ROUGH));
+    SKF_TRY(solve_stage(self, FALL * self->penalty, accuracy));
     if (fabs(self->member->residual / (FALL * before) - 1) > proportional) continue;
     skf_mark mark = skf_scratch_mark(ctx);
-    SKF_TRY(polish(self, &finished));
+    SKF_TRY(polish(self, &accuracy, &finished));
     skf_scratch_rewind(ctx, mark);
   }
   return SKF_OK;
@@ -239,7 +248,8 @@ static skf_status begin_member(path *self, skf_matrix b) {
   skf_matrix host;
   /* The few columns of a sparse iterate have a smaller norm than all of them. */
   double step = fmax(fmin(2 * self->safe_step, 0.6), self->safe_step);
-  self->run = (skf_proximal){&self->scaled, b, step, shrink, self->common_factor > 0 ? descend : NULL, .user = self};
+  self->run = (skf_proximal){
+      &self->scaled, b, step, shrink, self->common_factor > 0 ? descend : NULL, .user = self};
   SKF_TRY(skf_new_block(engine, problem->map->cols, 1, b.dtype, &self->run.x));
   SKF_TRY(skf_new_block(engine, b.rows, 1, b.dtype, &self->residual));
   SKF_TRY(skf_new_scalars(engine, 4, &self->readings));
@@ -287,7 +297,8 @@ skf_status skf_recover_l1(const skf_recovery *problem) {
   if (problem->options.unweighted || shortest >= (1 - SHARP) * problem->longest) {
     self.common_factor = 1 / problem->longest;
     SKF_TRY(skf_constant_vector(problem->ctx, map->cols, self.common_factor, &equal));
-    SKF_TRY(skf_place_array(problem->engine, equal, map->cols * (int64_t)sizeof *equal, &self.factors));
+    SKF_TRY(
+        skf_place_array(problem->engine, equal, map->cols * (int64_t)sizeof *equal, &self.factors));
   }
   SKF_TRY(skf_open_submap(map, NULL, map->cols, self.factors, &self.scaled));
   /* The operator may know its own norm. */

@@ -106,7 +106,7 @@ typedef struct {
   double measurements; /* real numbers */
   /* The fraction left when the same model fits another vector in A's range; 1 if not tried. */
   double decoy;
-  bool scarce;      /* too few measurements to count on the solver finding the minimum */
+  bool scarce;      /* measurements too few, or too alike, to count on finding the minimum */
   bool unexplained; /* a richer model did better than it would on noise */
   bool ambiguous;   /* other members of the class fit as well */
   bool exhausted;   /* the iterations ran out */

@@ -22,16 +22,24 @@ typedef struct {
   skf_matrix b;             /* of the active members, like the next three */
   fitted current, wide, trial;
   fitted best;      /* of every member */
-  double *readings; /* for the stopping test: see the functions below */
+  double *readings; /* for the stopping test */
 } pursuit;
 
-static double *trial_norms(const pursuit *self, double *readings) {
-  return readings + self->active * self->joint;
+/* What the fits of one set leave for the stopping test. */
+typedef struct {
+  double *sizes; /* of each residual: its norm from a direct fit, and its square from LSMR */
+  double *conditions;
+  int32_t *statuses;
+} findings;
+
+/* Those of the wide set and of the trials lie together, so that one copy fetches them. */
+static int64_t reading_count(const pursuit *self) { return 2 * self->active * (self->joint + 2); }
+
+static findings findings_of(const pursuit *self, const fitted *set, double *readings) {
+  if (set == &self->trial) readings += reading_count(self) / 2;
+  double *conditions = readings + self->active * self->joint;
+  return (findings){readings, conditions, (int32_t *)(conditions + self->active)};
 }
-static int32_t *fit_statuses(const pursuit *self, double *readings) {
-  return (int32_t *)(readings + 2 * self->active * self->joint);
-}
-static int64_t reading_count(const pursuit *self) { return self->active * (2 * self->joint + 1); }
 
 int64_t skf_pattern_columns(const skf_pattern *pattern) {
   int64_t blocks = 0;
@@ -124,20 +132,22 @@ static skf_status take_columns(const skf_recovery *problem, int64_t *indices, sk
   return SKF_OK;
 }
 
-static skf_fits fits_of(const pursuit *self, const fitted *set, int64_t first, int64_t count,
-                        double *norms) {
+static skf_fits fits_of(const pursuit *self, const fitted *set, int64_t first, int64_t count) {
+  findings found = findings_of(self, set, self->readings);
   return (skf_fits){.a = self->problem->map->matrix,
                     .b = members_of(self, self->b, first, count),
                     .x = members_of(self, set->values, first, count),
                     .joint = self->joint,
-                    .statuses = fit_statuses(self, self->readings) + first,
-                    .residual_norms = norms + first * self->joint};
+                    .statuses = found.statuses + first,
+                    .residual_norms = found.sizes + first * self->joint,
+                    .conditions = found.conditions + first};
 }
 
-static skf_status fit_directly(const pursuit *self, const fitted *set, double *norms) {
+static skf_status fit_directly(const pursuit *self, const fitted *set) {
   const skf_map *map = self->problem->map;
-  skf_fits all = fits_of(self, set, 0, self->active, norms);
-  if (self->engine->ops->selection->fit_columns && all.a.data && skf_suits_kernels(self->engine, &all))
+  skf_fits all = fits_of(self, set, 0, self->active);
+  if (self->engine->ops->selection->fit_columns && all.a.data &&
+      skf_suits_kernels(self->engine, &all))
     return SKF_SELECT(self->engine, fit_columns, &all, set->rows.data, set->residual);
   int64_t length = set->rows.rows, most = skf_columns_at_once(self->problem, map->rows) / length;
   most = skf_min(skf_max(most, 1), self->active);
@@ -145,7 +155,7 @@ static skf_status fit_directly(const pursuit *self, const fitted *set, double *n
   SKF_TRY(skf_new_block(self->engine, map->rows, most * length, map->dtype, &room));
   for (int64_t first = 0; first < self->active; first += most) {
     int64_t count = skf_min(most, self->active - first);
-    skf_fits fits = fits_of(self, set, first, count, norms);
+    skf_fits fits = fits_of(self, set, first, count);
     fits.a = skf_col_range(room, 0, count * length);
     SKF_TRY(take_columns(self->problem, lists_of(set, first, 0, length).indices, fits.a));
     SKF_TRY(skf_fit_together(self->engine, &fits));
@@ -160,7 +170,8 @@ static skf_status fit_directly(const pursuit *self, const fitted *set, double *n
 /* Starts from the values of another set, unless that is NULL. Later rounds refine the fit, so it
  * need not be sharp. */
 static skf_status fit_iteratively(const pursuit *self, int64_t at, const fitted *start,
-                                  const fitted *set, double *squares) {
+                                  const fitted *set) {
+  double *squares = findings_of(self, set, self->readings).sizes;
   const double reduction = set == &self->wide ? 1e-2 : 1e-3;
   skf_engine *engine = self->engine;
   const skf_map *map = self->problem->map;
@@ -191,18 +202,18 @@ static skf_status fit_iteratively(const pursuit *self, int64_t at, const fitted 
 
 /* Without a matrix, each column of a support costs a product, as half a step of LSMR does. */
 static bool fits_directly(const pursuit *self) {
-  const int64_t most_columns = 64, most_entries = 1 << 18;
+  const int64_t most_columns = 64;
+ int64_t most_entries = skf_min(1 << 18, self->engine->ctx->tuning.budget / 256);
   int64_t columns = self->wide.rows.rows;
   const skf_map *map = self->problem->map;
   return map->matrix.data || (columns <= most_columns && columns * map->rows <= most_entries);
 }
 
-/* `sizes` receives the residual's norms from a direct fit, and their squares from the other. */
-static skf_status fit(const pursuit *self, const fitted *start, const fitted *set, double *sizes) {
+static skf_status fit(const pursuit *self, const fitted *start, const fitted *set) {
   skf_mark mark = skf_scratch_mark(self->engine->ctx);
-  if (fits_directly(self)) SKF_TRY(fit_directly(self, set, sizes));
+  if (fits_directly(self)) SKF_TRY(fit_directly(self, set));
   for (int64_t at = 0; !fits_directly(self) && at < self->active; at++) {
-    SKF_TRY(fit_iteratively(self, at, start, set, sizes));
+    SKF_TRY(fit_iteratively(self, at, start, set));
     skf_scratch_rewind(self->engine->ctx, mark);
   }
   skf_scratch_rewind(self->engine->ctx, mark);
@@ -212,12 +223,11 @@ static skf_status fit(const pursuit *self, const fitted *start, const fitted *se
 static skf_status take_round(const pursuit *self) {
   SKF_TRY(choose_by_correlation(self));
   if (self->round) {
-    SKF_TRY(fit(self, &self->current, &self->wide, self->readings));
+    SKF_TRY(fit(self, &self->current, &self->wide));
     SKF_TRY(
         choose(self, members_of(self, self->wide.values, 0, self->active), 0, NULL, &self->trial));
   }
-  return fit(self, self->round ? &self->wide : NULL, &self->trial,
-             trial_norms(self, self->readings));
+  return fit(self, self->round ? &self->wide : NULL, &self->trial);
 }
 
 /* Moves whole members, which have `joint` columns. The lists are in the engine's memory. */
@@ -253,6 +263,11 @@ static double member_norm(const pursuit *self, const double *sizes, int64_t at) 
   return sqrt(sum);
 }
 
+static double member_condition(const pursuit *self, findings found, int64_t at) {
+  if (!fits_directly(self)) return 1;
+  return found.statuses[at] == SKF_OK ? found.conditions[at] : INFINITY;
+}
+
 /* The stopping test: keeps the trials that improve, and drops the members that have finished. */
 static skf_status review(pursuit *self, skf_matrix all_b, const double *goals,
                          skf_pursued *results) {
@@ -264,16 +279,19 @@ static skf_status review(pursuit *self, skf_matrix all_b, const double *goals,
   SKF_TRY(skf_scratch(ctx, SKF_HOST, 3 * self->active * sizeof *improved, (void **)&improved));
   SKF_TRY(skf_fetch_scalars(self->engine, self->readings, reading_count(self), readings));
   int64_t *owners = improved + self->active, *continuing = owners + self->active;
+  findings trial = findings_of(self, &self->trial, readings);
+  findings wide = self->round ? findings_of(self, &self->wide, readings) : trial;
   for (int64_t at = 0; at < self->active; at++) {
     int64_t member = self->members[at];
     skf_pursued *result = &results[member];
-    double before = result->residual, residual = member_norm(self, trial_norms(self, readings), at);
+    double before = result->residual, residual = member_norm(self, trial.sizes, at);
     if (!isfinite(residual)) return skf_fail_on_products(self->problem);
     result->rounds++;
-    result->wide_residual = self->round ? member_norm(self, readings, at) : residual;
+    result->wide_residual = member_norm(self, wide.sizes, at);
+    result->wide_condition = member_condition(self, wide, at);
     if (residual >= before) continue;
     result->residual = residual;
-    result->deficient = fits_directly(self) && fit_statuses(self, readings)[at] != SKF_OK;
+    result->condition = member_condition(self, trial, at);
     improved[count] = at;
     owners[count++] = member;
     if (residual <= goals[member] || residual > (1 - SKF_LEAST_PROGRESS) * before) continue;

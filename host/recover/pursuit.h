@@ -17,8 +17,10 @@ typedef struct {
   double residual;
   double wide_residual; /* with `extra` more blocks, those best correlated with the residual */
   int64_t extra, rounds;
+  /* Of the support's unit columns, and of the wide one's. Infinite if they are dependent; 1 if the
+   * fits were LSMR's. */
+  double condition, wide_condition;
   bool exhausted; /* the rounds ran out */
-  bool deficient; /* the support's columns are dependent */
 } skf_pursued;
 
 /* For each member, in host memory: its support, ascending, and the entries of x there. */

@@ -157,22 +157,35 @@ static bool leaves_structure(const sections *self, int64_t blocks, const skf_pur
                           result->wide_residual / result->residual);
 }
 
+/* Chance is reckoned for generic rows. Nearly dependent columns, or a decoy that fits better than
+ * chance, show that these are not: a small residual then says little of x. */
 static skf_status judge_member(const sections *self, int64_t at, int64_t blocks) {
+  const double generic_condition = 30, search_margin = 3;
   const skf_recovery *problem = &self->problem;
   const skf_pursued *result = &self->results[at];
   skf_case *member = case_of(self, at);
   skf_evidence evidence = skf_first_evidence(problem, skf_block_freedom(problem, blocks));
-  evidence.ambiguous = result->deficient;
+  bool exact = skf_fits_exactly(problem, member, member->residual);
+  double fraction = fmax(member->residual / member->norm, DBL_EPSILON);
+  evidence.ambiguous =
+      result->condition > generic_condition &&
+      result->condition * fraction > (exact ? sqrt(problem->options.tolerance) : 1);
   evidence.exhausted = result->exhausted;
-  if (blocks && !skf_fits_exactly(problem, member, member->residual)) {
+  if (blocks && !exact) {
     skf_model model = problem->model;
     model.sparsity = blocks;
     SKF_TRY(skf_find_scarcity(problem, &model, &evidence.scarce));
+    evidence.scarce |= result->extra && result->wide_condition > generic_condition;
+    /* A search that misses small entries takes them for noise, so it must show more. */
+    evidence.scarce |= self->searching && !skf_beats_chance(evidence.measurements, evidence.freedom,
+                                                            search_margin * fraction);
     evidence.unexplained = leaves_structure(self, blocks, result);
   }
   member->stop = skf_judge(problem, member, &evidence);
   if (!blocks || skf_stop_status(member->stop) != SKF_OK) return SKF_OK;
   SKF_TRY(try_decoy(self, blocks, &evidence.decoy));
+  evidence.scarce |=
+      result->extra && skf_beats_chance(evidence.measurements, evidence.freedom, evidence.decoy);
   member->stop = skf_judge(problem, member, &evidence);
   return SKF_OK;
 }

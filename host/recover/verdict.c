@@ -92,12 +92,13 @@ skf_status skf_explain_stop(const skf_recovery *self, const skf_recover_report *
                     " iterations came first, at a residual of %.3g of |b|",
                     which, member->iterations, fraction);
   default:
-    return skf_fail(self->ctx, SKF_NOT_CONVERGED,
-                    "%sthe solver stalled at a residual of %.3g of |b|%s", which, fraction,
-                    self->options.noise > 0
-                        ? ", above the noise level; the model may be too small, or the "
-                          "measurements too few"
-                        : "; the model may be too small, or the measurements too few. If noise "
-                          "explains this, give its level");
+    return skf_fail(
+        self->ctx, SKF_NOT_CONVERGED, "%sthe solver stalled at a residual of %.3g of |b|%s", which,
+        fraction,
+        self->options.noise > 0
+            ? ", above the noise level; the model may be too small, or the "
+              "measurements too few"
+            : "; the model may be too small, or the measurements too few or too alike. If noise "
+              "explains this, give its level");
   }
 }

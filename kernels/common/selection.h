@@ -51,6 +51,7 @@ typedef struct {
   double ridge;
   int32_t *statuses;      /* output, for each member */
   double *residual_norms; /* optional output, for each column of x */
+  double *conditions;     /* optional output, for each member */
 } skf_fits;
 
 /* residual = b - a x for each member, whose `a` has x.rows neighbouring columns. */
@@ -88,8 +89,8 @@ typedef struct skf_selection_ops {
   skf_status (*move)(skf_device_state *state, const skf_move *move);
   skf_status (*misfit)(skf_device_state *state, const skf_misfit *misfit);
   /* Optional, for members within the batch kernels' limits: `move` of the columns of fits->a that
-   * `columns` lists, solve_batch on those, and `misfit` unless `residual` has NULL data. Each member
-   * stays in one core's cache throughout. */
+   * `columns` lists, solve_batch on those, and `misfit` unless `residual` has NULL data. Each
+   * member stays in one core's cache throughout. */
   skf_status (*fit_columns)(skf_device_state *state, const skf_fits *fits, const int64_t *columns,
                             skf_matrix residual);
   skf_status (*place)(skf_device_state *state, const skf_placing *placing);
@@ -116,7 +117,8 @@ SKF_INLINE double *skf_work_entry(skf_matrix m, int64_t row, int64_t col) {
 
 /* Each member has `cols` neighbouring columns of `m`, or all of them if there are no more. */
 SKF_INLINE skf_batch skf_side_by_side(skf_matrix m, int64_t cols) {
-  skf_batch batch = {m.data, m.rows, cols, m.cols > cols ? cols * m.ld : 0, 1, m.ld, NULL, NULL, m.dtype, m.memory};
+  skf_batch batch = {m.data, m.rows,  cols,    m.cols > cols ? cols * m.ld : 0, 1, m.ld, NULL,
+                     NULL,   m.dtype, m.memory};
   return batch;
 }
 
@@ -131,6 +133,7 @@ SKF_INLINE void skf_describe_fits(const skf_fits *fits, int64_t most_width, skf_
   job->ridge = fits->ridge;
   job->statuses = fits->statuses;
   job->residual_norms = fits->residual_norms;
+  job->conditions = fits->conditions;
 }
 
 SKF_INLINE int64_t skf_row_name(const skf_choice *choice, int64_t member, int64_t row) {

@@ -249,7 +249,7 @@ def _c_callback(function: Callable[[Any], Any], name: str, batched: bool) -> Any
         out[...] = result.reshape(out.shape)
 
     def run(user: Any, x: Any, y: Any, stream: Any) -> int:
-        given, out = block_as_array(x), _as_array(y)
+        given, out = block_as_array(x), block_as_array(y)
         for column in [slice(None)] if batched else range(x.cols):
             write(out[:, column], given[:, column])
         return 0

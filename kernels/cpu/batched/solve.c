@@ -227,7 +227,8 @@ skf_status skf_cpu_solve_batch(skf_device_state *state, const skf_batch_job *job
   int64_t threads;
   SKF_TRY(make_plan(state, job, &plan, &threads));
   plan.window = window_for(job, threads, state->leaves->lanes);
-  SKF_TRY(share_design(state, (char *)plan.site.careful - (char *)plan.site.vectors, &plan, &design));
+  SKF_TRY(
+      share_design(state, (char *)plan.site.careful - (char *)plan.site.vectors, &plan, &design));
   skf_run_tasks(solve_window, &plan, skf_ceil_div(job->count, plan.window), threads);
   skf_cpu_rewind(state, mark);
   return SKF_OK;

@@ -68,7 +68,7 @@ typedef struct {
   const int64_t *columns;
   skf_matrix residual, room; /* the latter has the columns of `members` for each thread */
   int64_t members;           /* in a task */
-  int64_t width; /* the most that the solver takes */
+  int64_t width;             /* the most that the solver takes */
   const void *solver;
 } fitting;
 
@@ -81,6 +81,7 @@ static void fit_members(void *shared, int64_t task, int thread) {
   fits.b = skf_col_range(fits.b, first * joint, count * joint);
   fits.x = skf_col_range(fits.x, first * joint, count * joint);
   fits.statuses += first;
+  if (fits.conditions) fits.conditions += first;
   if (fits.residual_norms) fits.residual_norms += first * joint;
   skf_move taking = {job->all.a, fits.a, job->columns + first * length, NULL, fits.a.cols};
   for (int64_t part = 0; part * columns_in_task(&taking) < taking.count; part++)
@@ -88,8 +89,10 @@ static void fit_members(void *shared, int64_t task, int thread) {
   skf_batch_job batch = {0};
   skf_describe_fits(&fits, job->width, &batch);
   skf_cpu_solve_on_thread(job->solver, &batch, thread);
-  skf_misfit left = {fits.a, fits.x, fits.b, skf_col_range(job->residual, first * joint, count * joint), joint};
-  for (int64_t col = 0; left.residual.data && col < fits.b.cols; col++) find_misfit(&left, col, thread);
+  skf_misfit left = {fits.a, fits.x, fits.b,
+                     skf_col_range(job->residual, first * joint, count * joint), joint};
+  for (int64_t col = 0; left.residual.data && col < fits.b.cols; col++)
+    find_misfit(&left, col, thread);
 }
 
 static skf_status fit_columns(skf_device_state *state, const skf_fits *fits, const int64_t *columns,
@@ -102,8 +105,10 @@ static skf_status fit_columns(skf_device_state *state, const skf_fits *fits, con
   int64_t threads, bytes = fits->b.rows * fits->x.rows * skf_entry_bytes(fits->b.dtype);
   skf_describe_fits(fits, job.width, &whole);
   SKF_TRY(skf_cpu_open_batch_solver(state, &whole, &job.solver, &threads));
-  job.members = skf_min(skf_min(state->leaves->lanes, skf_ceil_div(whole.count, threads)), skf_max(most_bytes / bytes, 1));
-  SKF_TRY(skf_cpu_matrix(state, fits->b.rows, threads * job.members * fits->x.rows, fits->b.dtype, &job.room));
+  job.members = skf_min(skf_min(state->leaves->lanes, skf_ceil_div(whole.count, threads)),
+                        skf_max(most_bytes / bytes, 1));
+  SKF_TRY(skf_cpu_matrix(state, fits->b.rows, threads * job.members * fits->x.rows, fits->b.dtype,
+                         &job.room));
   skf_run_tasks(fit_members, &job, skf_ceil_div(whole.count, job.members), threads);
   skf_cpu_rewind(state, mark);
   return SKF_OK;
@@ -137,8 +142,7 @@ static void shrink_rows(void *shared, int64_t task, int thread) {
 static skf_status shrink(skf_device_state *state, double threshold, skf_matrix column) {
   (void)state;
   skf_run_tasks(shrink_rows, &(shrinking){threshold, column},
-                skf_ceil_div(column.rows, TASK_ENTRIES),
-                skf_threads_for(column.rows * COPY_WORK));
+                skf_ceil_div(column.rows, TASK_ENTRIES), skf_threads_for(column.rows * COPY_WORK));
   return SKF_OK;
 }
 
@@ -208,7 +212,7 @@ const skf_selection_ops skf_cpu_selection = {.choose = skf_cpu_choose,
                                              .move = move,
                                              .misfit = misfit,
                                              .fit_columns = fit_columns,
-.place = place,
+                                             .place = place,
                                              .shrink = shrink,
                                              .orthonormalise = orthonormalise,
                                              .activate = activate,

@@ -68,7 +68,7 @@ skf_status waves(skf_device_state *state, const skf_waves *job) {
 
 } // namespace
 
-const skf_selection_ops selection_table = {choose, move,           misfit, nullptr, place,
+const skf_selection_ops selection_table = {choose, move,           misfit,   nullptr, place,
                                            shrink, orthonormalise, activate, waves};
 
 } // namespace skf

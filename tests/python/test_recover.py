@@ -1,0 +1,185 @@
+"""sketchfit.recover, and the examples and benchmarks of its manual page."""
+
+import json
+import re
+import runpy
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.optimize
+import scipy.sparse
+import scipy.sparse.linalg
+import sketchfit
+from sketchfit import operators
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(2)
+
+
+def error(found, truth):
+    assert found.shape == truth.shape
+    return np.linalg.norm(found - truth) / np.linalg.norm(truth)
+
+
+def sparse_signal(random, size, nonzeros):
+    x = np.zeros(size)
+    x[random.choice(size, nonzeros, replace=False)] = random.normal(size=nonzeros)
+    return x
+
+
+@pytest.mark.parametrize("model", ["sparse", "sparse:5", "l1"])
+@pytest.mark.parametrize(
+    "form", [np.asarray, scipy.sparse.csr_matrix, scipy.sparse.linalg.aslinearoperator]
+)
+def test_every_form_of_a(random, form, model):
+    a, x = random.normal(size=(50, 120)), sparse_signal(random, 120, 5)
+    found = sketchfit.recover(form(a), a @ x, model)
+    assert (found.status, found.stop, found.sparsity) == ("ok", "exact", 5)
+    assert error(found.x, x) < 1e-13
+
+
+@pytest.mark.parametrize("dtype", [np.complex128, np.complex64])
+@pytest.mark.parametrize("model", ["sparse:60", "sparse", "l1"])
+def test_partial_fourier_in_a_few_vectors_of_memory(random, model, dtype):
+    x, rows = sparse_signal(random, 4096, 60), random.choice(4096, 700, replace=False)
+    b = np.fft.fft(x, norm="ortho")[rows].astype(dtype)
+    found = sketchfit.recover(operators.fourier(4096)[rows], b, model, memory=100 * 16 * 4096)
+    assert found.x.dtype == dtype and found.sparsity == 60
+    assert error(found.x, x) < (1e-10 if dtype == np.complex128 else 1e-6)
+
+
+def test_basis_pursuit_is_the_linear_programs_minimum(random):
+    a, b = random.normal(size=(10, 30)) * random.uniform(0.5, 2, 30), random.normal(size=10)
+    for unweighted in (False, True):
+        weights = np.ones(30) if unweighted else np.linalg.norm(a, axis=0)
+        best = scipy.optimize.linprog(np.tile(weights, 2), A_eq=np.hstack([a, -a]), b_eq=b)
+        with pytest.raises(sketchfit.Error, match="cannot tell it") as raised:
+            sketchfit.recover(a, b, "l1", unweighted=unweighted)
+        assert raised.value.result.stop == "ambiguous"
+        assert weights @ abs(raised.value.result.x) == pytest.approx(best.fun, rel=1e-3)
+
+
+def test_a_penalty_gives_the_lasso(random):
+    lasso = pytest.importorskip("sklearn.linear_model").Lasso
+    a, b = random.normal(size=(30, 50)) * random.uniform(0.5, 2, 50), random.normal(size=30)
+    theirs = lasso(0.1 * abs(a.T @ b).max() / 30, fit_intercept=False, tol=1e-13, max_iter=10**5)
+    found = sketchfit.recover(a, b, "l1", penalty=0.1, unweighted=True)
+    assert found.stop == "optimal" and error(found.x, theirs.fit(a, b).coef_) < 1e-6
+
+
+def test_a_batch_reports_by_member(random):
+    a = random.normal(size=(60, 100))
+    x = np.array([sparse_signal(random, 100, 4) for _ in range(3000)]).T
+    b = a @ x
+    b[:, 1], b[3, 2500] = random.normal(size=60), np.nan
+    found = sketchfit.recover(a, b, sparsity=4)
+    assert found.failed == 2 and list(np.flatnonzero(found.status)) == [1, 2500]
+    assert [sketchfit.STOPS[code] for code in found.stop[[0, 1, 2500]]] == ["exact", "stalled", "non_finite"]
+    assert error(found.x[:, found.status == 0], x[:, found.status == 0]) < 1e-13
+
+
+def test_sparse_random_features(random):
+    """Six of 300 features, from 120 points."""
+    phases, frequencies = random.uniform(0, 2 * np.pi, 300), 2 * random.normal(size=(4, 300))
+    points, fresh = random.normal(size=(120, 4)), random.normal(size=(500, 4))
+    coefficients = sparse_signal(random, 300, 6)
+    a, elsewhere = (np.cos(phases + z @ frequencies) for z in (points, fresh))
+    for model in ("sparse", "l1"):
+        found = sketchfit.recover(a, a @ coefficients, model)
+        assert error(elsewhere @ found.x, elsewhere @ coefficients) < 1e-12
+
+
+def test_structured_models_by_keyword(random):
+    a, x = random.normal(size=(70, 96)), np.outer(random.normal(size=8), random.normal(size=12))
+    assert error(sketchfit.recover(a, a @ x.ravel(), "lowrank", shape=(8, 12), rank=1).x, x.ravel()) < 1e-8
+    x[2:] = 0
+    assert sketchfit.recover(a, a @ x.ravel(), "blocks", width=12).sparsity == 24
+    assert sketchfit.recover(a, a @ x.ravel(), "levels:24:24,72:1").sparsity == 24
+    vectors = random.normal(size=(96, 12))
+    found = sketchfit.recover(a, a @ vectors[:, [4, 11]], "union", vectors=vectors, pieces=4)
+    assert list(found.piece) == [1, 3] and error(found.x, vectors[:, [4, 11]]) < 1e-13
+    points = random.uniform(-1, 1, 30)
+    found = sketchfit.recover(None, 2 * np.sin(9 * points), "tones:2:-20:20", points=points)
+    assert error(found.frequencies, np.array([-9, 9])) < 1e-9
+    assert error(found.amplitudes, np.array([1j, -1j])) < 1e-9
+
+
+def test_networks(random):
+    inner, outer, latent = random.normal(size=(12, 3)), random.normal(size=(40, 12)), random.normal(size=3)
+    a, x = random.normal(size=(20, 40)), outer @ np.tanh(inner @ latent + 1)
+
+    def generate(z):
+        return outer @ np.tanh(inner @ z + 1)
+
+    def jacobian(z):
+        return outer / np.cosh(inner @ z + 1) ** 2 @ inner
+
+    networks = [
+        sketchfit.Network([(inner, np.ones(12), "tanh"), outer]),
+        sketchfit.Network(generate, latent=3),
+        sketchfit.Network(generate, latent=3, jacobian=jacobian),
+    ]
+    for network in networks:
+        found = sketchfit.recover(a, a @ x, "network", network=network)
+        assert error(found.x, x) < 1e-8 and error(found.latent, latent) < 1e-7
+        assert error(network.differences(5), networks[0].differences(5)) < 1e-14
+
+
+def test_a_callbacks_exception_comes_back(random):
+    a, b = random.normal(size=(10, 20)), random.normal(size=10)
+    with pytest.raises(ZeroDivisionError):
+        sketchfit.recover(a, b, "projection", project=lambda x: 1 / 0)
+    with pytest.raises(ValueError, match=r"project returned shape \(3,\)"):
+        sketchfit.recover(a, b, "projection", project=lambda x: x[:3])
+    with pytest.raises(ValueError, match="NaN or infinity"):
+        sketchfit.recover(a, b, "network", network=sketchfit.Network(lambda z: [np.nan] * 20, latent=2))
+
+
+@pytest.mark.parametrize(
+    "options, words",
+    [
+        ({"model": "dense"}, "must be one of"),
+        ({"model": "blocks:2"}, "blocks:SPARSITY:WIDTH"),
+        ({"model": "sparse:2", "sparsity": 3}, "already gives sparsity"),
+        ({"sparsity": 11}, "only 10 measurements"),
+        ({"sparsity": 0}, "leave it out"),
+        ({"rank": 2}, "takes no rank"),
+        ({"model": "l1", "sparsity": 2}, "with no sparsity"),
+        ({"model": "tones", "sparsity": 2}, "need `points`"),
+        ({"model": "network"}, "needs layers"),
+        ({"vectors": np.eye(20)}, "vectors needs"),
+    ],
+)
+def test_refusals(random, options, words):
+    with pytest.raises(ValueError, match=words):
+        sketchfit.recover(random.normal(size=(10, 20)), random.normal(size=10), **options)
+
+
+def test_arrays_on_a_gpu_stay_there(random, gpu):
+    a, x = random.normal(size=(30, 50)), np.array([sparse_signal(random, 50, 3) for _ in "ab"]).T
+    found = sketchfit.recover(gpu.asarray(a), gpu.asarray(a @ x), "sparse:3")
+    assert found.device == "cuda:0" and not found.status.get().any()
+    assert error(found.x.get(), x) < 1e-13
+
+
+def test_the_manuals_examples_run():
+    names = {}
+    for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs/recovery.md").read_text(), re.S):
+        exec(example, names)
+    assert error(names["found"].x, names["x"]) < 1e-10
+
+
+@pytest.mark.parametrize("case, peer", [("sklearn", "sklearn"), ("noise 0.01", "spgl1"), ("torch", "torch")])
+def test_benchmark_runs(case, peer, monkeypatch, capsys):
+    pytest.importorskip(peer)
+    monkeypatch.syspath_prepend(ROOT / "bench/python")
+    monkeypatch.setattr(sys, "argv", ["", "--quick", "--json", "--device=cpu", "--only", case])
+    runpy.run_module("recovery", run_name="__main__")
+    ours, theirs = json.loads(capsys.readouterr().out)["rows"][:2]
+    assert ours["error"] < 1.01 * theirs["error"] + 1e-14 < 0.02

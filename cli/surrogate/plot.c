@@ -42,14 +42,14 @@ static void draw_agreement(figure *f, const char *name, const skf_output_summary
   range both = points->x;
   range_include(&both, points->y.low);
   range_include(&both, points->y.high);
-  char text[160];
+  char text[160], label[80] = "observed (some samples cannot be left out)";
+  if (isfinite(of->loo_error))
+    snprintf(label, sizeof label, "observed (leave-one-out error %.3g)", of->loo_error);
   snprintf(text, sizeof text, "Predicted against observed %s", excerpt_of(span_of(name)).text);
-  panel p = figure_panel(f, text, (axis){"observed", both},
-                         (axis){"predicted without that sample", both});
+  panel p =
+      figure_panel(f, text, (axis){label, both}, (axis){"predicted without that sample", both});
   panel_guide(&p, 0, 1);
   panel_cloud(&p, points);
-  snprintf(text, sizeof text, "leave-one-out error %.3g", of->loo_error);
-  panel_note(&p, isfinite(of->loo_error) ? text : "some samples cannot be left out");
 }
 
 static void draw(FILE *file, const void *content) {

@@ -79,8 +79,9 @@ def test_a_sparse_fit_has_more_terms_than_runs():
     found = fit(simulate(40, 9), "--sparse", degree=9)
     assert (found["terms"], found["terms_kept"]) == (55, 6)
     check_cubic(found["outputs"]["y"])
-    noise = simulate(40, 9) | {"y": np.random.default_rng(0).normal(size=40)}
-    assert fit(noise, "--sparse", degree=9)["terms_kept"] == 1
+    runs, noises = simulate(40, 9), np.random.default_rng(0).normal(size=(9, 40))
+    kept = [fit(runs | {"y": noise}, "--sparse", degree=9)["terms_kept"] for noise in noises]
+    assert np.median(kept) == 1  # by chance, some term may predict one draw of noise
 
 
 def test_a_mass_matrix_in_any_form():

@@ -53,7 +53,7 @@ def test_bases_and_draws_follow_their_laws(law, rule, frozen):
 
 @pytest.mark.parametrize("index", [1, 3, 12, 40])
 def test_one_term_is_drawn_by_its_square(index):
-    points = sketchfit.design("uniform:-1:1", indices=[[index]], count=50000).points
+    points = sketchfit.design("uniform:-1:1", indices=[[index]], count=300000).points
     square = (np.polynomial.Legendre.basis(index) ** 2 * (index + 0.5)).integ(lbnd=-1)
     assert stats.kstest(points[:, 0], square).pvalue > 1e-3
 

@@ -14,7 +14,7 @@ static int last_sharing(int k, int count) {
 }
 
 /* At least four for each of the factor's arches. */
-static int64_t cells_for(int k) { return 512 + 16 * (int64_t)k; }
+static int64_t cells_for(int k) { return 1024 + 16 * (int64_t)k; }
 
 typedef struct {
   const skf_input *input;

@@ -215,8 +215,8 @@ static void draw_uniforms(uint64_t seed, int64_t first, uint32_t draw, double *r
   }
 }
 
-INLINE double draw_coordinate(const skf_point_job *job, int64_t point, int input, int k,
-                              double uniform) {
+INLINE double draw_standard(const skf_point_job *job, int64_t point, int input, int k,
+                            double uniform) {
   double t;
   for (uint32_t attempt = 0;; attempt++) {
     int32_t cap = skf_propose(job, input, k, uniform, &t);
@@ -226,7 +226,7 @@ INLINE double draw_coordinate(const skf_point_job *job, int64_t point, int input
     if (skf_accept(job, input, k, cap, skf_uniform_from(words.v[0], words.v[1]), &t)) break;
     uniform = skf_uniform_from(words.v[2], words.v[3]);
   }
-  return skf_in_own_units(&job->axes[input], &job->laws[input], t);
+  return t;
 }
 
 /* From the input's own law, or the arcsine law. Neither a flat law nor that needs a branch. */
@@ -235,16 +235,14 @@ static void draw_column(const skf_point_job *job, int64_t first, int input, cons
   skf_axis axis = job->axes[input];
   skf_standard_law law = job->laws[input];
   double x[TILE], *out = skf_address(points, 0, input);
-  axis.logarithmic = false;
   if (job->rule == SKF_DRAW_ARCSINE && !axis.periodic) {
-    for (int i = 0; i < TILE; i++)
-      x[i] = skf_in_own_units(&axis, &law, skf_arcsine_point(uniforms[i]));
+    for (int i = 0; i < TILE; i++) x[i] = skf_arcsine_point(uniforms[i]);
   } else if (law.flat) {
-    EACH_LANE x[i] = skf_in_own_units(&axis, &law, skf_flat_point(&law, uniforms[i]));
+    for (int i = 0; i < TILE; i++) x[i] = skf_flat_point(&law, uniforms[i]);
   } else {
-    for (int i = 0; i < points.rows; i++)
-      x[i] = draw_coordinate(job, first + i, input, 0, uniforms[i]);
+    for (int i = 0; i < TILE; i++) x[i] = draw_standard(job, first + i, input, 0, uniforms[i]);
   }
+  for (int i = 0; i < TILE; i++) x[i] = skf_in_own_units(&axis, &law, x[i]);
   for (int64_t i = 0, step = skf_row_step(points); i < points.rows; i++) out[i * step] = x[i];
 }
 
@@ -262,9 +260,10 @@ static void draw(const skf_point_job *given, int64_t first, skf_matrix points, d
     int32_t term = skf_pick_term(&job, table[i]);
     for (int32_t at = job.starts[term]; at < job.starts[term + 1]; at++) {
       int32_t entry = job.factors[at], input = job.input_of[entry];
+      double t = draw_standard(&job, first + i, input, entry - job.axes[input].first + 1,
+                               table[(int64_t)(1 + input) * TILE + i]);
       out[i * row_step + input * col_step] =
-          draw_coordinate(&job, first + i, input, entry - job.axes[input].first + 1,
-                          table[(int64_t)(1 + input) * TILE + i]);
+          skf_in_own_units(&job.axes[input], &job.laws[input], t);
     }
   }
 }

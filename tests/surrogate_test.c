@@ -1,5 +1,6 @@
 /* Every kind of sample recovers a function of the space, and every fault is named. */
 #include "support/spaces.h"
+#include "support/starve.h"
 
 static const skf_surrogate_options plain = {0};
 
@@ -249,4 +250,24 @@ TEST(a_saved_surrogate_predicts_the_same_bits) {
     skf_model_file_destroy(written);
     skf_model_file_destroy(read);
   }
+}
+
+static skf_status design_fit_and_predict(skf_context *ctx, void *user) {
+  skf_samples samples = *(skf_samples *)user;
+  skf_space space = space_of(NULL, 1, 1);
+  skf_surrogate *surrogate = NULL;
+  double predicted[6];
+  skf_matrix values = skf_view(predicted, 6, 1, SKF_COLUMN_MAJOR, SKF_FLOAT64);
+  skf_status status = skf_choose_points(ctx, &space, NULL, &samples.points, &samples.weights, NULL);
+  if (status == SKF_OK) status = skf_surrogate_fit(ctx, &space, &samples, NULL, &surrogate);
+  if (status == SKF_OK)
+    status = skf_surrogate_predict(ctx, surrogate, &samples.points, 0, &values, NULL);
+  skf_surrogate_destroy(surrogate);
+  return status;
+}
+
+TEST(any_allocation_may_fail) {
+  skf_space space = space_of(NULL, 1, 1);
+  skf_samples samples = samples_of(&space, 6, random_matrix(2, 1, SKF_FLOAT64));
+  check_allocation_failures(design_fit_and_predict, &samples);
 }

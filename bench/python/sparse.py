@@ -38,7 +38,7 @@ def make_problem(rows: int, cols: int, condition: float) -> tuple[Any, Any, Any]
 
 
 def compare(bench: Bench, rows: int, cols: int, condition: float) -> None:
-    case = f"{rows} x {cols}, condition {condition:g}"
+    case = f"{rows} x {cols}, condition 1e{np.log10(condition):02.0f}"
     if not bench.wants(case):
         return
     a, b, exact = make_problem(rows, cols, condition)
@@ -48,7 +48,8 @@ def compare(bench: Bench, rows: int, cols: int, condition: float) -> None:
     }
     if condition == 1:
         entries["scipy lsmr, 1e-10"] = lambda: scipy.sparse.linalg.lsmr(a, b, 0, 1e-10, 1e-10)[0]
-    bench.compare(case, entries, lambda x: np.linalg.norm(x - exact) / np.linalg.norm(exact))
+    length = np.linalg.norm(exact)
+    bench.compare(case, entries, lambda x: float(np.linalg.norm(x - exact) / length))
 
 
 def main() -> None:

@@ -143,14 +143,14 @@ static __attribute__((noinline)) void add_row(skf_cell *const *lines, int64_t ow
  * their few products would cost as much as those. */
 enum { SHORTEST_UNROLLED = 3, LONGEST_UNROLLED = 8 };
 
-SKF_SPECIALISED void add_pairs(skf_cell *const *lines, const fixed_term *restrict terms,
-                               int count) {
+SKF_SPECIALISED void add_pairs(skf_cell *const *lines, const fixed_term *terms, int count) {
 #pragma GCC unroll 8
   for (int first = 0; first < count; first++) {
     skf_cell *line = lines[terms[first].column];
+    int64_t value = terms[first].value;
 #pragma GCC unroll 8
     for (int second = first; second < count; second++)
-      add_product(terms[first].value, terms[second].value, line + terms[second].column);
+      add_product(value, terms[second].value, line + terms[second].column);
   }
 }
 
@@ -169,11 +169,15 @@ static __attribute__((noinline)) void add_short_row(skf_cell *const *lines, cons
 SKF_SPECIALISED void sum_rows(skf_csr a, const gram_job *job, int64_t copy, const cell_share *share,
                               fixed_term *restrict terms) {
   const skf_rows dense = job->rows->dense;
+  const int64_t ahead = 128; /* entries to prefetch: the scattered cells distract the hardware */
   bool all_pairs = !share->mask && dense.b.cols * skf_parts(a.dtype) <= 1;
   int64_t end = skf_stretch_start(&job->rows->a, copy + 1, job->copies);
   for (int64_t i = skf_stretch_start(&job->rows->a, copy, job->copies); i < end; i++) {
     skf_sparse_row row = skf_open_row(&a, &dense, i);
     if (row.root == 0) continue;
+    int64_t coming = skf_min(row.start + ahead, a.entries);
+    __builtin_prefetch((const char *)a.values + coming * skf_entry_bytes(a.dtype));
+    __builtin_prefetch((const char *)a.columns + coming * skf_index_bytes(a.index_type));
     for (int64_t at = 0; at < row.terms; at++) {
       skf_row_term term = skf_term_of(&a, &dense, &row, at);
       double unit = job->units[term.column >> skf_is_complex(a.dtype)];

@@ -3,6 +3,7 @@
 #include "support/reference.h"
 #include "support/solving.h"
 #include "support/sparse.h"
+#include "support/starve.h"
 
 static answer solve_sparse(request asked, csr_form form) {
   skf_csr a = compressed(asked.a, form);
@@ -242,4 +243,31 @@ TEST(beyond_the_limit_lsmr_takes_over_or_the_call_is_refused) {
   CHECK_MESSAGE("leverage needs a factor");
   CHECK_STATUS(skf_lstsq_sparse(context, &a, &b, NULL, &values, NULL), SKF_INVALID_ARGUMENT);
   CHECK_MESSAGE("X overlaps A");
+}
+
+typedef struct {
+  skf_csr a;
+  skf_matrix b, x, scores;
+  skf_method method;
+} starved_problem;
+
+static skf_status solve_and_score(skf_context *ctx, void *user) {
+  starved_problem *problem = user;
+  skf_lstsq_options options = {sizeof options, .method = problem->method};
+  skf_status status = skf_lstsq_sparse(ctx, &problem->a, &problem->b, &options, &problem->x, NULL);
+  if (!skf_has_answer(status) || problem->method == SKF_METHOD_LSMR) return status;
+  return skf_scores_sparse(ctx, &problem->a, NULL, &problem->scores, NULL);
+}
+
+TEST(every_allocation_may_fail) {
+  skf_matrix tall = listed_matrix(4, 3, (double[]){1, 0, 1, 0, 2, 2, 3, 0, 3, 0, 1, 1});
+  for (int trial = 0; trial < 3; trial++) {
+    describe_case("trial %d", trial);
+    skf_matrix a = trial == 1 ? skf_transposed(tall) : tall;
+    starved_problem problem = {compressed(a, (csr_form){.jumbled = true, .on_host = true}),
+                               random_matrix(a.rows, 1, a.dtype), new_matrix(a.cols, 1, a.dtype),
+                               new_matrix(a.rows, 1, SKF_FLOAT64),
+                               trial == 2 ? SKF_METHOD_LSMR : SKF_METHOD_EXACT};
+    check_allocation_failures(solve_and_score, &problem);
+  }
 }

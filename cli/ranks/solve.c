@@ -5,9 +5,11 @@
 #include <sys/stat.h>
 
 #include "io/array_file.h"
+#include "io/sparse.h"
 #include "ranks/launch.h"
 #include "solve/checkpoint.h"
 #include "solve/pieces.h"
+#include "solve/sparse.h"
 
 typedef struct {
   array_reader readers[INPUTS];
@@ -32,7 +34,10 @@ static bool open_whole(const settings *s, work *w, failure *why) {
   if (checkpoint_path(s)) return REFUSE(why, "ranks cannot share a --checkpoint");
   TRY(check_shareable(s->operands[0], why) && check_shareable(s->operands[1], why) &&
       check_shareable(s->weights, why));
-  TRY(open_problem(s, w->readers, &w->whole, why));
+  keep_sparse(&w->whole.a, s->memory);
+  TRY(open_problem(s, w->readers, &w->whole, why) && check_holding(s, &w->whole, why));
+  if (must_be_held(s, &w->whole))
+    return REFUSE(why, "ranks cannot share a sparse A, or --method lsmr: solve it without mpirun");
   /* Text does not say how many rows it has. */
   for (int i = 0; i < INPUTS; i++)
     if (w->readers[i].kind == READ_TEXT) TRY(reader_load(&w->readers[i], why));
@@ -98,7 +103,7 @@ static bool share_explanation(skf_context *ctx, failure *why) {
   return false;
 }
 
-static bool solve_held(skf_context *ctx, const settings *s, work *w, failure *why) {
+static bool solve_at_once(skf_context *ctx, const settings *s, work *w, failure *why) {
   if (take_own_rows(w, why) && create_outputs(s, &w->own, &w->found, why) &&
       solve_together(ctx, s, &w->own, NULL, &w->found, why))
     return true;
@@ -124,7 +129,7 @@ static bool solve_streamed(skf_context *ctx, const settings *s, work *w, failure
 
 static bool solve(skf_context *ctx, const settings *s, work *w, failure *why) {
   TRY(prepare(ctx, s, w, why));
-  TRY(w->in_pieces ? solve_streamed(ctx, s, w, why) : solve_held(ctx, s, w, why));
+  TRY(w->in_pieces ? solve_streamed(ctx, s, w, why) : solve_at_once(ctx, s, w, why));
   if (skf_rank(ctx)) return true;
   json_object_set_new(w->found.facts, "ranks", json_integer(skf_rank_count(ctx)));
   return deliver_solution(ctx, s, w->in_pieces ? &w->whole : &w->own, &w->found, why);

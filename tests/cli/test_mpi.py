@@ -106,12 +106,14 @@ def test_a_bad_entry_on_one_rank_is_named_and_spares_the_old_output():
         ("solve a$OMPI_COMM_WORLD_RANK.npy b.npy", "rank 1 has A from a1.npy"),
         ("solve - b.npy", "standard input is a stream"),
         ("solve batch.npy a0.npy", "this is a batch"),
+        ("solve sparse.mtx b.npy", "cannot share a sparse A"),
         ("leverage a0.npy -o scores.npy", "only `solve`"),
     ],
 )
 def test_what_ranks_cannot_share_is_refused(arguments, saying):
     a, b, _ = random_problem(9, 3)
     save("a0", a), save("a1", -a), save("b", b), save("batch", np.ones((9, 3, 2)))
+    write("sparse.mtx", "%%MatrixMarket matrix coordinate real general\n9 3 1\n1 1 2.0\n")
     refused_once(2, "sh", "-c", f'exec "$0" {arguments}', PROGRAM, saying=saying)
     assert not Path("scores.npy").exists()
 

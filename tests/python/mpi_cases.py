@@ -44,6 +44,15 @@ def solves():
     assert_allclose(fit.x, np.linalg.lstsq(A, many, rcond=None)[0], atol=1e-14)
 
 
+def accumulators():
+    own = sketchfit.Accumulator(6)
+    own.add(A[OWN], B[OWN])
+    joined = own.join(WORLD)
+    assert (joined.rows, own.rows) == (5000, len(A[OWN]))
+    if WORLD.rank:  # the result is local
+        assert_allclose(joined.solve().x, np.linalg.lstsq(A, B, rcond=None)[0], atol=1e-14)
+
+
 def sampling():
     leverage = (np.linalg.qr(A)[0] ** 2).sum(axis=1)
     assert_allclose(sketchfit.leverage(A[OWN], comm=WORLD), leverage[OWN], rtol=1e-11)
@@ -85,6 +94,6 @@ def other_communicators():
     ends.Free()
 
 
-for case in failures, solves, sampling, other_communicators:
+for case in failures, solves, accumulators, sampling, other_communicators:
     case()
 print("passed")

@@ -13,6 +13,7 @@ from ._call import Call
 from ._context import Handle
 from ._fit import METHODS, Fit
 from ._native import ffi, lib
+from ._ranks import together
 from ._single import check_right_sides, solve_single
 
 # By skf_dtype.
@@ -137,6 +138,18 @@ class Accumulator:
         first, second = sorted((self, other), key=id)
         with first._lock, second._lock:
             self._run(lib.skf_accumulator_merge, other._handle.pointer)
+
+    def join(self, comm: Any) -> "Accumulator":
+        """Returns, on every rank of an mpi4py communicator, a new accumulator with the rows of all
+        their own ones. Those are left unchanged."""
+        return together(self._join, {"comm": comm, "device": self.device})
+
+    def _join(self, device: Any) -> "Accumulator":
+        joined = type(self).__new__(type(self))
+        with self._lock:
+            joined._open(device, self.memory, lib.skf_accumulator_join, self._handle.pointer)
+        joined.device = self.device
+        return joined
 
     def select_columns(self, sources: Sequence[int]) -> None:
         """Makes column j of A the old column `sources[j]`, or one that was zero so far if that is

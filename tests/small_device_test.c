@@ -37,7 +37,7 @@ static void compare(call_to *call, int variants, int64_t rows, int64_t cols, int
     skip_test("needs a GPU back end");
     return;
   }
-  small = test_context((skf_context_options){.allocator = {allocate_within, release_within}});
+  small = test_context((skf_context_options){.allocator = {allocate_within, release_within, NULL}});
   small->tuning.budget = BUDGET;
   CHECK_OK(skf_context_create(
       &(skf_context_options){.size = sizeof(skf_context_options), .device = SKF_DEVICE_CPU}, &cpu));

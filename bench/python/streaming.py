@@ -18,7 +18,7 @@ def stream(a: NDArray[Any], b: NDArray[Any], height: int) -> Any:
 
 def stack_and_factor(a: NDArray[Any], b: NDArray[Any], height: int) -> Any:
     """What a user would write: QR of the triangle so far, on top of each block."""
-    r = np.zeros((0, a.shape[1] + 1))
+    r: Any = np.zeros((0, a.shape[1] + 1))
     for first in range(0, len(a), height):
         block = np.column_stack([a[first : first + height], b[first : first + height]])
         r = np.linalg.qr(np.vstack([r, block]), mode="r")

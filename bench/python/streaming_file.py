@@ -23,7 +23,7 @@ def write_problem(paths: list[Path], rows: int, cols: int, fortran: bool, gap: f
     with paths[0].open("wb") as a, paths[1].open("wb") as b:
         for file, shape in (a, (rows, cols)), (b, (rows,)):
             header = {"descr": "<f8", "fortran_order": fortran, "shape": shape}
-            np.lib.format.write_array_header_1_0(file, header)  # type: ignore[no-untyped-call]
+            np.lib.format.write_array_header_1_0(file, header)
         start = a.tell()
         for first in range(0, rows, len(block)):
             part = block[: rows - first]

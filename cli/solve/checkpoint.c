@@ -42,7 +42,6 @@ static bool skip_saved_rows(const char *path, feed *f, const skf_accumulator_inf
   memcpy(&found, saved->note, sizeof found);
   if (!found.identity[INPUT_WEIGHTS] != (f->readers[INPUT_WEIGHTS].kind == READ_NOTHING))
     return REFUSE(why, "the checkpoint %s differs in --weights" START_AGAIN, path);
-  /* The arrays advance together, in case one program feeds several pipes. */
   for (int64_t left = saved->rows; left > 0; left -= f->step)
     for (int i = 0; i < INPUTS; i++)
       if (f->readers[i].kind != READ_NOTHING)

@@ -3,19 +3,8 @@
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "solve/checkpoint.h"
-
-static double machine_bytes(void) {
-  return (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
-}
-
-/* The most data to copy into memory. Without --memory it is small enough for a job that has only a
- * share of the machine. */
-static double copy_limit(const settings *s) {
-  return s->memory ? (double)s->memory : fmin(machine_bytes() / 4, 0x1p30);
-}
 
 /* Several pieces are held at once: two, their conversions, and text that has been read ahead. */
 static double piece_bytes(const settings *s) { return fmin(copy_limit(s) / 8, 32 << 20); }

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 hint header_hint(const array *a, const array *other) {
   hint made = {""};
@@ -109,14 +111,36 @@ bool check_weights(const array *w, failure *why) {
   return true;
 }
 
+double machine_bytes(void) {
+  return (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+}
+
+double copy_limit(const settings *s) {
+  return s->memory ? (double)s->memory : fmin(machine_bytes() / 4, 0x1p30);
+}
+
+/* One program may fill several named pipes in turn, so an array that fits is read before the next
+ * pipe is waited for. */
+static bool drain_before(const settings *s, const char *path, array_reader *earlier, failure *why) {
+  struct stat about;
+  if (stat(path, &about) != 0 || !S_ISFIFO(about.st_mode)) return true;
+  if (earlier->kind != READ_PIPE) return reader_try_text(earlier, copy_limit(s), why);
+  return reader_entries(earlier) * earlier->whole->element.bytes > copy_limit(s) ||
+         reader_load(earlier, why);
+}
+
 static bool open_arrays(const settings *s, const char *a, const char *b, array_reader *readers,
                         problem *p, failure *why) {
   const char *paths[INPUTS] = {a, b, s->weights};
   int standard = 0;
   for (int i = 0; i < INPUTS; i++) standard += paths[i] && strcmp(paths[i], "-") == 0;
   if (standard > 1) return REFUSE(why, "only one file can come from standard input");
-  for (int i = 0; i < INPUTS; i++)
-    if (paths[i]) TRY(reader_open(&readers[i], paths[i], &s->table, problem_input(p, i), why));
+  for (int i = 0, last = 0; i < INPUTS; i++) {
+    if (!paths[i]) continue;
+    if (i) TRY(drain_before(s, paths[i], &readers[last], why));
+    TRY(reader_open(&readers[i], paths[i], &s->table, problem_input(p, i), why));
+    last = i;
+  }
   return true;
 }
 

@@ -33,6 +33,12 @@ bool open_problem(const settings *s, array_reader *readers, problem *p, failure 
 bool load_opened(const settings *s, array_reader *readers, problem *p, failure *why);
 void close_readers(array_reader *readers);
 
+double machine_bytes(void);
+
+/* The most data to copy into memory. Without --memory it is small enough for a job that has only a
+ * share of the machine. */
+double copy_limit(const settings *s);
+
 /* Sets the form and sizes from the arrays' shapes. */
 bool match_shapes(const settings *s, problem *p, failure *why);
 

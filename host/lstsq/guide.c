@@ -146,13 +146,14 @@ static skf_status sum_gram(const skf_source *source, const skf_guide *guide, con
 static skf_status factor_gram(skf_engine *algebra, skf_matrix h, double largest, skf_matrix c) {
   double *shifts;
   SKF_TRY(skf_scratch_doubles(algebra->ctx, h.cols, &shifts));
-  for (double shift = 0; shift < most_gain;
-       shift = fmax(4 * shift, fmax(DBL_EPSILON * largest, 0x1p-200))) {
+  double shift = 0;
+  while (shift < most_gain) {
     bool factored = true;
     for (int64_t j = 0; j < h.cols; j++) shifts[j] = shift;
     SKF_TRY(SKF_RUN(algebra, rescale, NULL, h, NULL, shifts, c));
     SKF_TRY(SKF_RUN(algebra, cholesky, c, &factored));
     if (factored) return SKF_OK;
+    shift = fmax(4 * shift, fmax(DBL_EPSILON * largest, 0x1p-200));
   }
   return skf_fail(algebra->ctx, SKF_DEVICE_ERROR, "a Gram matrix could not be factored");
 }

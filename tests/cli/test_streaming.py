@@ -7,6 +7,7 @@ import pty
 import resource
 import signal
 import subprocess
+import threading
 import time
 from pathlib import Path
 
@@ -71,6 +72,17 @@ def test_every_form_from_a_file_and_a_pipe(tall, form):
         assert found["streamed"] and (found["rows"], found["reads"]) == (ROWS, 1)
         assert_close(found["x"], lapack(a, b, weights))
         assert_close(found["standard_errors"], standard_errors(a, b, weights))
+
+
+def test_one_writer_may_fill_named_pipes_in_turn(tall):
+    def fill():
+        for name, values in zip("abw", tall):
+            write(name, npy_bytes(values))
+
+    for name in "abw":
+        os.mkfifo(name)
+    threading.Thread(target=fill, daemon=True).start()
+    assert_close(report("solve", "a", "b", "--weights", "w")["x"], lapack(*tall))
 
 
 def test_options_and_types_give_what_they_do_in_memory(tall):

@@ -65,7 +65,7 @@ class Accumulator:
         made = ffi.new("skf_accumulator **")
         self._call().run(maker, *arguments, made)
         self._handle = Handle(made[0], lib.skf_accumulator_destroy)
-        self._dtype = _DTYPES[self._describe().dtype]
+        self._dtype: DType = _DTYPES[self._describe().dtype]
 
     def _call(self, *arrays: Any) -> Call:
         return Call(*arrays, device=self.device, memory=self.memory)

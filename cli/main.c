@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "image/commands.h"
+#include "io/signals.h"
 #include "manual.h"
 #include "options.h"
 #include "predict/predict.h"
@@ -84,6 +85,7 @@ int main(int count, char **arguments) {
   /* A failed write is then an error like any other, with a message. */
   signal(SIGPIPE, SIG_IGN);
   signal(SIGXFSZ, SIG_IGN);
+  catch_signals();
   if (count < 2) {
     print_help(stderr);
     return EXIT_BAD_INPUT;

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "io/signals.h"
 #include "replace.h"
 
 enum { ZLIB_BUFFER = 32 << 10, LARGEST_READ = 4 << 20, PIECE = 64 << 10 };
@@ -50,9 +51,11 @@ static bool cannot_spool(failure *why) {
 static bool open_spool(int *copy, failure *why) {
   char path[PATH_MAX];
   snprintf(path, sizeof path, "%s/sketchfit-XXXXXX", spool_folder());
-  if ((*copy = mkostemp(path, O_CLOEXEC)) < 0) return cannot_spool(why);
-  unlink(path);
-  return true;
+  hold_signals();
+  *copy = mkostemp(path, O_CLOEXEC);
+  if (*copy >= 0) unlink(path);
+  release_signals();
+  return *copy >= 0 || cannot_spool(why);
 }
 
 static bool copy_all(int from, int to, failure *why) {

@@ -1,16 +1,18 @@
 #include "io/output.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
+#include "io/signals.h"
 #include "replace.h"
 
 bool check_writable(const char *path, failure *why) {
+  hold_signals();
   int error = skf_check_replaceable(path);
+  release_signals();
   return !error || REFUSE(why, "%s: cannot write it: %s", path, strerror(error));
 }
 
@@ -48,27 +50,25 @@ static int fill_file(int descriptor, bool compress, file_writer *writer, const v
   return s.error;
 }
 
-/* A signal handler can reach nothing but a global. */
-static const char *volatile unfinished_draft;
-
-static void remove_draft_and_stop(int number) {
-  if (unfinished_draft) unlink(unfinished_draft);
-  signal(number, SIG_DFL);
-  raise(number);
+/* A pipe gets no draft, and opening one may wait for ever, so signals are then let through. */
+static int open_guarded_draft(const char *path, skf_draft *draft) {
+  struct stat about;
+  if (stat(path, &about) == 0 && !S_ISREG(about.st_mode)) return skf_open_draft(path, draft);
+  hold_signals();
+  int error = skf_open_draft(path, draft);
+  if (!error) remove_on_signal(draft->name);
+  release_signals();
+  return error;
 }
 
 bool write_file(const char *path, file_writer *writer, const void *content, failure *why) {
-  static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
-  for (size_t i = 0; i < sizeof signals / sizeof *signals; i++)
-    if (signal(signals[i], remove_draft_and_stop) == SIG_IGN) signal(signals[i], SIG_IGN);
   why->exit_status = 0;
   skf_draft draft;
-  int error = skf_open_draft(path, &draft);
+  int error = open_guarded_draft(path, &draft);
   if (!error) {
-    unfinished_draft = draft.name;
     error = fill_file(draft.descriptor, span_ends(span_of(path), ".gz"), writer, content);
     error = skf_finish_draft(&draft, why->exit_status ? ECANCELED : error);
-    unfinished_draft = NULL;
+    remove_on_signal(NULL);
   }
   if (why->exit_status) return false;
   return !error || FAIL(why, "%s: cannot write it: %s", path, strerror(error));

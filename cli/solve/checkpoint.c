@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "io/output.h"
+#include "io/signals.h"
 #include "report.h"
 
 #define START_AGAIN "; remove it to start again"
@@ -20,8 +21,11 @@ bool save_checkpoint(skf_context *ctx, const char *path, const uint32_t *identit
                      skf_accumulator *accumulator, failure *why) {
   note made = blank_note;
   memcpy(made.identity, identity, sizeof made.identity);
-  return accept_status(ctx, skf_accumulator_set_note(ctx, accumulator, &made, sizeof made), why) &&
-         accept_status(ctx, skf_accumulator_save(ctx, accumulator, path), why);
+  TRY(accept_status(ctx, skf_accumulator_set_note(ctx, accumulator, &made, sizeof made), why));
+  hold_signals();
+  skf_status status = skf_accumulator_save(ctx, accumulator, path);
+  release_signals();
+  return accept_status(ctx, status, why);
 }
 
 static const char *difference(const skf_accumulator_info *saved,

@@ -14,7 +14,8 @@ static const skf_tuning default_tuning = {.budget = 208 << 20,
                                           .householder_entries = 2048,
                                           .householder_aspect = 4,
                                           .householder_bytes = 512 << 10,
-                                          .gram_columns = 20};
+                                          .gram_columns = 20,
+                                          .poll_seconds = 0.1};
 
 skf_status skf_record_failure(skf_context *ctx, skf_status status, const char *format, ...) {
   va_list arguments;
@@ -47,8 +48,8 @@ skf_status skf_context_create(const skf_context_options *options, skf_context **
   if (!created) return SKF_INVALID_ARGUMENT;
   skf_context *ctx = *created = calloc(1, sizeof *ctx);
   if (!ctx) return SKF_OUT_OF_MEMORY;
-  ctx->services =
-      (skf_services){ctx, skf_scratch, skf_scratch_mark, skf_scratch_rewind, skf_record_failure};
+  ctx->services = (skf_services){
+      ctx, skf_scratch, skf_scratch_mark, skf_scratch_rewind, skf_record_failure, skf_poll};
   ctx->tuning = default_tuning;
   ctx->cpu.ctx = ctx->cuda.ctx = ctx;
   return ctx->creation = open_context(ctx, options);
@@ -82,10 +83,12 @@ skf_status skf_call_begin(skf_context *ctx) {
   if (!ctx) return SKF_INVALID_ARGUMENT;
   if (ctx->creation == SKF_OK) ctx->message[0] = '\0';
   if (ctx->peers) ctx->peers->admitted = false;
+  ctx->poll.stopped = ctx->retry.gpu_full = ctx->retry.gpu_required = false;
   return ctx->creation;
 }
 
 skf_status skf_call_end(skf_context *ctx, skf_status status, bool wait) {
+  if (ctx->poll.stopped && !skf_has_answer(status)) status = skf_poll(ctx);
   if (ctx->cuda_entered) {
     skf_status left = SKF_RUN(&ctx->cuda, leave, wait || !skf_has_answer(status));
     if (left != SKF_OK) status = left;

@@ -24,7 +24,23 @@ typedef struct {
   int64_t householder_aspect;  /* and so it is below this many rows for each column */
   int64_t householder_bytes;   /* of a block of rows that the CPU factors in its cache */
   double gram_columns;         /* on the CPU, a Gram matrix this wide takes as long as a read */
+  double poll_seconds;         /* between two questions to the caller's poll function */
 } skf_tuning;
+
+typedef struct {
+  skf_poll_function function;
+  void *user;
+  double next;  /* when to ask again */
+  bool stopped; /* holds for the rest of the call, so that no fallback outlives it */
+} skf_poll_state;
+
+/* Of the current call. */
+typedef struct {
+  int64_t usual_budget; /* nonzero while the tuning's is lowered */
+  bool gpu_full;        /* an allocation of device or pinned memory failed */
+  bool gpu_required;    /* the caller named the GPU, or has data there */
+  bool shun_gpu;        /* automatic selection takes the CPU */
+} skf_retry_state;
 
 struct skf_context {
   skf_context_options options;
@@ -35,6 +51,8 @@ struct skf_context {
   skf_engine cpu, cuda;
   bool cuda_absent;  /* automatic selection looked for a GPU, and found none */
   bool cuda_entered; /* the current call is between the GPU's enter and leave */
+  skf_poll_state poll;
+  skf_retry_state retry;
   skf_arena arena;
   char message[512];
 };
@@ -51,6 +69,20 @@ skf_status skf_call_begin(skf_context *ctx);
 /* Ends it: releases scratch and, with `wait` or after an error, finishes the GPU's work. Returns
  * `status`, unless that was an answer and the GPU then failed. */
 skf_status skf_call_end(skf_context *ctx, skf_status status, bool wait);
+
+/* Fails if the caller wants to stop. Taking scratch asks, and so should any long loop that takes
+ * none. It costs a few nanoseconds. */
+skf_status skf_poll(skf_context *ctx);
+
+/* If a full GPU caused this status, makes the context ask less of it, empties the scratch, and
+ * returns true. Call it until it returns false, which restores the context. */
+bool skf_should_retry(skf_context *ctx, skf_status status);
+
+/* Sets `status` by `work`, the whole body of a public call, which a failure must leave able to
+ * start afresh. */
+#define SKF_RETRY(ctx, status, work)                                                               \
+  do (status) = (work);                                                                            \
+  while (skf_should_retry(ctx, status))
 
 /* Opens the GPU if need be, and enters it for the rest of this call. */
 skf_status skf_use_cuda(skf_context *ctx);

@@ -67,8 +67,12 @@ skf_status skf_choose_engine(skf_context *ctx, bool on_device, double flops, dou
   if (wanted == SKF_DEVICE_CPU && on_device)
     return skf_fail(ctx, SKF_INVALID_ARGUMENT, "a CPU context was given data in device memory");
   *engine = &ctx->cuda;
-  if (wanted == SKF_DEVICE_CUDA || on_device) return skf_use_cuda(ctx);
-  if (wanted == SKF_DEVICE_AUTO && !ctx->cuda_absent && gpu_is_faster(ctx, flops, bytes)) {
+  if (wanted == SKF_DEVICE_CUDA || on_device) {
+    ctx->retry.gpu_required = true;
+    return skf_use_cuda(ctx);
+  }
+  if (wanted == SKF_DEVICE_AUTO && !ctx->cuda_absent && !ctx->retry.shun_gpu &&
+      gpu_is_faster(ctx, flops, bytes)) {
     if (skf_use_cuda(ctx) == SKF_OK) return SKF_OK;
     ctx->cuda_absent = true;
     ctx->message[0] = '\0';

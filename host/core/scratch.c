@@ -89,6 +89,7 @@ static skf_status append_slab(skf_context *ctx, skf_memory memory, size_t bytes,
   skf_slab *slab = malloc(sizeof *slab);
   char *data = slab ? skf_allocate(ctx, memory, bytes) : NULL;
   if (!data) {
+    ctx->retry.gpu_full = slab && memory != SKF_HOST;
     free(slab);
     return skf_fail(ctx, SKF_OUT_OF_MEMORY, "out of %s memory: could not allocate %zu bytes",
                     kinds[memory], bytes);
@@ -103,6 +104,7 @@ static skf_status append_slab(skf_context *ctx, skf_memory memory, size_t bytes,
 }
 
 skf_status skf_scratch(skf_context *ctx, skf_memory memory, size_t bytes, void **data) {
+  SKF_TRY(skf_poll(ctx));
   if (bytes > SIZE_MAX / 4)
     return skf_fail(ctx, SKF_OUT_OF_MEMORY, "this problem needs more memory than can be addressed");
   skf_mark *top = &ctx->arena.top;
@@ -152,6 +154,13 @@ void skf_scratch_end_call(skf_context *ctx) {
   skf_scratch_rewind(ctx, (skf_mark){0});
   for (skf_memory memory = SKF_HOST; memory <= SKF_PINNED; memory++)
     for (skf_slab *slab = ctx->arena.first[memory]; slab; slab = slab->next) slab->touched = false;
+}
+
+skf_status skf_scratch_restart(skf_context *ctx) {
+  skf_scratch_end_call(ctx);
+  SKF_TRY(forget_rewound(ctx));
+  release_untouched(ctx);
+  return SKF_OK;
 }
 
 void skf_scratch_destroy(skf_context *ctx) { release_untouched(ctx); }

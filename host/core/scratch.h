@@ -32,6 +32,9 @@ void skf_scratch_rewind(skf_context *ctx, skf_mark mark);
 /* Empties the stacks. A call that has to allocate first gives back the slabs it has not used. */
 void skf_scratch_end_call(skf_context *ctx);
 
+/* Empties the stacks within a call, and gives every slab back once queued work is over. */
+skf_status skf_scratch_restart(skf_context *ctx);
+
 /* Gives every slab back, between calls and with the GPU entered if it is open. */
 void skf_scratch_destroy(skf_context *ctx);
 

@@ -16,8 +16,8 @@ const char *skf_status_name(skf_status status) {
   static const char *const names[] = {"ok",         "rank_deficient",   "not_converged",
                                       "non_finite", "invalid_argument", "out_of_memory",
                                       "no_device",  "device_error",     "check_failed",
-                                      "io_error",   "callback_failed"};
-  return (unsigned)status <= SKF_CALLBACK_FAILED ? names[status] : "unknown";
+                                      "io_error",   "callback_failed",  "interrupted"};
+  return (unsigned)status <= SKF_INTERRUPTED ? names[status] : "unknown";
 }
 
 const char *skf_dtype_name(skf_dtype dtype) {

@@ -218,6 +218,7 @@ skf_status skf_run_jobs(skf_context *ctx, int64_t count, const skf_job *jobs,
   if (!jobs || !results) return skf_fail(ctx, SKF_INVALID_ARGUMENT, "jobs or results is NULL");
   SKF_TRY(skf_check_size(ctx, "skf_job", jobs));
   SKF_TRY(skf_check_size(ctx, "skf_job_result", results));
-  queue all = {.ctx = ctx, .jobs = jobs, .results = results};
-  return skf_call_end(ctx, run_all(&all, count), true);
+  skf_status status;
+  SKF_RETRY(ctx, status, run_all(&(queue){.ctx = ctx, .jobs = jobs, .results = results}, count));
+  return skf_call_end(ctx, status, true);
 }

@@ -92,7 +92,8 @@ static skf_status call(skf_context *ctx, skf_input *a, const skf_matrix *b,
   skf_status sized = skf_check_size(ctx, "skf_lstsq_report", report);
   if (sized != SKF_OK) return skf_collective_end(ctx, sized);
   skf_lstsq_report filled = skf_empty_report();
-  filled.status = skf_collective_end(ctx, solve(ctx, a, b, options, x, &filled));
+  SKF_RETRY(ctx, filled.status, solve(ctx, a, b, options, x, &filled));
+  filled.status = skf_collective_end(ctx, filled.status);
   skf_write_report(&filled, sizeof filled, report);
   return filled.status;
 }

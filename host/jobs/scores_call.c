@@ -92,7 +92,9 @@ static skf_status call(skf_context *ctx, skf_input *a, const skf_scores_options 
   if (sized != SKF_OK) return skf_collective_end(ctx, sized);
   double start = skf_now();
   skf_scores_report filled = {.condition = NAN};
-  skf_status status = skf_collective_end(ctx, score(ctx, a, options, scores, &filled));
+  skf_status status;
+  SKF_RETRY(ctx, status, score(ctx, a, options, scores, &filled));
+  status = skf_collective_end(ctx, status);
   filled.seconds = skf_now() - start;
   skf_write_report(&filled, sizeof filled, report);
   return status;

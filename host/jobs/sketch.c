@@ -211,17 +211,22 @@ static skf_status apply(skf_context *ctx, const skf_sketch *sketch, skf_input *a
   return in_place ? SKF_OK : store_sums(engine, sum.to, call.sa);
 }
 
+static skf_status sketch_input(skf_context *ctx, const skf_sketch *sketch, skf_input *a,
+                               const skf_sketch_options *options, const skf_matrix *sa) {
+  SKF_TRY(skf_collective_begin(ctx));
+  skf_status status;
+  SKF_RETRY(ctx, status, apply(ctx, sketch, a, options, sa));
+  return skf_collective_end(ctx, status);
+}
+
 skf_status skf_sketch_apply(skf_context *ctx, const skf_sketch *sketch, const skf_matrix *a,
                             const skf_sketch_options *options, skf_matrix *sa) {
-  SKF_TRY(skf_collective_begin(ctx));
-  return skf_collective_end(ctx, apply(ctx, sketch, &(skf_input){.dense = a}, options, sa));
+  return sketch_input(ctx, sketch, &(skf_input){.dense = a}, options, sa);
 }
 
 skf_status skf_sketch_apply_sparse(skf_context *ctx, const skf_sketch *sketch, const skf_csr *a,
                                    const skf_sketch_options *options, skf_matrix *sa) {
-  skf_input input = {SKF_INPUT_SPARSE, .csr = a};
-  SKF_TRY(skf_collective_begin(ctx));
-  return skf_collective_end(ctx, apply(ctx, sketch, &input, options, sa));
+  return sketch_input(ctx, sketch, &(skf_input){SKF_INPUT_SPARSE, .csr = a}, options, sa);
 }
 
 static skf_status plan(skf_context *ctx, int64_t unknowns, double epsilon, double failure,

@@ -92,10 +92,14 @@ skf_status skf_lstsq_batched(skf_context *ctx, int64_t count, const skf_batch *a
                              const skf_batch *x, skf_batched_report *report) {
   SKF_TRY(skf_call_begin(ctx));
   SKF_TRY(skf_check_size(ctx, "skf_batched_report", report));
-  skf_batched_report filled = {
-      .count = count, .first_failed = -1, .check_difference = NAN, .check_backward_error = NAN};
+  skf_batched_report filled;
   bool wait = true;
-  skf_status status = solve(ctx, a, b, options, x, report != NULL, &filled, &wait);
+  skf_status status;
+  do {
+    filled = (skf_batched_report){
+        .count = count, .first_failed = -1, .check_difference = NAN, .check_backward_error = NAN};
+    status = solve(ctx, a, b, options, x, report != NULL, &filled, &wait);
+  } while (skf_should_retry(ctx, status));
   filled.status = skf_call_end(ctx, status, wait);
   if (filled.status == SKF_DEVICE_ERROR) filled.complete = 0;
   skf_write_report(&filled, sizeof filled, report);

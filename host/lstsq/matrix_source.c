@@ -55,6 +55,7 @@ static skf_status read_in_blocks(skf_source *source, skf_visitor visit, void *us
   SKF_TRY(start_fetch(self, 0, &next));
   for (int64_t index = 0; index < blocks; index++) {
     SKF_TRY(finish_fetch(source->engine));
+    SKF_TRY(skf_poll(source->engine->ctx));
     skf_rows block = next;
     if (index + 1 < blocks) SKF_TRY(start_fetch(self, index + 1, &next));
     skf_status status = visit(user, &block);

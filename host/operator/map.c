@@ -44,6 +44,7 @@ skf_status skf_map_of_matrix(skf_engine *engine, skf_matrix a, skf_dtype dtype, 
 
 skf_status skf_map_run(const skf_map *map, bool adjoint, skf_matrix x, skf_matrix y) {
   if (!y.cols) return SKF_OK;
+  SKF_TRY(skf_poll(map->engine->ctx));
   skf_mark mark = skf_scratch_mark(map->engine->ctx);
   SKF_TRY(map->kind->apply(map, adjoint, x, y));
   skf_scratch_rewind(map->engine->ctx, mark);

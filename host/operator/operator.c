@@ -138,5 +138,7 @@ static skf_status apply(skf_context *ctx, const skf_operator *op, bool adjoint,
 skf_status skf_operator_apply(skf_context *ctx, const skf_operator *op, int adjoint,
                               const skf_matrix *x, skf_matrix *y) {
   SKF_TRY(skf_call_begin(ctx));
-  return skf_call_end(ctx, apply(ctx, op, adjoint != 0, x, y), true);
+  skf_status status;
+  SKF_RETRY(ctx, status, apply(ctx, op, adjoint != 0, x, y));
+  return skf_call_end(ctx, status, true);
 }

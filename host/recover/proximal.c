@@ -21,6 +21,7 @@ static skf_status descend(const skf_proximal *run, skf_matrix to) {
 
 skf_status skf_proximal_steps(skf_proximal *run, int64_t count) {
   for (int64_t taken = 0; taken < count; taken++) {
+    SKF_TRY(skf_poll(run->map->engine->ctx));
     double steps = (double)run->momentum_steps, momentum = steps / (steps + 3);
     skf_matrix next = run->previous, behind = momentum > 0 ? run->previous : (skf_matrix){0};
     SKF_TRY(skf_add_scaled(run->map->engine, 1 + momentum, run->x, -momentum, behind, run->ahead));

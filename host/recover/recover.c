@@ -132,7 +132,7 @@ static skf_status recover(skf_context *ctx, const skf_operator *a, const skf_mat
     SKF_TRY(skf_read_view(ctx, "parameters", options.parameters, &views[PARAMETERS]));
   if (!views[B].rows || !views[B].cols) return skf_fail(ctx, SKF_INVALID_ARGUMENT, "B is empty");
   if (!a && model.kind == SKF_MODEL_TONES) {
-    SKF_TRY(make_identity(ctx, views[B].rows, identity));
+    if (!*identity) SKF_TRY(make_identity(ctx, views[B].rows, identity));
     a = *identity;
   }
 
@@ -155,9 +155,13 @@ skf_status skf_recover(skf_context *ctx, const skf_operator *a, const skf_matrix
   SKF_TRY(skf_check_size(ctx, "skf_recover_report", report));
   double start = skf_now();
   skf_operator *identity = NULL;
-  skf_recover_report filled = {
-      .first_failed = -1, .residual_norm = NAN, .stop = SKF_RECOVER_STALLED};
-  skf_status status = recover(ctx, a, b, model, options, x, &identity, &filled);
+  skf_recover_report filled;
+  skf_status status;
+  do {
+    filled =
+        (skf_recover_report){.first_failed = -1, .residual_norm = NAN, .stop = SKF_RECOVER_STALLED};
+    status = recover(ctx, a, b, model, options, x, &identity, &filled);
+  } while (skf_should_retry(ctx, status));
   filled.status = skf_call_end(ctx, status, true);
   filled.seconds = skf_now() - start;
   if (filled.status == SKF_DEVICE_ERROR) filled.count = 0;

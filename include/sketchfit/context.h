@@ -54,6 +54,15 @@ SKF_API void skf_context_destroy(skf_context *ctx);
 /* Later calls run on this cudaStream_t. */
 SKF_API skf_status skf_context_set_stream(skf_context *ctx, void *stream);
 
+/* Returns nonzero to stop the call that is running. It may not use that call's context. */
+typedef int (*skf_poll_function)(void *user);
+
+/* Later calls ask `poll` whether to go on: on the calling thread, between blocks, passes and
+ * iterations, and at most ten times a second. It may read a flag that another thread or a signal
+ * handler sets. A call that it stops gives SKF_INTERRUPTED, and leaves its outputs undefined, an
+ * accumulator as it was, and the context usable. NULL ends the polling. */
+SKF_API skf_status skf_context_set_poll(skf_context *ctx, skf_poll_function poll, void *user);
+
 /* Why the last call on this context failed, or "". Valid until the next call. ctx may be NULL. */
 SKF_API const char *skf_message(const skf_context *ctx);
 

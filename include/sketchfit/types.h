@@ -27,7 +27,8 @@ typedef enum {
   SKF_DEVICE_ERROR = 7,
   SKF_CHECK_FAILED = 8, /* x and the report are written, but LAPACK disagrees */
   SKF_IO_ERROR = 9, /* a file could not be read or written; a damaged one is an invalid argument */
-  SKF_CALLBACK_FAILED = 10 /* a function of the caller's, or MPI, reported a failure */
+  SKF_CALLBACK_FAILED = 10, /* a function of the caller's, or MPI, reported a failure */
+  SKF_INTERRUPTED = 11      /* see skf_context_set_poll */
 } skf_status;
 
 /* A complex entry is its real part followed by its imaginary part. */

@@ -40,6 +40,9 @@ typedef struct {
   /* Records the message and returns the status. */
   skf_status (*fail)(skf_context *ctx, skf_status status, const char *format, ...)
       __attribute__((format(printf, 3, 4)));
+  /* Fails if the caller wants to stop. A long operation asks now and then, on the calling thread.
+   */
+  skf_status (*poll)(skf_context *ctx);
 } skf_services;
 
 /* Each back end defines its own. */

@@ -34,6 +34,19 @@ static skf_status reflect_in_panels(skf_device_state *state, skf_matrix m, int64
   return SKF_OK;
 }
 
+/* LAPACK cannot be stopped, so it gets a band of whole panels at a time. */
+static skf_status reflect_in_bands(skf_device_state *state, skf_matrix m, int64_t columns) {
+  const int64_t widest_panel = 64, band_work = 4000000000; /* in multiply-adds */
+  int64_t band = skf_round_up(skf_ceil_div(band_work, m.rows * m.cols), widest_panel);
+  for (int64_t first = 0; first < columns; first += band) {
+    skf_mark mark = skf_cpu_mark(state);
+    skf_matrix rest = skf_part(m, first, first, m.rows - first, m.cols - first);
+    SKF_TRY(reflect_in_panels(state, rest, skf_min(band, columns - first)));
+    skf_cpu_rewind(state, mark);
+  }
+  return SKF_OK;
+}
+
 /* Makes every column triangular, one at a time. */
 static skf_status reflect_singly(skf_device_state *state, skf_matrix m) {
   skf_matrix room;
@@ -58,7 +71,7 @@ skf_status skf_cpu_householder(skf_device_state *state, skf_matrix m, int64_t co
   SKF_TRY(skf_cpu_fits_blas(state, m));
   skf_mark mark = skf_cpu_mark(state);
   bool tiny = m.rows * m.cols <= TINY_ENTRIES && m.cols <= columns + 2;
-  SKF_TRY(tiny ? reflect_singly(state, m) : reflect_in_panels(state, m, columns));
+  SKF_TRY(tiny ? reflect_singly(state, m) : reflect_in_bands(state, m, columns));
   for (int64_t col = 0; col < (tiny ? m.cols : columns); col++)
     clear_below(m, col, col < columns ? columns : m.rows);
   skf_cpu_rewind(state, mark);

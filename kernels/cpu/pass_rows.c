@@ -89,6 +89,7 @@ static skf_status add_by_chunks(skf_device_state *state, block_job *job, int64_t
   SKF_TRY(skf_cpu_scratch(state, sets * set_bytes, &job->sums));
   memset(job->sums, 0, sets * set_bytes);
   for (; chunks > 0; chunks -= sets) {
+    SKF_TRY(skf_cpu_poll(state));
     sets = skf_min(sets, chunks);
     job->first_tile = job->end_tile;
     job->end_tile = skf_min(job->first_tile + sets * job->chunk_tiles, tiling->count);
@@ -153,6 +154,7 @@ static skf_status add_by_parts(skf_device_state *state, block_job *job, int64_t 
   SKF_TRY(take_room(state, job, held, threads));
   int64_t parts = target_parts(job) + job->squares_across * (job->squares_across + 1) / 2;
   while (job->end_tile < tiling->count) {
+    SKF_TRY(skf_cpu_poll(state));
     job->first_tile = job->end_tile;
     int64_t count = skf_min(held, tiling->count - job->first_tile);
     count = skf_min(count, SKF_TILES_IN_A_SUM - pass->recent_tiles);

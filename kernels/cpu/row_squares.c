@@ -77,7 +77,8 @@ skf_status skf_cpu_row_squares(skf_device_state *state, const skf_rows *rows, co
   job.task_rows =
       height * skf_min(skf_ceil_div(tiles, threads * TASKS_FOR_A_THREAD), MOST_TILES_IN_A_TASK);
   SKF_TRY(skf_cpu_scratch(state, threads * job.room_bytes, &job.room));
-  skf_run_tasks(square_tiles, &job, skf_ceil_div(rows->a.rows, job.task_rows), threads);
+  SKF_TRY(skf_run_long_tasks(state, square_tiles, &job, skf_ceil_div(rows->a.rows, job.task_rows),
+                             threads, job.task_rows / height * job.tile_work));
   skf_cpu_rewind(state, mark);
   return SKF_OK;
 }

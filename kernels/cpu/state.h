@@ -22,6 +22,9 @@ static inline skf_mark skf_cpu_mark(skf_device_state *state) {
 static inline void skf_cpu_rewind(skf_device_state *state, skf_mark mark) {
   state->services->rewind(state->services->ctx, mark);
 }
+static inline skf_status skf_cpu_poll(skf_device_state *state) {
+  return state->services->poll(state->services->ctx);
+}
 
 /* A work matrix with no gaps. */
 static inline skf_status skf_cpu_matrix(skf_device_state *state, int64_t rows, int64_t cols,

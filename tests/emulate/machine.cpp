@@ -107,6 +107,10 @@ const emulator_hooks *skf_emulator_hooks(void) {
         Lock lock;
         allocations_left = successes;
       },
+      [](int64_t bytes) {
+        Lock lock;
+        most_device_bytes = bytes < 0 ? INT64_MAX : counters.device_bytes + bytes;
+      },
       []() -> void * {
         cudaStream_t stream = nullptr;
         cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);

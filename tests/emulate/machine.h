@@ -31,6 +31,7 @@ extern emulator_counters counters;
 
 /* ---- Memory. */
 extern int64_t allocations_left; /* before they start to fail; negative for no limit */
+extern int64_t most_device_bytes;
 
 /* The kind of the allocation that holds all of these bytes. Aborts if they overrun one. */
 cudaMemoryType memory_type(const void *data, size_t bytes);

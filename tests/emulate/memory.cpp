@@ -66,7 +66,8 @@ cudaError_t allocate(Allocations *allocations, size_t bytes, void **data) {
   if (!allocations_left || bytes > ARENA_BYTES) return cudaErrorMemoryAllocation;
   void *found = nullptr;
   if (allocations == &on_device)
-    found = find_room(bytes);
+    found =
+        counters.device_bytes + (int64_t)bytes <= most_device_bytes ? find_room(bytes) : nullptr;
   else if (posix_memalign(&found, ALIGNMENT, bytes))
     found = nullptr;
   if (!found) return cudaErrorMemoryAllocation;
@@ -76,6 +77,7 @@ cudaError_t allocate(Allocations *allocations, size_t bytes, void **data) {
   allocations_left -= allocations_left > 0;
   counters.allocations++;
   counters.live_objects++;
+  if (allocations == &on_device) counters.device_bytes += (int64_t)bytes;
   *data = found;
   return cudaSuccess;
 }
@@ -86,6 +88,7 @@ cudaError_t prepare_to_free(const Allocations &allocations, void *data) {
   require(allocations.count(static_cast<char *>(data)), "freeing what was not allocated");
   finish_all_streams();
   counters.live_objects--;
+  if (&allocations == &on_device) counters.device_bytes -= (int64_t)on_device[(char *)data].bytes;
   return cudaSuccess;
 }
 
@@ -126,7 +129,7 @@ cudaError_t queue_copy(Runs to, Runs from, size_t width, size_t height, cudaMemc
 
 } // namespace
 
-int64_t allocations_left = -1;
+int64_t allocations_left = -1, most_device_bytes = INT64_MAX;
 
 cudaMemoryType memory_type(const void *data, size_t bytes) {
   const auto *entry = holder(in_arena(data) ? on_device : pinned, data);

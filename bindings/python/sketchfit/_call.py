@@ -10,10 +10,12 @@ return x.result()
 
 import functools
 from collections.abc import Callable, Container
+from threading import get_ident
 from typing import Any, TypeVar
 
 import numpy as np
 
+from . import _signals
 from ._arrays import ABSENT, FLOAT64, REAL, Array, DType, Output, common_dtype, host_numbers
 from ._context import Context, borrow, find_target, give_back
 from ._errors import exception
@@ -201,10 +203,17 @@ class Call:
         if context.stream != self.stream:
             lib.skf_context_set_stream(context.pointer, ffi.cast("void *", self.stream))
             context.stream = self.stream
+        polls = get_ident() == _signals.main_thread
+        if context.polls is not polls:
+            poll = _signals.poll if polls else ffi.NULL
+            lib.skf_context_set_poll(context.pointer, poll, ffi.NULL)
+            context.polls = polls
         try:
             self.status = function(context.pointer, *arguments)
         except (TypeError, OverflowError) as error:
             raise ValueError(f"an argument has the wrong type or size: {error}") from error
+        if _signals.raised and polls:
+            self.raised.append(_signals.raised.pop())
         if self.status > _RANK_DEFICIENT:
             self.message = text(lib.skf_message(context.pointer))
         return self.status

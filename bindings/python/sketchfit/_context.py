@@ -66,6 +66,7 @@ class Context:
         self.pointer = created[0]
         self.target = target
         self.stream = 0
+        self.polls = False  # for signals, which only the main thread handles
         self.lock = threading.RLock()
         weakref.finalize(
             self, _destroy, lib.skf_context_destroy, self.pointer, os.getpid()

@@ -174,20 +174,21 @@ static skf_status add_rows(skf_context *ctx, skf_accumulator *self, const skf_ma
 }
 
 /* After a failure the guide may rest on rows that were not taken. */
-static skf_status end_change(skf_context *ctx, skf_accumulator *self, bool was_weighted,
-                             skf_status status) {
+static skf_status undo_if_failed(skf_accumulator *self, bool was_weighted, skf_status status) {
   if (status != SKF_OK) {
     self->guide.ready = false;
     self->weighted = was_weighted;
   }
-  return skf_call_end(ctx, status, true);
+  return status;
 }
 
 skf_status skf_accumulator_add(skf_context *ctx, skf_accumulator *self, const skf_matrix *a,
                                const skf_matrix *b, const skf_matrix *weights) {
   SKF_TRY(skf_accumulator_begin(ctx, self));
   bool was_weighted = self->weighted;
-  return end_change(ctx, self, was_weighted, add_rows(ctx, self, a, b, weights));
+  skf_status status;
+  SKF_RETRY(ctx, status, undo_if_failed(self, was_weighted, add_rows(ctx, self, a, b, weights)));
+  return skf_call_end(ctx, status, true);
 }
 
 static skf_status check_alike(skf_context *ctx, const skf_accumulator *self,
@@ -224,5 +225,7 @@ skf_status skf_accumulator_merge(skf_context *ctx, skf_accumulator *self,
                                  const skf_accumulator *other) {
   SKF_TRY(skf_accumulator_begin(ctx, self));
   bool was_weighted = self->weighted;
-  return end_change(ctx, self, was_weighted, merge(ctx, self, other));
+  skf_status status;
+  SKF_RETRY(ctx, status, undo_if_failed(self, was_weighted, merge(ctx, self, other)));
+  return skf_call_end(ctx, status, true);
 }

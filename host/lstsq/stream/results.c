@@ -60,7 +60,8 @@ skf_status skf_accumulator_solve(skf_context *ctx, const skf_accumulator *self,
   skf_status sized = skf_check_size(ctx, "skf_lstsq_report", report);
   if (sized != SKF_OK) return skf_call_end(ctx, sized, true);
   skf_lstsq_report filled = skf_empty_report();
-  filled.status = skf_call_end(ctx, solve(ctx, self, options, x, &filled), true);
+  SKF_RETRY(ctx, filled.status, solve(ctx, self, options, x, &filled));
+  filled.status = skf_call_end(ctx, filled.status, true);
   skf_write_report(&filled, sizeof filled, report);
   return filled.status;
 }

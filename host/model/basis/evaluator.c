@@ -274,5 +274,7 @@ static skf_status evaluate_basis(skf_context *ctx, const skf_space *space, const
 skf_status skf_evaluate_basis(skf_context *ctx, const skf_space *space, const skf_matrix *points,
                               const int32_t *orders, skf_matrix *values) {
   SKF_TRY(skf_call_begin(ctx));
-  return skf_call_end(ctx, evaluate_basis(ctx, space, points, orders, values), true);
+  skf_status status;
+  SKF_RETRY(ctx, status, evaluate_basis(ctx, space, points, orders, values));
+  return skf_call_end(ctx, status, true);
 }

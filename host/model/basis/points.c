@@ -292,5 +292,7 @@ skf_status skf_choose_points(skf_context *ctx, const skf_space *space,
                              const skf_points_options *options, skf_matrix *points,
                              skf_matrix *weights, int64_t *written) {
   SKF_TRY(skf_call_begin(ctx));
-  return skf_call_end(ctx, choose_points(ctx, space, options, points, weights, written), true);
+  skf_status status;
+  SKF_RETRY(ctx, status, choose_points(ctx, space, options, points, weights, written));
+  return skf_call_end(ctx, status, true);
 }

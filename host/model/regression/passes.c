@@ -6,6 +6,7 @@
 
 static skf_status read_block(skf_fitting *self, int64_t index, skf_table *block) {
   *block = (skf_table){0};
+  SKF_TRY(skf_poll(self->ctx));
   if (self->reader(self->user, index, block) != 0)
     return skf_fail(self->ctx, SKF_CALLBACK_FAILED, "the reader failed at block %" PRId64, index);
   return skf_check_table(self->ctx, block);

@@ -146,5 +146,11 @@ skf_status skf_surrogate_fit(skf_context *ctx, const skf_space *space, const skf
   if (surrogate) *surrogate = NULL;
   SKF_TRY(skf_call_begin(ctx));
   if (!surrogate) return skf_fail(ctx, SKF_INVALID_ARGUMENT, "the place for the result is NULL");
-  return skf_deliver_surrogate(ctx, fit(ctx, space, samples, options, surrogate), surrogate);
+  skf_status status;
+  do {
+    skf_surrogate_destroy(*surrogate);
+    *surrogate = NULL;
+    status = fit(ctx, space, samples, options, surrogate);
+  } while (skf_should_retry(ctx, status));
+  return skf_deliver_surrogate(ctx, status, surrogate);
 }

@@ -174,5 +174,7 @@ skf_status skf_surrogate_predict(skf_context *ctx, const skf_surrogate *surrogat
                                  const skf_matrix *points, int extrapolate, skf_matrix *values,
                                  skf_matrix *gradients) {
   SKF_TRY(skf_call_begin(ctx));
-  return skf_call_end(ctx, predict(ctx, surrogate, points, extrapolate, values, gradients), true);
+  skf_status status;
+  SKF_RETRY(ctx, status, predict(ctx, surrogate, points, extrapolate, values, gradients));
+  return skf_call_end(ctx, status, true);
 }

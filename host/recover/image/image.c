@@ -103,7 +103,12 @@ skf_status skf_image(skf_context *ctx, const skf_matrix *kspace, const skf_image
                      skf_matrix *image, skf_image_report *report) {
   SKF_TRY(skf_call_begin(ctx));
   skf_operator *fourier = NULL;
-  skf_status status = reconstruct(ctx, kspace, options, image, report, &fourier);
+  skf_status status;
+  do {
+    skf_operator_destroy(fourier);
+    fourier = NULL;
+    status = reconstruct(ctx, kspace, options, image, report, &fourier);
+  } while (skf_should_retry(ctx, status));
   status = skf_call_end(ctx, status, true);
   skf_operator_destroy(fourier);
   return status;

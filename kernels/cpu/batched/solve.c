@@ -19,6 +19,7 @@ typedef struct {
   skf_bundle_site site; /* of thread 0; the others' follow at `pitch` bytes */
   ticket *tickets;      /* two windows of them */
   int64_t pitch, window;
+  int64_t work; /* of the largest member, in multiply-adds */
 } batch_plan;
 
 int64_t skf_cpu_batch_width(skf_device_state *state, skf_dtype dtype) {
@@ -191,11 +192,13 @@ static skf_status share_design(skf_device_state *state, int64_t vector_bytes, ba
 }
 
 /* Several windows for each thread, in whole bundles unless that would leave threads idle. */
-static int64_t window_for(const skf_batch_job *job, int64_t threads, int lanes) {
+static int64_t window_for(const skf_batch_job *job, int64_t threads, int lanes, int64_t work) {
+  const int64_t window_work = 100000000, enough_to_sort = 256;
   int64_t share = skf_ceil_div(job->count, threads);
   if (share < lanes) return share;
   int64_t windows = threads == 1 ? 1 : skf_job_uniform(job) ? 16 : 4;
-  return skf_min(skf_round_up(skf_ceil_div(share, windows), lanes), LARGEST_WINDOW);
+  int64_t brief = skf_max(window_work / work, skf_job_uniform(job) ? 1 : enough_to_sort);
+  return skf_min(skf_round_up(skf_min(skf_ceil_div(share, windows), brief), lanes), LARGEST_WINDOW);
 }
 
 /* Takes scratch for each of the threads that the job's work repays, and says how many those are. */
@@ -210,8 +213,8 @@ static skf_status make_plan(skf_device_state *state, const skf_batch_job *job, b
       skf_job_uniform(job) ? 0 : 2 * skf_min(job->count, LARGEST_WINDOW) * (int64_t)sizeof(ticket);
   *plan = (batch_plan){.leaves = state->leaves, .site = {.job = job}};
   plan->pitch = skf_round_up(vector_bytes + careful_bytes + ticket_bytes, 256);
-  int64_t work = skf_min(skf_job_rows(job), job->most_rows) * (n + k) * (n + 8) + overhead;
-  *threads = skf_threads_for(skf_min(job->count, 1 << 20) * work);
+  plan->work = skf_min(skf_job_rows(job), job->most_rows) * (n + k) * (n + 8) + overhead;
+  *threads = skf_threads_for(skf_min(job->count, 1 << 20) * plan->work);
   *threads = skf_min(skf_min(*threads, job->count), skf_max(most_bytes / plan->pitch, 1));
   SKF_TRY(skf_cpu_scratch(state, *threads * plan->pitch, &plan->site.vectors));
   plan->site.careful = (char *)plan->site.vectors + vector_bytes;
@@ -226,10 +229,11 @@ skf_status skf_cpu_solve_batch(skf_device_state *state, const skf_batch_job *job
   skf_design design;
   int64_t threads;
   SKF_TRY(make_plan(state, job, &plan, &threads));
-  plan.window = window_for(job, threads, state->leaves->lanes);
+  plan.window = window_for(job, threads, state->leaves->lanes, plan.work);
   SKF_TRY(
       share_design(state, (char *)plan.site.careful - (char *)plan.site.vectors, &plan, &design));
-  skf_run_tasks(solve_window, &plan, skf_ceil_div(job->count, plan.window), threads);
+  SKF_TRY(skf_run_long_tasks(state, solve_window, &plan, skf_ceil_div(job->count, plan.window),
+                             threads, plan.window * plan.work));
   skf_cpu_rewind(state, mark);
   return SKF_OK;
 }

@@ -21,6 +21,7 @@ typedef struct {
   int64_t synchronizations; /* times that a host thread waited for the GPU */
   int64_t allocations;      /* of device or pinned memory */
   int64_t live_objects;     /* allocations, streams, events and handles not yet freed */
+  int64_t device_bytes;     /* allocated and not yet freed */
   int64_t uploads;          /* runs that the copy engine moved from host to device */
   int64_t uploaded_bytes;
 } emulator_counters;
@@ -29,6 +30,8 @@ typedef struct {
   emulator_counters (*counters)(void);
   /* Lets `successes` more allocations succeed, and fails all after those. -1 ends that. */
   void (*fail_allocations_after)(int64_t successes);
+  /* Leaves only so many more bytes of device memory to allocate. -1 ends that. */
+  void (*leave_free)(int64_t bytes);
   void *(*create_stream)(void);
   /* As on a GPU, its work still runs. Any later use of the handle aborts. */
   void (*destroy_stream)(void *stream);

@@ -1,0 +1,40 @@
+/* Lets the caller stop a long call. */
+#include <string.h>
+#include <time.h>
+
+#include "core/context.h"
+
+skf_status skf_context_set_poll(skf_context *ctx, skf_poll_function poll, void *user) {
+  SKF_TRY(skf_call_begin(ctx));
+  ctx->poll = (skf_poll_state){.function = poll, .user = user};
+  return SKF_OK;
+}
+
+/* Good to a few milliseconds, and several times cheaper than skf_now. */
+static double rough_time(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+/* A call from within would release this one's scratch, so the context refuses it. */
+static bool ask_caller(skf_context *ctx) {
+  char message[sizeof ctx->message];
+  memcpy(message, ctx->message, sizeof message);
+  ctx->creation = skf_fail(ctx, SKF_INVALID_ARGUMENT,
+                           "the context is in the middle of another call: create a second one");
+  bool stop = ctx->poll.function(ctx->poll.user) != 0;
+  ctx->creation = SKF_OK;
+  memcpy(ctx->message, message, sizeof message);
+  return stop;
+}
+
+skf_status skf_poll(skf_context *ctx) {
+  skf_poll_state *poll = &ctx->poll;
+  if (!poll->function) return SKF_OK;
+  if (!poll->stopped && rough_time() >= poll->next) {
+    poll->stopped = ask_caller(ctx);
+    poll->next = poll->stopped ? 0 : rough_time() + ctx->tuning.poll_seconds;
+  }
+  return poll->stopped ? skf_fail(ctx, SKF_INTERRUPTED, "the call was interrupted") : SKF_OK;
+}

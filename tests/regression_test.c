@@ -6,6 +6,7 @@
 #include "model/distributions.h"
 #include "support/harness.h"
 #include "support/reference.h"
+#include "support/starve.h"
 
 enum { X, G, H, W, Y, COLUMNS, TERMS = 9 };
 
@@ -239,6 +240,50 @@ TEST(distributions_match_closed_forms) {
   CHECK_AT_MOST(fabs(skf_t_width(0.95, 1) / tan(0.95 * M_PI_2) - 1), 1e-13);
   CHECK_AT_MOST(fabs(skf_t_width(0.95, 1e9) - skf_normal_quantile(0.975)), 1e-8);
   CHECK(skf_t_tails(INFINITY, 3) == 0 && skf_t_tails(0, 3) == 1 && isnan(skf_t_tails(1, 0)));
+}
+
+typedef struct {
+  blocks table;
+  skf_regression_options options;
+  skf_matrix outputs;
+} starved_fit;
+
+/* Fits, saves, loads and predicts. */
+static skf_status use_regression(skf_context *ctx, void *user) {
+  starved_fit *s = user;
+  skf_regression *fit = NULL, *loaded = NULL;
+  skf_model_file *file = NULL, *parsed = NULL;
+  const char *text;
+  skf_table all = {s->table.columns, COLUMNS, 2};
+  skf_prediction_outputs outputs = {.size = sizeof outputs, .standardised = &s->outputs};
+  if (s->options.count)
+    outputs = (skf_prediction_outputs){.size = sizeof outputs, .values = &s->outputs};
+  skf_status status = skf_regress_blocks(ctx, read_block, &s->table, &s->options, &fit, NULL);
+  if (skf_has_answer(status)) status = skf_regression_to_file(ctx, fit, &file);
+  if (status == SKF_OK) status = skf_model_file_text(ctx, file, &text);
+  if (status == SKF_OK) status = skf_model_file_parse(ctx, text, strlen(text), &parsed);
+  if (status == SKF_OK) status = skf_regression_from_file(ctx, parsed, &loaded);
+  if (status == SKF_OK) status = skf_regression_predict(ctx, loaded, &all, &outputs, NULL);
+  skf_model_file_destroy(file);
+  skf_model_file_destroy(parsed);
+  skf_regression_destroy(fit);
+  skf_regression_destroy(loaded);
+  return status;
+}
+
+TEST(every_allocation_may_fail) {
+  starved_fit s = {{.values = random_table(60, SKF_ROW_MAJOR), .step = 30},
+                   usual_options(),
+                   zero_matrix(2, 1, SKF_FLOAT64)};
+  s.options.errors = SKF_ERRORS_HC2;
+  check_allocation_failures(use_regression, &s);
+  if (backend == TEST_EMULATED) return;
+  s.options = (skf_regression_options){.size = sizeof s.options,
+                                       .targets = target,
+                                       .target_count = 1,
+                                       .method = SKF_METHOD_SAMPLE,
+                                       .count = 40};
+  check_allocation_failures(use_regression, &s);
 }
 
 TEST(dates_match_the_c_library) {

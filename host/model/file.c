@@ -69,28 +69,26 @@ skf_status skf_model_body(skf_context *ctx, const skf_model_file *file, const ch
   return SKF_OK;
 }
 
-/* Text on its way to the parser, from memory or a stream. */
+/* Text on its way to the parser. */
 typedef struct {
   FILE *stream;
-  const char *text;
-  size_t bytes, taken;
+  size_t taken;
   int error;
 } feed;
 
-/* A byte-order mark, which editors add, becomes white space. */
+/* Jansson tells of a failed allocation only through errno, which its next number resets, so a piece
+ * ends with each string. A byte-order mark, which editors add, becomes white space. */
 static size_t take(void *buffer, size_t room, void *user) {
   feed *from = user;
-  size_t count;
-  if (from->stream) {
-    count = fread(buffer, 1, room, from->stream);
-    if (ferror(from->stream)) from->error = errno;
-  } else {
-    count = room < from->bytes - from->taken ? room : from->bytes - from->taken;
-    memcpy(buffer, from->text + from->taken, count);
-  }
-  if (!from->taken && count >= 3 && memcmp(buffer, "\xef\xbb\xbf", 3) == 0) memset(buffer, ' ', 3);
+  char *piece = buffer;
+  size_t count = 0;
+  if (errno == ENOMEM) from->error = ENOMEM;
+  for (int c = 0; count < room && c != '"' && (c = getc_unlocked(from->stream)) != EOF;)
+    piece[count++] = (char)c;
+  if (ferror(from->stream)) from->error = errno;
+  if (!from->taken && count >= 3 && memcmp(piece, "\xef\xbb\xbf", 3) == 0) memset(piece, ' ', 3);
   from->taken += count;
-  return from->taken > most_bytes ? (size_t)-1 : count;
+  return from->error || from->taken > most_bytes ? (size_t)-1 : count;
 }
 
 static bool nests_within(json_t *value, int levels) {
@@ -124,22 +122,24 @@ static skf_status check_envelope(skf_context *ctx, json_t *root) {
 }
 
 static skf_status reject_text(skf_context *ctx, const feed *from, const json_error_t *error) {
+  if (from->error == ENOMEM || errno == ENOMEM) return no_memory(ctx);
   if (from->error)
     return skf_fail(ctx, SKF_IO_ERROR, "cannot read the model file: %s", strerror(from->error));
   if (from->taken > most_bytes) return too_large(ctx);
-  if (json_error_code(error) == json_error_out_of_memory || !*error->text) return no_memory(ctx);
   if (json_error_code(error) == json_error_stack_overflow) return too_deep(ctx);
   if (strstr(error->text, "'[' or '{' expected")) return not_a_model(ctx);
   return skf_fail(ctx, SKF_INVALID_ARGUMENT, "the model file is damaged: line %d, column %d: %s",
                   error->line, error->column, error->text);
 }
 
-static skf_status load(skf_context *ctx, feed from, skf_model_file **file) {
-  if (from.bytes > most_bytes) return too_large(ctx);
+static skf_status load(skf_context *ctx, FILE *stream, size_t bytes, skf_model_file **file) {
+  if (bytes > most_bytes) return too_large(ctx);
+  feed from = {.stream = stream};
   json_error_t error = {0};
+  errno = 0;
   json_t *root = json_load_callback(take, &from, JSON_REJECT_DUPLICATES, &error);
-  if (!root) return reject_text(ctx, &from, &error);
-  skf_status status = from.taken > most_bytes ? too_large(ctx) : check_envelope(ctx, root);
+  bool whole = root && !from.error && from.taken <= most_bytes;
+  skf_status status = whole ? check_envelope(ctx, root) : reject_text(ctx, &from, &error);
   if (status == SKF_OK) return adopt(ctx, root, file);
   json_decref(root);
   return status;
@@ -155,17 +155,21 @@ static skf_status begin_loading(skf_context *ctx, const char *given, skf_model_f
 skf_status skf_model_file_parse(skf_context *ctx, const char *text, size_t bytes,
                                 skf_model_file **file) {
   SKF_TRY(begin_loading(ctx, text, file));
-  return load(ctx, (feed){.text = text, .bytes = bytes}, file);
+  FILE *stream = fmemopen((char *)text, bytes, "rb");
+  if (!stream) return no_memory(ctx);
+  skf_status status = load(ctx, stream, bytes, file);
+  fclose(stream);
+  return status;
 }
 
 skf_status skf_model_file_read(skf_context *ctx, const char *path, skf_model_file **file) {
   SKF_TRY(begin_loading(ctx, path, file));
-  feed from = {.stream = fopen(path, "rbe")};
-  if (!from.stream) return skf_fail(ctx, SKF_IO_ERROR, "cannot open %s: %s", path, strerror(errno));
+  FILE *stream = fopen(path, "rbe");
+  if (!stream) return skf_fail(ctx, SKF_IO_ERROR, "cannot open %s: %s", path, strerror(errno));
   struct stat about;
-  if (fstat(fileno(from.stream), &about) == 0) from.bytes = about.st_size;
-  skf_status status = load(ctx, from, file);
-  fclose(from.stream);
+  skf_status status =
+      load(ctx, stream, fstat(fileno(stream), &about) == 0 ? about.st_size : 0, file);
+  fclose(stream);
   return status;
 }
 

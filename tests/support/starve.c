@@ -1,5 +1,6 @@
 #include "support/starve.h"
 
+#include <errno.h>
 #include <jansson.h>
 #include <stdlib.h>
 
@@ -13,7 +14,11 @@ static _Thread_local bool watching;
 static int64_t requests, refused_request, live_count;
 static void *live[MOST_BLOCKS];
 
-static bool refuses(void) { return watching && ++requests == refused_request; }
+static bool refuses(void) {
+  bool refused = watching && ++requests == refused_request;
+  if (refused) errno = ENOMEM;
+  return refused;
+}
 
 static void *remember(void *block) {
   if (watching && block && live_count == MOST_BLOCKS) abort();

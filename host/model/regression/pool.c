@@ -1,5 +1,6 @@
 #include "model/regression/pool.h"
 
+#include <errno.h>
 #include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
@@ -33,7 +34,10 @@ skf_status skf_pool_matrix(skf_context *ctx, skf_pool *pool, int64_t rows, int64
 
 skf_status skf_pool_text(skf_context *ctx, skf_pool *pool, const char *what, const char *text,
                          const char **copy) {
+  errno = 0;
   json_t *checked = json_string(text);
+  if (!checked && errno == ENOMEM)
+    return skf_fail(ctx, SKF_OUT_OF_MEMORY, "out of memory for %s", what);
   json_decref(checked);
   if (!checked) return skf_fail(ctx, SKF_INVALID_ARGUMENT, "%s is NULL or not UTF-8 text", what);
   char *room;

@@ -17,11 +17,7 @@ static skf_status score_rows(skf_fitting *self, void *state) {
   const skf_regression *fit = self->fit;
   const skf_expansion *rows = &self->expansion;
   double *scores = ((drawing *)state)->scores + self->first_row;
-  skf_mark mark = skf_scratch_mark(ctx);
-  skf_matrix basis;
-  SKF_TRY(skf_scratch_matrix(ctx, SKF_HOST, rows->x.rows, fit->root.cols, SKF_FLOAT64, &basis));
-  SKF_TRY(skf_host_product(ctx, rows->x, fit->root, basis));
-  skf_host_row_squares(basis, scores);
+  SKF_TRY(skf_unweighted_leverage(ctx, fit, rows->x, scores));
   SKF_TRY(SKF_RUN(&ctx->cpu, multiply, -1, rows->x, false, fit->coefficients, 1, rows->y));
   for (int64_t i = 0; i < rows->x.rows; i++) {
     scores[i] *= rows->weights[i];
@@ -30,7 +26,6 @@ static skf_status score_rows(skf_fitting *self, void *state) {
       if (isfinite(share)) scores[i] += fmin(rows->weights[i] * share * share, 1);
     }
   }
-  skf_scratch_rewind(ctx, mark);
   return SKF_OK;
 }
 

@@ -43,4 +43,8 @@ skf_status skf_host_product(skf_context *ctx, skf_matrix a, skf_matrix b, skf_ma
 /* The sum of squares of each row of a host matrix. */
 void skf_host_row_squares(skf_matrix m, double *squares);
 
+/* The leverage that each row of x would have with a weight of 1. */
+skf_status skf_unweighted_leverage(skf_context *ctx, const skf_regression *fit, skf_matrix x,
+                                   double *leverages);
+
 #endif

@@ -1,6 +1,8 @@
-/* White's sandwich. Its filling is summed in the orthonormal basis X root, where its condition
- * depends only on how uneven the residuals are, and not on X. */
+/* White's sandwich. An accumulator reduces X, weighted by the squared residuals, to a triangle.
+ * That gives the filling in the orthonormal basis X root, where its condition depends only on how
+ * uneven the residuals are, and not on X. */
 #include <inttypes.h>
+#include <sketchfit/stream.h>
 
 #include "lstsq/algebra.h"
 #include "model/regression/fitting.h"
@@ -28,34 +30,51 @@ static skf_status find_corrections(skf_fitting *self, double *leverages) {
   return SKF_OK;
 }
 
-static skf_status add_to_fillings(skf_fitting *self, void *unused) {
-  (void)unused;
+typedef struct {
+  skf_accumulator **accumulators; /* one for each target */
+  skf_pool pool;                  /* lasts for one stretch of rows */
+} fillings;
+
+static skf_status add_to_fillings(skf_fitting *self, void *state) {
+  fillings *f = state;
   skf_context *ctx = self->ctx;
   const skf_regression *fit = self->fit;
   const skf_expansion *rows = &self->expansion;
-  int64_t count = rows->x.rows, rank = fit->root.cols;
-  skf_mark mark = skf_scratch_mark(ctx);
-  skf_matrix basis, scaled;
+  int64_t count = rows->x.rows;
   double *corrections, *factors;
-  SKF_TRY(skf_scratch_matrix(ctx, SKF_HOST, count, rank, SKF_FLOAT64, &basis));
-  SKF_TRY(skf_scratch_like(ctx, SKF_HOST, basis, &scaled));
-  SKF_TRY(skf_scratch_doubles(ctx, count, &corrections));
-  SKF_TRY(skf_scratch_doubles(ctx, count, &factors));
-  SKF_TRY(skf_host_product(ctx, rows->x, fit->root, basis));
-  if (self->options.errors >= SKF_ERRORS_HC2) skf_host_row_squares(basis, corrections);
+  skf_pool_empty(&f->pool);
+  SKF_TRY(SKF_TAKE(ctx, &f->pool, count, corrections));
+  SKF_TRY(SKF_TAKE(ctx, &f->pool, count, factors));
+  if (self->options.errors >= SKF_ERRORS_HC2)
+    SKF_TRY(skf_unweighted_leverage(ctx, fit, rows->x, corrections));
   SKF_TRY(find_corrections(self, corrections));
   SKF_TRY(SKF_RUN(&ctx->cpu, multiply, -1, rows->x, false, fit->coefficients, 1, rows->y));
   for (int64_t k = 0; k < rows->y.cols; k++) {
     double deviation = fit->targets[k].residual_norm / sqrt((double)fit->summary.residual_df);
-    if (deviation == 0) continue;
-    for (int64_t i = 0; i < count; i++)
-      factors[i] = skf_doubles(rows->y, k)[i] / deviation * rows->weights[i] * sqrt(corrections[i]);
-    SKF_TRY(SKF_RUN(&ctx->cpu, rescale, factors, basis, NULL, NULL, scaled));
-    SKF_TRY(SKF_RUN(&ctx->cpu, multiply, 1, scaled, true, scaled, 1,
-                    skf_col_range(fit->sandwiches, k * rank, rank)));
+    for (int64_t i = 0; deviation > 0 && i < count; i++) {
+      double factor = skf_doubles(rows->y, k)[i] / deviation * rows->weights[i];
+      factors[i] = factor * factor * corrections[i];
+    }
+    skf_matrix weights = skf_as_column(factors, count), residuals = skf_col_range(rows->y, k, 1);
+    if (deviation > 0)
+      SKF_TRY(skf_accumulator_add(ctx, f->accumulators[k], &rows->x, &residuals, &weights));
   }
-  skf_scratch_rewind(ctx, mark);
   return SKF_OK;
+}
+
+static skf_status take_filling(skf_fitting *self, fillings *f, int64_t k) {
+  skf_context *ctx = self->ctx;
+  const skf_regression *fit = self->fit;
+  int64_t n = fit->terms.count, rank = fit->root.cols;
+  skf_matrix triangle, turned;
+  if (fit->targets[k].residual_norm == 0) return SKF_OK;
+  skf_pool_empty(&f->pool);
+  SKF_TRY(skf_pool_matrix(ctx, &f->pool, n, n, &triangle));
+  SKF_TRY(skf_pool_matrix(ctx, &f->pool, n, rank, &turned));
+  SKF_TRY(skf_accumulator_triangle(ctx, f->accumulators[k], &triangle, NULL, NULL));
+  SKF_TRY(skf_host_product(ctx, triangle, fit->root, turned));
+  return SKF_RUN(&ctx->cpu, multiply, 1, turned, true, turned, 0,
+                 skf_col_range(fit->sandwiches, k * rank, rank));
 }
 
 /* With the filling V diag(values) V^T, the fit and the column of ones are measured in the basis
@@ -103,15 +122,29 @@ static skf_status factor_filling(skf_fitting *self, int64_t k) {
   return SKF_RUN(&ctx->cpu, rescale, NULL, filling, values, NULL, filling);
 }
 
-skf_status skf_find_robust_errors(skf_fitting *self) {
-  skf_regression *fit = self->fit;
-  int64_t rank = fit->root.cols, targets = fit->terms.target_count;
-  SKF_TRY(skf_pool_matrix(self->ctx, &fit->pool, rank, rank * targets, &fit->sandwiches));
-  SKF_TRY(skf_pass_over_table(self, NULL, add_to_fillings, NULL));
-  for (int64_t k = 0; k < targets; k++) {
+static skf_status find_sandwiches(skf_fitting *self, fillings *f) {
+  const skf_terms *terms = &self->fit->terms;
+  for (int64_t k = 0; k < terms->target_count; k++)
+    SKF_TRY(
+        skf_accumulator_create(self->ctx, terms->count, 1, SKF_FLOAT64, NULL, &f->accumulators[k]));
+  SKF_TRY(skf_pass_over_table(self, NULL, add_to_fillings, f));
+  for (int64_t k = 0; k < terms->target_count; k++) {
+    SKF_TRY(take_filling(self, f, k));
     skf_mark mark = skf_scratch_mark(self->ctx);
     SKF_TRY(factor_filling(self, k));
     skf_scratch_rewind(self->ctx, mark);
   }
   return SKF_OK;
+}
+
+skf_status skf_find_robust_errors(skf_fitting *self) {
+  skf_regression *fit = self->fit;
+  int64_t rank = fit->root.cols, targets = fit->terms.target_count;
+  fillings f = {0};
+  SKF_TRY(skf_pool_matrix(self->ctx, &fit->pool, rank, rank * targets, &fit->sandwiches));
+  SKF_TRY(SKF_TAKE(self->ctx, &self->pool, targets, f.accumulators));
+  skf_status status = find_sandwiches(self, &f);
+  for (int64_t k = 0; k < targets; k++) skf_accumulator_destroy(f.accumulators[k]);
+  skf_pool_empty(&f.pool);
+  return status;
 }

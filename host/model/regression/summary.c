@@ -32,6 +32,17 @@ void skf_host_row_squares(skf_matrix m, double *squares) {
   }
 }
 
+skf_status skf_unweighted_leverage(skf_context *ctx, const skf_regression *fit, skf_matrix x,
+                                   double *leverages) {
+  skf_mark mark = skf_scratch_mark(ctx);
+  skf_matrix basis;
+  SKF_TRY(skf_scratch_matrix(ctx, SKF_HOST, x.rows, fit->root.cols, SKF_FLOAT64, &basis));
+  SKF_TRY(skf_host_product(ctx, x, fit->root, basis));
+  skf_host_row_squares(basis, leverages);
+  skf_scratch_rewind(ctx, mark);
+  return SKF_OK;
+}
+
 skf_status skf_open_regression(skf_context *ctx, skf_regression *fit) {
   const skf_terms *terms = &fit->terms;
   skf_regression_summary *summary = &fit->summary;

@@ -1,5 +1,6 @@
 find_package(ZLIB REQUIRED)
 pkg_check_modules(Spng REQUIRED IMPORTED_TARGET spng)
+pkg_check_modules(Utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 find_library(LIBCSV_LIBRARY csv REQUIRED)
 find_path(LIBCSV_INCLUDE_DIR csv.h REQUIRED)
 find_path(FAST_FLOAT_INCLUDE_DIR fast_float/fast_float.h REQUIRED)
@@ -11,7 +12,7 @@ target_include_directories(sketchfit_cli PRIVATE . ../base)
 target_include_directories(sketchfit_cli SYSTEM PRIVATE ${LIBCSV_INCLUDE_DIR}
                            ${FAST_FLOAT_INCLUDE_DIR})
 target_link_libraries(sketchfit_cli PRIVATE sketchfit ${LIBCSV_LIBRARY} PkgConfig::Jansson
-                      PkgConfig::Spng ZLIB::ZLIB OpenMP::OpenMP_C m)
+                      PkgConfig::Spng PkgConfig::Utf8proc ZLIB::ZLIB OpenMP::OpenMP_C m)
 
 # The manual page comes from the program's own help. A sanitizer build needs none.
 if(NOT CMAKE_CROSSCOMPILING AND NOT SKETCHFIT_SANITIZE)

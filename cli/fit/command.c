@@ -2,6 +2,7 @@
 #include "fit/diagnostics.h"
 #include "fit/request.h"
 #include "fit/summary.h"
+#include "fit/twins.h"
 #include "io/output.h"
 #include "plot/figure.h"
 #include "predict/predict.h"
@@ -35,12 +36,21 @@ static bool name_the_options(failure *why) {
   return false;
 }
 
-static bool regress(skf_context *ctx, fit *f, failure *why) {
-  f->feed = (feed){.table = &f->table, .why = why};
+static bool check_levels(const fit_options *own, const skf_regression_summary *summary,
+                         failure *why) {
+  for (int64_t i = 0; !own->keep_spellings && i < summary->predictor_count; i++)
+    TRY(check_for_twins(&summary->predictors[i], why));
+  return true;
+}
+
+static bool regress(skf_context *ctx, const settings *s, fit *f, failure *why) {
+  const fit_options *own = s->own;
+  f->feed = (feed){
+      .table = &f->table, .why = why, .refuses_totals = !own->keep_totals, .memory = s->memory};
   f->solve.size = sizeof f->solve;
   skf_status status =
       skf_regress_blocks(ctx, feed_block, &f->feed, &f->request.options, &f->regression, &f->solve);
-  if (f->regression) return true;
+  if (f->regression) return check_levels(own, skf_regression_summarise(f->regression), why);
   if (status == SKF_CALLBACK_FAILED) return false;
   return accept_status(ctx, status, why) || name_the_options(why);
 }
@@ -59,7 +69,7 @@ static bool fit_table(skf_context *ctx, const settings *s, fit *f, failure *why)
   if (own->save) TRY(check_model_output(own->save, why));
   if (own->plot) TRY(check_plot_output(own->plot, why));
   TRY(check_not_input(own->save, s->operands[0], why));
-  TRY((open_table(s, f, why) && regress(ctx, f, why)) || FAILED_IN(why, f->in.name));
+  TRY((open_table(s, f, why) && regress(ctx, s, f, why)) || FAILED_IN(why, f->in.name));
   /* An answer that cannot be trusted is shown, but replaces no file. */
   if (skf_has_answer(f->solve.status)) {
     if (own->save) TRY(save(ctx, f, own->save, why));
@@ -100,6 +110,12 @@ static const option_entry options[] = {
     {0, 0, "exclude", "A,B", parse_text, AT(excluded), "columns that are not predictors"},
     {0, 0, "categorical", "A,B", parse_text, AT(categorical),
      "columns of labels that look like numbers or dates"},
+    {0, 0, "numeric", "A,B", parse_text, AT(numeric),
+     "columns of numbers that look like codes: 007"},
+    {0, 0, "keep-spellings", NULL, parse_flag, AT(keep_spellings),
+     "accept levels such as Male and male as different"},
+    {0, 0, "keep-totals", NULL, parse_flag, AT(keep_totals),
+     "accept a row that is the sum of the others as data"},
     {0, 0, "max-levels", "N", parse_most_levels, AT(most_levels), "of a categorical column (1000)"},
     {0, 0, "degree", "D", parse_degree, AT(degree), "add powers of each numeric column up to D"},
     {0, 0, "interactions", "A:B", parse_text, AT(interactions),

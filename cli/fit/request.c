@@ -8,7 +8,7 @@ typedef enum { ROLE_NONE, ROLE_TARGET, ROLE_WEIGHT, ROLE_EXCLUDED } role;
 
 typedef struct {
   role role;
-  bool categorical;
+  bool categorical, numeric;
 } column_plan;
 
 typedef struct {
@@ -76,6 +76,14 @@ static bool mark_categorical(chooser *c, int64_t index) {
   return !present || present == ROLE_EXCLUDED || refuse_role(c, index, "categorical");
 }
 
+static bool mark_numeric(chooser *c, int64_t index) {
+  c->plans[index].numeric = true;
+  c->table->columns[index].likely_use = USE_NUMBER;
+  return !c->plans[index].categorical ||
+         REFUSE(c->why, "\"%s\" cannot be both --numeric and --categorical",
+                c->table->columns[index].name);
+}
+
 static bool add_predictor(chooser *c, int64_t index) {
   column *chosen = &c->table->columns[index];
   if (c->plans[index].role) return refuse_role(c, index, "a predictor");
@@ -84,14 +92,21 @@ static bool add_predictor(chooser *c, int64_t index) {
     return REFUSE(c->why, "the model has more terms than the limit of %d",
                   SKF_REGRESSION_MOST_TERMS);
   TRY(check_name(c, index));
-  chosen->guessed = !c->plans[index].categorical;
-  if (chosen->guessed && chosen->likely_use != USE_LEVEL) {
+  bool categorical = c->plans[index].categorical;
+  chosen->guessed = !categorical && !c->plans[index].numeric;
+  if (chosen->guessed) TRY(table_guess_late_use(c->table, index, c->why));
+  if (chosen->guessed && chosen->padded)
+    return REFUSE(c->why,
+                  "column %" PRId64 " (%s) has leading zeros, as codes do; name it in "
+                  "--categorical, --numeric or --exclude",
+                  index + 1, chosen->name);
+  if (!categorical && chosen->likely_use != USE_LEVEL) {
     table_choose(c->table, index, chosen->likely_use);
     return true;
   }
   int64_t most = c->options->most_levels ? c->options->most_levels : SKF_REGRESSION_MOST_LEVELS;
   TRY(table_choose_levels(c->table, index, most, c->why));
-  chosen->levels->declared = !chosen->guessed;
+  chosen->levels->declared = categorical;
   return true;
 }
 
@@ -126,18 +141,12 @@ static bool add_factor(chooser *c, int64_t index) {
   return buffer_append(&r->factors, &c->table->columns[index].name, sizeof(char *), c->why);
 }
 
-static int64_t column_in_slot(const table *t, int64_t slot) {
-  int64_t index = 0;
-  while (!t->columns[index].use || t->columns[index].slot != slot) index++;
-  return index;
-}
-
 static bool add_all_pairs(chooser *c) {
   const table *t = c->table;
   for (int64_t first = 0; first < t->slots; first++)
     for (int64_t second = first + 1; second < t->slots; second++)
-      TRY(start_interaction(c) && add_factor(c, column_in_slot(t, first)) &&
-          add_factor(c, column_in_slot(t, second)));
+      TRY(start_interaction(c) && add_factor(c, table_column_in_slot(t, first)) &&
+          add_factor(c, table_column_in_slot(t, second)));
   return true;
 }
 
@@ -167,6 +176,7 @@ static bool choose_columns(chooser *c) {
   if (own->weights) TRY(table_find(t, own->weights, &weight, c->why) && mark_weight(c, weight));
   TRY(for_each_named(c, "--exclude", own->excluded, ',', mark_excluded));
   TRY(for_each_named(c, "--categorical", own->categorical, ',', mark_categorical));
+  TRY(for_each_named(c, "--numeric", own->numeric, ',', mark_numeric));
   TRY(own->columns ? for_each_named(c, "--columns", own->columns, ',', add_predictor)
                    : add_other_columns(c));
   TRY(add_interactions(c, own->interactions));

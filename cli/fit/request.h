@@ -7,11 +7,12 @@
 #include "options.h"
 
 typedef struct {
-  const char *targets, *columns, *excluded, *categorical, *interactions, *weights, *save, *plot;
+  const char *targets, *columns, *excluded, *categorical, *numeric, *interactions, *weights, *save,
+      *plot;
   int64_t degree, most_levels;
   double confidence;
   skf_error_kind errors;
-  bool no_intercept;
+  bool no_intercept, keep_totals, keep_spellings;
 } fit_options;
 
 /* Start from zeros. The names in `options` point into the table. */

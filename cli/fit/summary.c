@@ -163,26 +163,6 @@ static void print_notes(const skf_regression_summary *s) {
                              : "sketch and sample do not promise the least-squares coefficients");
 }
 
-static span without_full_stop(const char *level) {
-  span text = span_of(level);
-  text.end -= span_ends(text, ".");
-  return text;
-}
-
-/* Levels that are nearly the same are usually one level, mistyped. */
-static void warn_of_twins(const skf_column *c) {
-  for (int64_t i = 0; i < c->level_count; i++) {
-    span level = without_full_stop(c->levels[i]);
-    for (int64_t j = 0; j < i; j++) {
-      span other = without_full_stop(c->levels[j]);
-      if (span_length(level) != span_length(other) || !same_but_for_case(level, other)) continue;
-      print_message("warning: \"%s\" and \"%s\" are taken as different levels of \"%s\"",
-                    c->levels[j], c->levels[i], c->name);
-      return;
-    }
-  }
-}
-
 bool print_summary(const settings *s, const skf_regression_summary *summary,
                    const skf_lstsq_report *solve, failure *why) {
   json_t *report = shared_facts(summary, solve, s->check);
@@ -196,7 +176,6 @@ bool print_summary(const settings *s, const skf_regression_summary *summary,
     print_facts(report);
     print_notes(summary);
   }
-  for (int64_t i = 0; i < summary->predictor_count; i++) warn_of_twins(&summary->predictors[i]);
   json_decref(report);
   return succeeded;
 }

@@ -28,6 +28,16 @@ bool peek_lines(input *in, size_t bytes, span *lines, failure *why) {
   }
 }
 
+/* Spreadsheets pad blank lines with delimiters. */
+static const char *before_last_lines(span lines, int64_t count) {
+  for (; count && lines.end > lines.start; count--) {
+    while (lines.end > lines.start && is_one_of(lines.end[-1], "\r\n\t ,;|")) lines.end--;
+    while (lines.end > lines.start && !is_line_end(lines.end[-1])) lines.end--;
+  }
+  return lines.end;
+}
+
+/* Lines that could be the footer wait for the next block. */
 static bool fill(input *in, block_parser parser, buffer *memory, span *text, failure *why) {
   memory->size = 0;
   for (size_t bytes = BLOCK_BYTES;; bytes = longer(bytes)) {
@@ -37,8 +47,9 @@ static bool fill(input *in, block_parser parser, buffer *memory, span *text, fai
     TRY(buffer_reserve(memory, BLOCK_PADDING, why));
     memset(memory->data + memory->size, 0, BLOCK_PADDING);
     *text = (span){memory->data, memory->data + memory->size};
+    if (!last) text->end = end_of_whole_lines(*text);
+    text->end = before_last_lines(*text, parser.footer_lines);
     if (last) return true;
-    text->end = end_of_whole_lines(*text);
     bool has_lines = text->end > text->start;
     if (parser.whole_rows) text->end = parser.whole_rows(parser.format, *text);
     if (text->end > text->start)

@@ -29,6 +29,7 @@ typedef struct {
   /* Called from any thread. */
   bool (*parse)(const void *format, block *b);
   const void *format;
+  int64_t footer_lines; /* left out at the end of the input; blank ones do not count */
 } block_parser;
 
 /* Parses the next few megabytes for each thread, and adds to `result`. Call it until the input is

@@ -1,11 +1,13 @@
 #include "io/cells.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <sketchfit/regression.h>
-#include <strings.h>
+#include <stdlib.h>
 
-#include "io/number.h"
+#include "io/guess.h"
+#include "io/unicode.h"
 
 static bool refuse_cell(const table *t, int64_t index, span field, const char *fault,
                         const char *advice, failure *why) {
@@ -61,7 +63,24 @@ static bool read_date(const table *t, int64_t index, span field, double *value, 
                      why);
 }
 
-static bool read_level(const table *t, int64_t index, span field, double *value, failure *why) {
+/* A model's level 2 may come as 2.0, as pandas writes it in a column with gaps. Longer numbers than
+ * a double holds are never confused. */
+static span known_spelling(const level_set *levels, span name) {
+  double wanted, value;
+  span found = name;
+  int matches = 0;
+  if (span_length(name) > DBL_DIG || read_cell(name, '.', &wanted) != CELL_NUMBER) return name;
+  for (int64_t i = 0; i < levels->known; i++) {
+    span level = span_of(levels->names[i]);
+    if (read_cell(level, '.', &value) != CELL_NUMBER || value != wanted) continue;
+    found = level;
+    matches++;
+  }
+  return matches == 1 ? found : name;
+}
+
+/* A level has the same name however its accents are encoded, and a number with either mark. */
+static bool add_level(const table *t, int64_t index, span field, int64_t *number, failure *why) {
   level_set *levels = t->columns[index].levels;
   bool is_number = guess_cell(field) == CELL_NUMBER && !is_letter(field.end[-1]);
   if (!levels->declared && (is_number || !isnan(skf_parse_date(field.start, span_length(field)))))
@@ -69,17 +88,21 @@ static bool read_level(const table *t, int64_t index, span field, double *value,
                        ", but most of the column's first rows are words; use --categorical if it "
                        "holds labels, or replace the words by NA",
                        why);
-  /* A number has the same name with either decimal mark. */
-  excerpt spelling = excerpt_of(field);
-  char *mark = strchr(spelling.text, t->dialect.decimal_mark);
-  if (is_number && mark && span_length(field) < sizeof spelling.text) {
-    *mark = '.';
-    field = span_of(spelling.text);
-  }
-  int64_t number = levels_find(levels, field);
-  if (number < 0 && !span_is_utf8(field))
+  if (!span_is_utf8(field))
     return refuse_cell(t, index, field, "is not UTF-8 text", "; " ENCODING_ADVICE, why);
-  if (number < 0) TRY(levels_add(levels, field, &number, why) || FAILED_IN(why, ""));
+  char *name = composed(field);
+  if (!name) return FAIL(why, ": not enough memory for a level");
+  char *mark = strchr(name, t->dialect.decimal_mark);
+  if (is_number && mark) *mark = '.';
+  bool succeeded = levels_add(levels, known_spelling(levels, span_of(name)), field, number, why);
+  free(name);
+  return succeeded || FAILED_IN(why, "");
+}
+
+static bool read_level(const table *t, int64_t index, span field, double *value, failure *why) {
+  const level_set *levels = t->columns[index].levels;
+  int64_t number = levels_find(levels, field);
+  if (number < 0) TRY(add_level(t, index, field, &number, why));
   *value = number < 0 ? NAN : (double)number;
   if (number >= 0 || levels->lenient) return true;
   return REFUSE(why,
@@ -88,61 +111,16 @@ static bool read_level(const table *t, int64_t index, span field, double *value,
                 excerpt_of(span_of(t->columns[index].name)).text, levels->most);
 }
 
+bool is_missing(column_use use, span field, double *value) {
+  bool is_name = span_length(field) > 1 && field.start[0] == 'N' && field.end[-1] >= 'a' &&
+                 (span_is(field, "Na") || span_is(field, "Nan"));
+  return !(use == USE_LEVEL && is_name) && read_cell(field, '.', value) == CELL_MISSING;
+}
+
 bool read_value(const table *t, int64_t index, span field, double *value, failure *why) {
   column_use use = t->columns[index].use;
   if (use == USE_NUMBER || use == USE_WEIGHT) return read_number(t, index, field, value, why);
   *value = 0;
-  if (use == USE_PLACE || read_cell(field, '.', value) == CELL_MISSING) return true;
+  if (use == USE_PLACE || is_missing(use, field, value)) return true;
   return (use == USE_DATE ? read_date : read_level)(t, index, field, value, why);
-}
-
-/* Three runs of digits with the same sign between them, and perhaps a time after that. */
-static bool looks_like_date(span field) {
-  int64_t parts[3];
-  if (!take_whole_number(&field, &parts[0]) || !span_length(field)) return false;
-  char sign = *field.start;
-  for (int i = 1; i < 3; i++)
-    if (!span_length(field) || *field.start++ != sign || !take_whole_number(&field, &parts[i]))
-      return false;
-  bool ends = !span_length(field) || is_one_of(*field.start, " T");
-  return ends && is_one_of(sign, "-/.") && parts[1] <= 31 && (parts[0] <= 31 || parts[2] <= 31) &&
-         (sign != '.' || parts[0] > 999 || parts[2] > 9);
-}
-
-/* A day, a year and the English name of a month, in any order. */
-static bool names_a_month(span field) {
-  static const char months[] = "janfebmaraprmayjunjulaugsepoctnovdec";
-  int numbers = 0;
-  bool named = false;
-  for (const char *at = field.start; at < field.end; at++) {
-    char before = at > field.start ? at[-1] : ' ';
-    numbers += is_digit(*at) && !is_digit(before);
-    if (!is_letter(*at) || is_letter(before) || field.end - at < 3) continue;
-    for (const char *month = months; *month; month += 3) named |= strncasecmp(at, month, 3) == 0;
-  }
-  return named && numbers >= 2 && span_length(field) <= 32;
-}
-
-/* Digits among marks, signs, brackets and symbols of currency; or a decimal with a unit. */
-static bool looks_like_amount(span field) {
-  bool digits = false, decimal = false;
-  for (const char *at = field.start; at < field.end; at++) {
-    unsigned char byte = *at;
-    bool symbol = byte == 0xc2 || byte == 0xe2 || (byte & 0xc0) == 0x80;
-    if (digits && byte == 0xe2 && at + 2 < field.end && at[1] == '\x80' && at[2] != '\xaf' &&
-        at[2] != '\x89' && at[2] != '\x99')
-      return false; /* a dash, but no narrow space or apostrophe */
-    if (*at == '-' && digits && at + 1 < field.end) return false;
-    if (*at == '+' && digits) return false;
-    if (!is_digit(*at) && !symbol && !is_one_of(*at, "+-.,' $%()")) return decimal;
-    decimal |= digits && is_digit(*at) && is_one_of(at[-1], ".,");
-    digits |= is_digit(*at);
-  }
-  return digits;
-}
-
-column_use intended_use(span field) {
-  if (guess_cell(field) == CELL_NUMBER) return USE_NUMBER;
-  if (looks_like_date(field) || names_a_month(field)) return USE_DATE;
-  return looks_like_amount(field) ? USE_NUMBER : USE_LEVEL;
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "io/csv_output.h"
+#include "io/unicode.h"
 
 static bool refuse_name(const table *t, const char *name, failure *why) {
   if (!t->header_line)

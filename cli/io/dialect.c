@@ -77,16 +77,24 @@ static int64_t survey_row(const record *r, int64_t *digits) {
   return words;
 }
 
+/* A blank row of a spreadsheet. Every delimiter must skip it, or they would judge different rows.
+ */
+static bool is_padding(span line) {
+  while (line.start < line.end && is_one_of(*line.start, ",;|\t ")) line.start++;
+  return line.start == line.end;
+}
+
 /* Rows with no number, such as titles, have no say in the width, unless they are all there is. */
 static survey survey_rows(span sample, char delimiter, record *r) {
   int64_t fields[SAMPLE_ROWS], filled[SAMPLE_ROWS], digits[SAMPLE_ROWS] = {0};
   bool votes[SAMPLE_ROWS], wordless[SAMPLE_ROWS], any_digits = false;
   int rows = 0;
-  for (; rows < SAMPLE_ROWS && take_sample_row(&sample, delimiter, r); rows++) {
+  while (rows < SAMPLE_ROWS && take_sample_row(&sample, delimiter, r)) {
+    if (is_padding(r->source)) continue;
     wordless[rows] = !survey_row(r, &digits[rows]);
     any_digits |= digits[rows] > 0;
     fields[rows] = r->count;
-    filled[rows] = r->filled;
+    filled[rows++] = r->filled;
   }
   for (int i = 0; i < rows; i++) votes[i] = digits[i] || !any_digits;
   survey s = {.fields = commonest(fields, votes, rows), .filled = commonest(filled, votes, rows)};
@@ -126,18 +134,37 @@ static bool shows_mark(span field, char mark) {
          read_cell(field, mark, &value) == CELL_NUMBER;
 }
 
+/* For numbers such as 1.830 between tabs. A program that prints three decimals prints no bare 950
+ * in the same column, but a spreadsheet that groups thousands does. */
+static bool has_steady_decimals(span sample, const dialect *d, record *r) {
+  enum { WHOLE = 1, POINTED = 2, WATCHED_COLUMNS = 4096 };
+  unsigned char seen[WATCHED_COLUMNS] = {0};
+  bool any = false;
+  while (take_sample_row(&sample, d->delimiter, r))
+    for (int64_t i = 0; i < r->filled && i < WATCHED_COLUMNS; i++) {
+      span field = record_field(r, i);
+      if (guess_cell(field) != CELL_NUMBER) continue;
+      seen[i] |= may_group_thousands(field, '.') ? POINTED : WHOLE;
+      any |= seen[i] == POINTED;
+      if (seen[i] == (WHOLE | POINTED)) return false;
+    }
+  return any;
+}
+
 static void detect_decimal_mark(span sample, dialect *d, record *r) {
   int64_t points = 0, commas = 0;
-  bool rarely_commas = d->delimiter != ';';
-  for (int row = 0; take_sample_row(&sample, d->delimiter, r); row++) {
-    if (row >= SAMPLE_ROWS && (points || commas || rarely_commas)) break;
+  bool tabs = d->delimiter == '\t' && d->fields > 1, from_spreadsheet = tabs || d->delimiter == ';';
+  span rest = sample;
+  for (int row = 0; take_sample_row(&rest, d->delimiter, r); row++) {
+    if (row >= SAMPLE_ROWS && (points || commas || !from_spreadsheet)) break;
     for (int64_t i = 0; i < r->filled; i++) {
       points += shows_mark(record_field(r, i), '.');
       commas += shows_mark(record_field(r, i), ',');
     }
   }
   d->decimal_mark = commas > points ? ',' : '.';
-  d->mark_in_doubt = !points && !commas && !rarely_commas;
+  d->mark_in_doubt =
+      !points && !commas && from_spreadsheet && !(tabs && has_steady_decimals(sample, d, r));
 }
 
 void detect_dialect(span sample, dialect *d) {

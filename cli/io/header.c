@@ -183,10 +183,10 @@ static bool detect_header(const table_top *top, record *r, header *found, failur
     }
   }
   if (names.source.start) {
-    *found = (header){names.source, after(top, &names)};
+    *found = (header){.names = names.source, .data = after(top, &names)};
     return true;
   }
-  *found = (header){names_in_comment(top, data, r), data};
+  *found = (header){.names = names_in_comment(top, data, r), .data = data};
   return check_headless(top, data, r, why);
 }
 
@@ -211,6 +211,22 @@ static bool starts_with_value(const record *r) {
   return span_length(field) && (guess_cell(field) != CELL_TEXT || !is_name(field));
 }
 
+/* R's write.table quotes names and row labels, and gives the labels no name. Between commas, one
+ * more field in each row is more likely a number that was split. */
+static bool take_r_header(const table_top *top, record *r, header *found) {
+  const dialect *d = &top->dialect;
+  span rest = top->sample;
+  if (d->delimiter == ',' || d->fields < 3 || !take_sample_row(&rest, d->delimiter, r))
+    return false;
+  header made = {r->source, rest.start, true};
+  if (r->count != d->fields - 1 || *r->source.start != '"' || r->source.end[-1] != '"')
+    return false;
+  if (!take_sample_row(&rest, d->delimiter, r) || r->count != d->fields || *r->source.start != '"')
+    return false;
+  *found = made;
+  return true;
+}
+
 bool find_header(const table_top *top, int64_t header_rows, header *found, failure *why) {
   record r = {0};
   span rest = top->sample;
@@ -220,8 +236,9 @@ bool find_header(const table_top *top, int64_t header_rows, header *found, failu
   if (header_rows == HEADER_UNKNOWN && !memchr(top->numeric, true, top->dialect.fields))
     header_rows = starts_with_value(&r) ? HEADER_NONE : 1;
   *found = (header){.data = first};
-  if (header_rows > 0) take_header(top, header_rows, &r, found);
-  bool succeeded = header_rows != HEADER_UNKNOWN || detect_header(top, &r, found, why);
+  bool taken = (header_rows == HEADER_UNKNOWN || header_rows == 1) && take_r_header(top, &r, found);
+  if (!taken && header_rows > 0) take_header(top, header_rows, &r, found);
+  bool succeeded = taken || header_rows != HEADER_UNKNOWN || detect_header(top, &r, found, why);
   record_free(&r);
   return succeeded;
 }

@@ -12,8 +12,9 @@ typedef struct {
 } table_top;
 
 typedef struct {
-  span names;       /* starts at the row of names; NULL if there is none */
-  const char *data; /* where the data starts */
+  span names;            /* starts at the row of names; NULL if there is none */
+  const char *data;      /* where the data starts */
+  bool lacks_first_name; /* the names start at the second column */
 } header;
 
 /* What the user said about the header, beside a positive number of rows. */

@@ -149,7 +149,7 @@ static bool parse_entries(const void *format, block *b) {
 static bool read_entries(input *in, const banner *m, parsed *entries, failure *why) {
   size_t count = 0;
   while (!input_is_spent(in) && (double)count <= m->entries) {
-    TRY(read_blocks(in, (block_parser){NULL, parse_entries, m}, entries, why));
+    TRY(read_blocks(in, (block_parser){.parse = parse_entries, .format = m}, entries, why));
     count = entries->values.size / sizeof(double) / entry_width(m);
   }
   if ((double)count > m->entries)

@@ -4,10 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "io/cells.h"
-
 /* The sample grows until it has this many lines that are neither blank nor comments. */
-enum { FIRST_SAMPLE = 64 << 10, FEWEST_LINES = 8, LARGEST_SAMPLE = 2 * LONGEST_LINE };
+enum { FEWEST_LINES = 8, LARGEST_SAMPLE = 2 * LONGEST_LINE };
 
 static bool check_is_text(input *in, failure *why) {
   span start;
@@ -83,7 +81,8 @@ static bool find_numeric_columns(const table_top *top, record *r, buffer *numeri
 }
 
 /* A name is a C string, so a NUL in it ends it. `names` is empty if there is no header. */
-static bool make_columns(table *t, const table_top *top, const record *names, failure *why) {
+static bool make_columns(table *t, const table_top *top, const record *names, bool shifted,
+                         failure *why) {
   int64_t count = names->filled > t->dialect.filled ? names->filled : t->dialect.filled;
   TRY(buffer_zeros(&t->column_memory, (double)count * sizeof(column), why));
   TRY(buffer_zeros(&t->name_memory, (double)names->text.size + 8.0 * count, why));
@@ -92,7 +91,7 @@ static bool make_columns(table *t, const table_top *top, const record *names, fa
   char *name = t->name_memory.data;
   for (int64_t i = 0; i < count; i++) {
     t->columns[i] = (column){.name = name, .numeric = i >= t->dialect.fields || top->numeric[i]};
-    span field = record_field(names, i);
+    span field = i < shifted ? span_of("") : record_field(names, i - shifted);
     if (t->header_line)
       name = (char *)mempcpy(name, field.start, span_length(field)) + 1;
     else
@@ -143,11 +142,11 @@ static bool read_top(table *t, const table_options *options, record *r, buffer *
   }
   input_skip_lines(in, found.data);
   t->lines_above = in->lines;
-  return make_columns(t, &top, r, why);
+  return make_columns(t, &top, r, found.lacks_first_name, why);
 }
 
 bool table_open(table *t, input *in, const table_options *options, failure *why) {
-  *t = (table){.in = in, .text_advice = ""};
+  *t = (table){.in = in, .lines_below = options->skip_last, .text_advice = ""};
   record r = {0};
   buffer numeric = {0};
   bool succeeded = read_top(t, options, &r, &numeric, why);
@@ -173,27 +172,10 @@ bool table_choose_levels(table *t, int64_t index, int64_t most_levels, failure *
   return t->columns[index].levels || FAIL(why, "not enough memory for the levels");
 }
 
-/* A tie goes against the words, which are then refused: no number silently becomes a label. */
-bool table_guess_uses(table *t, failure *why) {
-  span sample;
-  buffer memory = {0};
-  record r = {0};
-  TRY(peek_sample(t->in, &sample, why));
-  int(*votes)[USE_LEVEL + 1];
-  TRY(buffer_zeros(&memory, (double)t->column_count * sizeof *votes, why));
-  votes = (void *)memory.data;
-  while (take_sample_row(&sample, t->dialect.delimiter, &r))
-    for (int64_t i = 0; i < r.filled && i < t->column_count; i++)
-      if (guess_cell(record_field(&r, i)) != CELL_MISSING)
-        votes[i][intended_use(record_field(&r, i))]++;
-  for (int64_t i = 0; i < t->column_count; i++) {
-    int numbers = votes[i][USE_NUMBER], dates = votes[i][USE_DATE];
-    t->columns[i].likely_use = dates > numbers ? USE_DATE : USE_NUMBER;
-    if (votes[i][USE_LEVEL] > numbers + dates) t->columns[i].likely_use = USE_LEVEL;
-  }
-  record_free(&r);
-  buffer_free(&memory);
-  return true;
+int64_t table_column_in_slot(const table *t, int64_t slot) {
+  int64_t index = 0;
+  while (!t->columns[index].use || t->columns[index].slot != slot) index++;
+  return index;
 }
 
 bool table_rewind(table *t, failure *why) {

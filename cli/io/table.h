@@ -6,12 +6,15 @@
 #include "io/header.h"
 #include "io/levels.h"
 
+enum { FIRST_SAMPLE = 64 << 10 };
+
 #define ENCODING_ADVICE "name its encoding, as in --encoding windows-1252"
 
 /* What the user has said about the text. Zero leaves a matter to the reader. */
 typedef struct {
   char delimiter, decimal_mark;
   int64_t skip;         /* lines at the top */
+  int64_t skip_last;    /* lines at the end, not counting blank ones */
   int64_t header_rows;  /* or HEADER_NONE */
   const char *encoding; /* a name that iconv knows; NULL for UTF-8 */
 } table_options;
@@ -31,6 +34,7 @@ typedef struct {
   column_use use;
   int64_t slot;          /* where its value goes in each row that is read */
   column_use likely_use; /* set by table_guess_uses */
+  bool padded;           /* its first values are codes such as 02138 */
   bool guessed;          /* its use was not the user's choice, and --categorical can change it */
   level_set *levels;
 } column;
@@ -38,8 +42,9 @@ typedef struct {
 typedef struct {
   input *in;
   dialect dialect;
-  int64_t header_line; /* 0 if there is no header */
-  int64_t lines_above; /* the data */
+  int64_t header_line;              /* 0 if there is no header */
+  int64_t lines_above, lines_below; /* the data */
+  size_t guessed_bytes;             /* how far the guesses have looked */
   int64_t column_count;
   column *columns;
   bool has_row_labels; /* the first column has no name, as R and pandas write it */
@@ -63,8 +68,14 @@ void table_choose(table *t, int64_t index, column_use use);
 /* The same for USE_LEVEL. */
 bool table_choose_levels(table *t, int64_t index, int64_t most_levels, failure *why);
 
+int64_t table_column_in_slot(const table *t, int64_t slot);
+
 /* Before reading, sets each column's likely_use from most of its first values. */
 bool table_guess_uses(table *t, failure *why);
+
+/* The same for a column whose likely_use is still USE_NOTHING, since it was empty so far. If it
+ * stays empty for long, it is taken as numbers. */
+bool table_guess_late_use(table *t, int64_t index, failure *why);
 
 /* Goes back to the first row of data. The input must be rereadable. */
 bool table_rewind(table *t, failure *why);

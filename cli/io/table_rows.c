@@ -40,7 +40,7 @@ static const char *read_plain_value(const table *t, const column *c, span text, 
     *value = skf_parse_date(field.start, span_length(field));
     if (!isnan(*value)) return end;
   }
-  return read_cell(field, d->decimal_mark, value) == CELL_MISSING ? end : NULL;
+  return is_missing(c->use, field, value) ? end : NULL;
 }
 
 /* Returns the row's line ending, or NULL unless it is one line, not blank, with nothing wrong. The
@@ -75,11 +75,12 @@ static const char *read_plain_row(const table *t, span text, double *row, int64_
 
 /* A whole field, perhaps in quotes, that is not a short decimal. */
 static __attribute__((noinline)) bool read_tight_field(const table *t, const column *c, span field,
-                                                       double *value) {
+                                                       char mark, double *value) {
   bool quoted = *field.start == '"';
   if (quoted) {
     field.start++;
     if (field.start == field.end || *--field.end != '"') return false;
+    if (c->use == USE_NUMBER && read_short_decimal(field, mark, value)) return true;
   }
   if (c->use == USE_NOTHING)
     return quoted ? !memchr(field.start, '"', span_length(field)) : !is_blank(*field.start);
@@ -102,7 +103,7 @@ static const char *read_tight_row(const table *t, const char *start, double *row
     if ((*field.end == d.delimiter) == (c == last)) return NULL;
     double *value = &row[c->slot];
     if (c->use != USE_NUMBER || !read_short_decimal(field, mark, value)) {
-      if (!read_tight_field(t, c, field, value)) return NULL;
+      if (!read_tight_field(t, c, field, mark, value)) return NULL;
       if (c->use != USE_NOTHING && isnan(*value) && !missing++) *gap = c - t->columns + 1;
     }
     if (c == last) return missing < t->slots ? field.end : NULL;
@@ -116,6 +117,8 @@ static bool refuse_width(const table *t, const record *r, failure *why) {
     advice = "; put quotes round a value that holds a comma, or name the right --delimiter";
   if (t->dialect.delimiter == ' ')
     advice = "; between blanks, write NA for a missing value and put quotes round one with spaces";
+  if (r->count == 1)
+    advice = "; correct the row, or use --skip-last N if it is among the notes at the end";
   return REFUSE(why, " has %" PRId64 " field%s, but the table has %" PRId64 " column%s%s", r->count,
                 plural(r->count), t->column_count, plural(t->column_count), advice);
 }
@@ -187,7 +190,7 @@ static const char *whole_rows(const void *t, span lines) {
 }
 
 bool table_read(const table *t, parsed *rows, failure *why) {
-  return read_blocks(t->in, (block_parser){whole_rows, parse_block, t}, rows, why);
+  return read_blocks(t->in, (block_parser){whole_rows, parse_block, t, t->lines_below}, rows, why);
 }
 
 bool table_read_all(const table *t, parsed *rows, failure *why) {

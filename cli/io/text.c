@@ -41,21 +41,6 @@ bool span_is(span s, const char *word) {
   return span_length(s) == strlen(word) && span_starts(s, word);
 }
 
-/* Through the capital, so that both Greek sigmas fold alike. A stray byte stands for itself. */
-static wint_t take_folded(span *text) {
-  wchar_t c = 0;
-  size_t bytes = mbrtowc(&c, text->start, span_length(*text), &(mbstate_t){0});
-  if (bytes > span_length(*text)) return 0xdc00 + (unsigned char)*text->start++;
-  text->start += bytes;
-  return towlower(towupper(c));
-}
-
-bool same_but_for_case(span first, span second) {
-  while (span_length(first) && span_length(second))
-    if (take_folded(&first) != take_folded(&second)) return false;
-  return !span_length(first) && !span_length(second);
-}
-
 span take_line(span *text) {
   span line = {text->start, text->start};
   while (line.end < text->end && !is_line_end(*line.end)) line.end++;

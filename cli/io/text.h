@@ -36,9 +36,6 @@ bool span_is(span s, const char *word);
 bool span_starts(span s, const char *prefix);
 bool span_ends(span s, const char *suffix);
 
-/* In any script. */
-bool same_but_for_case(span first, span second);
-
 /* Takes the first line off `text`, and returns it without its ending. */
 span take_line(span *text);
 

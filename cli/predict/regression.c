@@ -41,7 +41,8 @@ static bool choose_predictor(table *t, const skf_column *known, failure *why) {
   level_set *levels = t->columns[index].levels;
   levels->declared = levels->lenient = true;
   for (int64_t i = 0; i < known->level_count; i++)
-    TRY(levels_add(levels, span_of(known->levels[i]), &number, why));
+    TRY(levels_add(levels, span_of(known->levels[i]), span_of(known->levels[i]), &number, why));
+  levels->known = levels->count;
   return true;
 }
 
@@ -93,9 +94,9 @@ static bool predict(prediction *p, const double *inputs, int64_t rows, double *o
 }
 
 /* The model's levels were entered first, so all later ones are unseen. */
-static void report_unseen(const column *c, int64_t known, json_t *all) {
-  const char **names = c->levels->names + known;
-  int64_t count = c->levels->count - known;
+static void report_unseen(const column *c, json_t *all) {
+  const char **names = c->levels->names + c->levels->known;
+  int64_t count = c->levels->count - c->levels->known;
   if (!count) return;
   json_t *list = json_array();
   char text[MOST_NAMED_LEVELS * (sizeof(excerpt) + 4)] = "", *end = text;
@@ -114,7 +115,7 @@ static void finish(prediction *p) {
   const state *s = p->state;
   json_t *unseen = json_object();
   for (const column *c = p->table->columns; c < p->table->columns + p->table->column_count; c++)
-    if (c->levels) report_unseen(c, s->summary->predictors[c->slot].level_count, unseen);
+    if (c->levels) report_unseen(c, unseen);
   json_object_set_new(p->report, "unseen_levels", unseen);
   if (s->undetermined)
     print_message("warning: the fit has dependent terms, and does not determine %" PRId64

@@ -54,13 +54,20 @@ def test_ridge_spares_the_intercept():
     assert_close(values(fit("--ridge", 3)["coefficients"]), [y.mean() + 5])
 
 
-@pytest.mark.parametrize(("offset", "slope"), [(0, 2.0**-20), (2.0**36, 1)])
+@pytest.mark.parametrize(("offset", "slope"), [(0, 2.0**-20), (2.0**40, 1)])
 def test_r_squared_does_not_cancel(offset, slope):
     x = np.arange(8.0)
     y = offset + slope * x + np.tile([1, -1, -1, 1], 2)
     save_table("t.csv", x=x, y=y)
     explained = 42 * Fraction(slope) ** 2
     assert_close(fit()["r_squared"], float(explained / (explained + 8)), 1e-8)
+
+
+def test_a_tiny_r_squared_is_as_good_as_its_data():
+    """The last bit of y moves this R squared, 5e-18, by up to 2e-7 of itself."""
+    x, slope = np.arange(8.0), 2.0**-30
+    save_table("t.csv", x=x, y=slope * x + np.tile([1, -1, -1, 1], 2))
+    assert_close(fit()["r_squared"], 42 * slope**2 / 8, 2 * 16 * 2.0**-52 / (42 * slope))
 
 
 def test_undefined_values_are_null():

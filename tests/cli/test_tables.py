@@ -40,6 +40,7 @@ FORMS = {
     "separator line": "sep=;\n" + GERMAN[6:],
     "spellings": "+1.5,-2.,3D+01\n4e0,.25,0.6E1\n",
     "row labels": '"","a","b","c"\n"r1",1.5,-2,30\n"r2",4,0.25,6\n',
+    "R's write.table": '"a" "b" "c"\n"r1" 1.5 -2 30\n"r2" 4 0.25 6\n',
     "long preamble": "# a line of notes\n" * 20000 + PLAIN,
 }
 
@@ -59,6 +60,7 @@ DOUBTS = {
     "units": ("a,b,c\nm,kg,s\n" + ROWS, "line 1 and the next", "--header=2"),
     "signs as units": ("a,b,c\n%,-,\n" + ROWS, "line 2, column 1", "--header=2"),
     "groups": ("left,left,right\n" + PLAIN, "line 1 and the next", "--skip 1"),
+    "notes below": (PLAIN + "\nSource: us\r\n,,\nand them", "line 5", "--skip-last 2"),
     "other delimiter": (ROWS.replace(",", ":"), "line ", "--delimiter :"),
 }
 
@@ -66,7 +68,7 @@ DOUBTS = {
 @pytest.mark.parametrize("doubt", DOUBTS)
 def test_an_option_settles_it(doubt):
     text, place, option = DOUBTS[doubt]
-    saying = [place] if "delimiter" in option else [place, option]
+    saying = [place] if "delimiter" in option else [place, option.replace("last 2", "last")]
     refused("solve", save("a", np.eye(2)), write("b.csv", text), saying=saying)
     assert read_back("b.csv", 2, *option.split()).tolist() == VALUES
 
@@ -75,6 +77,7 @@ def test_an_option_settles_it(doubt):
     ("text", "place", "mark", "expected"),
     [
         ("a;b\n1;1.234\n2;3\n", "line 2, column 2 (b)", ".", [[1, 1.234], [2, 3]]),
+        ("a\tb\n1\t1.230\n2\t3\n", "line 2, column 2 (b)", ".", [[1, 1.23], [2, 3]]),
         ("1;1,234\n2;3\n", "line 1, column 2", ",", [[1, 1.234], [2, 3]]),
         ("b\n1,5\n2,25\n", "line 1", ",", [1.5, 2.25]),
     ],
@@ -82,6 +85,10 @@ def test_an_option_settles_it(doubt):
 def test_doubtful_marks(text, place, mark, expected):
     refused("solve", save("a", np.eye(2)), write("b.csv", text), saying=[place, "--decimal"])
     assert read_back("b.csv", 2, "--decimal", mark).tolist() == expected
+
+
+def test_three_decimals_throughout_are_no_doubt():
+    assert read_back(write("b.tsv", "1\t1.230\n2\t3.000\n"), 2).tolist() == [[1, 1.23], [2, 3]]
 
 
 def test_one_column_beside_decimal_commas():
@@ -147,6 +154,12 @@ def test_short_decimals_are_rounded_correctly():
 def test_nearly_a_decimal(typed):
     text = PLAIN + f"7,{typed},9\n"
     refused("solve", write("a.csv", text), save("b", np.ones(3)), saying="line 4, column 2")
+
+
+@pytest.mark.parametrize("rows", [3, 4, 300])
+def test_padded_blank_rows_do_not_hide_the_delimiter(rows):
+    text = "Results,\n,\na,b\n" + "1.5,31\n" * rows
+    assert read_back(write("b.csv", text), rows).tolist() == [[1.5, 31]] * rows
 
 
 def test_vector_on_one_line():

@@ -91,11 +91,6 @@ def test_a_first_row_with_gaps_is_no_title():
     assert (found["rows_used"], found["rows_dropped"]) == (3, 1)
 
 
-def test_levels_that_are_nearly_the_same():
-    warning = run("fit", write("t.csv", "g,y\nÖl,1\nöl.,2\nb,4\n"), "--target", "y").stderr
-    assert '"Öl" and "öl." are taken as different levels of "g"' in warning
-
-
 def test_dependent_terms_are_named_and_get_no_error():
     u, v, y = np.random.default_rng(0).normal(size=(3, 30))
     save_table("t.csv", u=u, twice=2 * u, none=0 * u, v=v, y=y)

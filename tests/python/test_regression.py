@@ -196,3 +196,28 @@ def test_an_iterator_cannot_be_read_twice():
     with pytest.raises(ValueError, match="twice"):
         sketchfit.fit(iter([make_data()]), "y", robust=True)
     assert sketchfit.fit([make_data()] * 2, "y", robust=True).solve.reads == 2
+
+
+@pytest.mark.parametrize(
+    "texts", [["2,5", "3,5"], ["$1,200", "$900"], ["01/02/2024", "1/3/2024"], ["02138", "90210"]]
+)
+def test_unread_numbers_and_codes_are_no_silent_guess(texts):
+    data = {"x": texts * 2, "y": [1.0, 3.0, 1.0, 3.0]}
+    with pytest.raises(ValueError, match="categorical"):
+        sketchfit.fit(data, "y")
+    assert sorted(sketchfit.fit(data, "y", categorical="x").levels["x"]) == sorted(texts)
+
+
+def test_accents_in_either_encoding_are_one_level():
+    fit = sketchfit.fit({"g": ["\xe9", "e\u0301", "Na", "NA"], "y": [3.0, 5.0, 1.0, 9.0]}, "y")
+    assert fit.coefficients == pytest.approx({"(intercept)": 1, "g=\xe9": 3})
+    assert_allclose(fit.predict({"g": ["e\u0301"]}), [4])
+
+
+@pytest.mark.parametrize("dtype", ["String", "Categorical"])
+def test_polars_text_with_gaps(dtype):
+    polars = pytest.importorskip("polars")
+    g = polars.Series(["b", None, "a", "b"], dtype=getattr(polars, dtype))
+    fit = sketchfit.fit(polars.DataFrame({"g": g, "y": [3.0, 9.0, 1.0, 5.0]}), "y")
+    assert fit.coefficients == pytest.approx({"(intercept)": 1, "g=b": 3})
+    assert np.isnan(fit.predict(polars.DataFrame({"g": g[1:2]}))).all()

@@ -3,6 +3,8 @@
 import datetime
 import difflib
 import math
+import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -11,6 +13,13 @@ import numpy as np
 from ._native import ffi, lib
 
 _MISSING = {"", "na", "nan", "null"}
+_NAMES = {"Na", "Nan"}
+# Numbers and dates that pandas leaves as text, and that must not pass for labels: $1,200, 2,5, 12%,
+# 01/02/2024 and so on.
+_UNREAD = re.compile(
+    r"[-+\u2212($\u20ac\xa3\xa5 ]*\d[\d.,'\s]*[%)$\u20ac\xa3]?"
+    r"|(\d\d?([-/])\d\d?\2(\d\d){1,2}|\d{4}/\d\d?/\d\d?)([ T].*)?"
+)
 _DAY = np.timedelta64(1, "D")
 
 
@@ -23,6 +32,10 @@ class Column(NamedTuple):
 def is_table(data: Any) -> bool:
     structured = isinstance(data, np.ndarray) and data.dtype.names is not None
     return structured or isinstance(data, Mapping) or hasattr(data, "columns")
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 class Table:
@@ -43,7 +56,7 @@ class Table:
         """An exact match wins; failing that, letter case is ignored."""
         wanted = str(name)
         exact = [known for known in self.names if known == wanted]
-        return exact or [known for known in self.names if known.casefold() == wanted.casefold()]
+        return exact or [known for known in self.names if _folded(known) == _folded(wanted)]
 
     def find(self, name: Any) -> str:
         found = self.matches(name)
@@ -82,11 +95,20 @@ def _as_array(raw: Any, name: str) -> Any:
     return array
 
 
+def _is_polars_text(raw: Any) -> bool:
+    return hasattr(raw, "replace_strict") and str(raw.dtype).startswith(("String", "Cat", "Enum"))
+
+
 def _distinct(raw: Any, name: str) -> tuple[Any, list[Any]]:
     """The distinct values, and each row's index among them, which may be -1 if it is missing."""
     if hasattr(raw, "factorize") and getattr(raw, "ndim", 1) == 1:
         codes, values = raw.factorize()
         return codes, values.tolist()
+    if _is_polars_text(raw):
+        text = raw.cast(str)
+        values = text.drop_nulls().unique().to_list()
+        codes = text.replace_strict(values, list(range(len(values))), default=-1, return_dtype=int)
+        return codes.to_numpy(), values
     array = _as_array(raw, name)
     if array.dtype.kind in "Mm":
         array = np.where(np.isnat(array), "", array.astype(str))
@@ -107,7 +129,8 @@ def _label(value: Any) -> str | None:
     if isinstance(value, datetime.date):
         value = value.isoformat().removesuffix("T00:00:00")
     label = (value.decode() if isinstance(value, bytes) else str(value)).strip()
-    return None if label.lower() in _MISSING else label
+    missing = label.lower() in _MISSING and label not in _NAMES
+    return None if missing else unicodedata.normalize("NFC", label)
 
 
 def _number(label: str) -> float:
@@ -126,19 +149,35 @@ def _spread(values: Iterable[float], codes: Any) -> Any:
 
 
 def _categories(codes: Any, labels: list[str | None], known: Sequence[str]) -> Column:
-    """A number takes the spelling that it has among the `known` levels."""
-    spellings = {_number(level): level for level in known} if known else {}
+    """A number takes the spelling that it has among the `known` levels, if a double holds it."""
+    spellings = {_number(level): level for level in known}
     exact = set(known)
     levels = [
-        label if not known or label in exact else spellings.get(_number(label) + 0, label)
+        label if label in exact or len(label) > 15 else spellings.get(_number(label), label)
         for label in (label or "" for label in labels)
     ]
     indices = (math.nan if label is None else index for index, label in enumerate(labels))
     return Column(_spread(indices, codes), lib.SKF_CATEGORIES, levels)
 
 
+def _check_unambiguous(labels: list[str], name: str) -> None:
+    """Refuses text that is neither plainly labels nor plainly numbers."""
+    digits = all(label.isdigit() and len(label) == len(labels[0]) > 2 for label in labels)
+    if digits and any(label.startswith("0") for label in labels):
+        fault = f"{name!r} has leading zeros, as codes do"
+    elif any(math.isfinite(_number(label)) or math.isfinite(_date(label)) for label in labels):
+        return
+    elif 2 * len(unread := list(filter(_UNREAD.fullmatch, labels))) > len(labels):
+        fault = f"{name!r} holds {unread[0]!r}, which is not a plain number or an ISO date"
+    else:
+        return
+    raise ValueError(f"{fault}; convert the column, or name it in `categorical`")
+
+
 def _from_text(codes: Any, labels: list[str | None], name: str, wanted: int | None) -> Column:
     """A single number or date settles the type, so a stray word never makes categories."""
+    if wanted is None:
+        _check_unambiguous([label for label in labels if label], name)
     present = ~np.isnan(_spread((math.nan if label is None else 0 for label in labels), codes))
     readers = ((lib.SKF_NUMBERS, _number, "a number"), (lib.SKF_DATES, _date, "an ISO date"))
     for column_type, read, what in readers:
@@ -161,7 +200,7 @@ def convert(raw: Any, name: str, wanted: int | None = None, known: Sequence[str]
     if wanted is None and str(dtype).lower().startswith(("categor", "enum")):
         wanted = lib.SKF_CATEGORIES
     holds_objects = hasattr(raw, "factorize") and getattr(dtype, "kind", "") == "O"
-    if wanted != lib.SKF_CATEGORIES and not holds_objects:
+    if wanted != lib.SKF_CATEGORIES and not holds_objects and not _is_polars_text(raw):
         raw = _as_array(raw, name)
         kind = raw.dtype.kind
         if kind == "M":

@@ -1,0 +1,109 @@
+#include "io/guess.h"
+
+#include <strings.h>
+
+/* Three runs of digits with the same sign between them, and perhaps a time after that. */
+static bool looks_like_date(span field) {
+  int64_t parts[3];
+  if (!take_whole_number(&field, &parts[0]) || !span_length(field)) return false;
+  char sign = *field.start;
+  for (int i = 1; i < 3; i++)
+    if (!span_length(field) || *field.start++ != sign || !take_whole_number(&field, &parts[i]))
+      return false;
+  bool ends = !span_length(field) || is_one_of(*field.start, " T");
+  return ends && is_one_of(sign, "-/.") && parts[1] <= 31 && (parts[0] <= 31 || parts[2] <= 31) &&
+         (sign != '.' || parts[0] > 999 || parts[2] > 9);
+}
+
+/* A day, a year and the English name of a month, in any order. */
+static bool names_a_month(span field) {
+  static const char months[] = "janfebmaraprmayjunjulaugsepoctnovdec";
+  int numbers = 0;
+  bool named = false;
+  for (const char *at = field.start; at < field.end; at++) {
+    char before = at > field.start ? at[-1] : ' ';
+    numbers += is_digit(*at) && !is_digit(before);
+    if (!is_letter(*at) || is_letter(before) || field.end - at < 3) continue;
+    for (const char *month = months; *month; month += 3) named |= strncasecmp(at, month, 3) == 0;
+  }
+  return named && numbers >= 2 && span_length(field) <= 32;
+}
+
+/* Digits among marks, signs, brackets and symbols of currency; or a decimal with a unit. */
+static bool looks_like_amount(span field) {
+  bool digits = false, decimal = false;
+  for (const char *at = field.start; at < field.end; at++) {
+    unsigned char byte = *at;
+    bool symbol = byte == 0xc2 || byte == 0xe2 || (byte & 0xc0) == 0x80;
+    if (digits && byte == 0xe2 && at + 2 < field.end && at[1] == '\x80' && at[2] != '\xaf' &&
+        at[2] != '\x89' && at[2] != '\x99')
+      return false; /* a dash, but no narrow space or apostrophe */
+    if (*at == '-' && digits && at + 1 < field.end) return false;
+    if (*at == '+' && digits) return false;
+    if (!is_digit(*at) && !symbol && !is_one_of(*at, "+-.,' $%()")) return decimal;
+    decimal |= digits && is_digit(*at) && is_one_of(at[-1], ".,");
+    digits |= is_digit(*at);
+  }
+  return digits;
+}
+
+column_use intended_use(span field) {
+  if (guess_cell(field) == CELL_NUMBER) return USE_NUMBER;
+  if (looks_like_date(field) || names_a_month(field)) return USE_DATE;
+  return looks_like_amount(field) ? USE_NUMBER : USE_LEVEL;
+}
+
+/* What the first values of a column are. */
+typedef struct {
+  int uses[USE_LEVEL + 1];
+  size_t width;      /* of the first */
+  bool uneven;       /* some value is not that many digits */
+  bool leading_zero; /* in some value */
+} votes;
+
+static void vote(span field, votes *v) {
+  v->uses[intended_use(field)]++;
+  if (!v->width) v->width = span_length(field);
+  v->leading_zero |= *field.start == '0';
+  v->uneven |= span_length(field) != v->width;
+  for (const char *at = field.start; at < field.end; at++) v->uneven |= !is_digit(*at);
+}
+
+/* A tie goes against the words, which are then refused: no number silently becomes a label. Months
+ * and hours are padded to two digits, so codes have more. */
+static void count_votes(const votes *v, column *c) {
+  int numbers = v->uses[USE_NUMBER], dates = v->uses[USE_DATE];
+  c->likely_use = dates > numbers ? USE_DATE : USE_NUMBER;
+  if (v->uses[USE_LEVEL] > numbers + dates) c->likely_use = USE_LEVEL;
+  c->padded = v->leading_zero && !v->uneven && v->width > 2;
+}
+
+/* Looks at the next bytes, for the columns that have had no value yet. */
+static bool guess_from(table *t, size_t bytes, failure *why) {
+  span sample;
+  buffer memory = {0};
+  record r = {0};
+  TRY(peek_lines(t->in, bytes, &sample, why));
+  TRY(buffer_zeros(&memory, (double)t->column_count * sizeof(votes), why));
+  votes *all = (votes *)memory.data;
+  t->guessed_bytes = bytes;
+  while (take_sample_row(&sample, t->dialect.delimiter, &r))
+    for (int64_t i = 0; i < r.filled && i < t->column_count; i++)
+      if (!t->columns[i].likely_use && guess_cell(record_field(&r, i)) != CELL_MISSING)
+        vote(record_field(&r, i), &all[i]);
+  for (int64_t i = 0; i < t->column_count; i++)
+    if (all[i].width) count_votes(&all[i], &t->columns[i]);
+  record_free(&r);
+  buffer_free(&memory);
+  return true;
+}
+
+bool table_guess_uses(table *t, failure *why) { return guess_from(t, FIRST_SAMPLE, why); }
+
+bool table_guess_late_use(table *t, int64_t index, failure *why) {
+  column *c = &t->columns[index];
+  while (!c->likely_use && !t->in->ended && t->guessed_bytes < LONGEST_LINE)
+    TRY(guess_from(t, 4 * t->guessed_bytes, why));
+  if (!c->likely_use) c->likely_use = USE_NUMBER;
+  return true;
+}

@@ -45,8 +45,7 @@ static bool check_levels(const fit_options *own, const skf_regression_summary *s
 
 static bool regress(skf_context *ctx, const settings *s, fit *f, failure *why) {
   const fit_options *own = s->own;
-  f->feed = (feed){
-      .table = &f->table, .why = why, .refuses_totals = !own->keep_totals, .memory = s->memory};
+  f->feed = (feed){.table = &f->table, .why = why, .refuses_totals = !own->keep_totals};
   f->solve.size = sizeof f->solve;
   skf_status status =
       skf_regress_blocks(ctx, feed_block, &f->feed, &f->request.options, &f->regression, &f->solve);

@@ -28,19 +28,6 @@ static bool start_pass(feed *f) {
   return true;
 }
 
-/* A block of a wide table must be tall, to repay its factorisation. */
-static bool read_enough(feed *f) {
-  enum { ROWS_PER_COLUMN = 8, MOST_BYTES = 48 << 20 };
-  const table *t = f->table;
-  size_t most = f->memory && f->memory / 4 < MOST_BYTES ? f->memory / 4 : MOST_BYTES;
-  f->rows.values.size = 0;
-  do {
-    TRY(table_read(t, &f->rows, f->why));
-  } while (!input_is_spent(t->in) && f->rows.values.size < most &&
-           table_row_count(t, &f->rows) < ROWS_PER_COLUMN * t->slots);
-  return true;
-}
-
 /* The first block has the columns even if there are no rows. */
 static bool read_next(feed *f, int64_t index, skf_table *part) {
   *part = (skf_table){0};
@@ -48,7 +35,8 @@ static bool read_next(feed *f, int64_t index, skf_table *part) {
   bool watched = f->refuses_totals && f->passes == 1;
   if (index && input_is_spent(f->table->in))
     return !watched || check_for_totals(&f->totals, f->why);
-  TRY(read_enough(f));
+  f->rows.values.size = 0;
+  TRY(table_read(f->table, &f->rows, f->why));
   int64_t rows = table_row_count(f->table, &f->rows);
   if (watched) watch_rows(&f->totals, f->table, (const double *)f->rows.values.data, rows);
   f->rows_read += rows;

@@ -11,12 +11,11 @@
 bool describe_rows(const table *t, const double *values, int64_t rows, buffer *columns,
                    skf_table *part, failure *why);
 
-/* Set the first four, and the rest to zeros. */
+/* Set the first three, and the rest to zeros. */
 typedef struct {
   table *table;
   failure *why;
   bool refuses_totals;
-  size_t memory; /* the user's limit, or 0 */
   totals_watch totals;
   parsed rows;
   buffer columns;

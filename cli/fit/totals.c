@@ -34,18 +34,32 @@ static void keep_row(totals_watch *w, const table *t, const double *values) {
   w->rows++;
 }
 
+/* One sweep for all the columns, since fetching the rows takes most of the time. */
+static void add_many_rows(totals_watch *w, const table *t, const double *values, int64_t rows) {
+  enum { PARALLEL_FROM = 1 << 12 };
+  int64_t slots[WATCHED_COLUMNS] = {0}, width = t->slots;
+  for (int j = 0; j < w->count; j++) slots[j] = w->columns[j]->slot;
+#pragma omp parallel firstprivate(slots) if (rows >= PARALLEL_FROM)
+  {
+    column_sum own[WATCHED_COLUMNS] = {0};
+#pragma omp for nowait
+    for (int64_t i = 0; i < rows; i++)
+      for (int j = 0; j < WATCHED_COLUMNS; j++) add_value(&own[j], values[i * width + slots[j]]);
+#pragma omp critical(add_many_rows)
+    for (int j = 0; j < w->count; j++) {
+      w->between[j].sum += own[j].sum;
+      w->between[j].largest = fmax(w->between[j].largest, own[j].largest);
+      w->between[j].nonzeros += own[j].nonzeros;
+    }
+  }
+}
+
 void watch_rows(totals_watch *w, const table *t, const double *values, int64_t rows) {
   if (!w->count) choose_columns(w, t);
   int64_t first = rows && !w->rows;
   int64_t end = rows - WATCHED_LAST_ROWS > first ? rows - WATCHED_LAST_ROWS : first;
   if (first) keep_row(w, t, values);
-#pragma omp parallel for if (rows > 1 << 14)
-  for (int j = 0; j < w->count; j++) {
-    column_sum sum = w->between[j];
-    for (int64_t i = first; i < end; i++)
-      add_value(&sum, values[i * t->slots + w->columns[j]->slot]);
-    w->between[j] = sum;
-  }
+  if (w->count) add_many_rows(w, t, values + first * t->slots, end - first);
   w->rows += end - first;
   for (int64_t i = end; i < rows; i++) keep_row(w, t, values + i * t->slots);
 }

@@ -5,6 +5,7 @@
 #include "support/harness.h"
 #include "support/hooks.h"
 #include "support/operators.h"
+#include "support/starve.h"
 
 /* All are row-major, and `kspace` is zero where not sampled. */
 typedef struct {
@@ -170,6 +171,18 @@ TEST(bad_scans_are_refused) {
   check_refused(s, usual, SKF_INVALID_ARGUMENT, "the maps are all zero");
   skf_set(s.kspace, 13, 5, INFINITY);
   check_refused(s, usual, SKF_NON_FINITE, "k-space has NaN or infinity at coil 1, row 3, column 5");
+}
+
+static skf_status mask_and_reconstruct(skf_context *ctx, void *user) {
+  scan *s = user;
+  SKF_TRY(skf_mask(ctx, NULL, &s->mask, NULL));
+  skf_image_options options = {sizeof options, &s->mask, &s->maps, .penalty = 0.1, .tolerance = 1};
+  return skf_image(ctx, &s->kspace, &options, &s->truth, NULL);
+}
+
+TEST(every_allocation_may_fail) {
+  scan s = new_scan(4, 5, 2, 1, (skf_mask_options){0});
+  check_allocation_failures(mask_and_reconstruct, &s);
 }
 
 /* The share of ones among frequencies whose larger coordinate is from `low` to below `high`. */

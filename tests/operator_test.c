@@ -3,6 +3,7 @@
 #include "support/harness.h"
 #include "support/operators.h"
 #include "support/sparse.h"
+#include "support/starve.h"
 
 static skf_operator *new_dense(skf_matrix host) {
   skf_matrix a = converted(host, host.dtype, random_integer(0, 1), random_integer(0, 2));
@@ -221,6 +222,11 @@ TEST(a_draw_gives_the_rows_and_weights_of_its_design) {
     CHECK(i < 8 ? indices[i] == i : indices[i] > indices[i - 1]);
     CHECK_AT_MOST(fabs(weights[i] - (i < 8 ? 1 : 56.0 / 16)), 1e-9);
   }
+  CHECK(info_of(op).alpha == 1 && info_of(op).beta == 1);
+  skf_operator_destroy(op);
+  whole.mass = 0.25;
+  CHECK_OK(skf_operator_draw(context, 70, &(skf_design){&whole, 1}, 3, &op));
+  CHECK(info_of(op).alpha == 0 && info_of(op).beta == 0.25);
   skf_operator_destroy(op);
   CHECK_STATUS(skf_operator_draw(context, 7, &(skf_design){halves, 2}, 3, &op),
                SKF_INVALID_ARGUMENT);
@@ -329,4 +335,25 @@ TEST(bad_operators_are_refused) {
     skf_operator_destroy(a);
     a = op;
   }
+}
+
+static skf_status build_and_apply(skf_context *ctx, void *user) {
+  skf_matrix *views = user;
+  skf_group group = {.outcomes = 6, .count = 3};
+  skf_transform fourier = {.size = sizeof fourier, .shape = {6}};
+  skf_operator *ops[5] = {NULL};
+  skf_status status = skf_operator_draw(ctx, 6, &(skf_design){&group, 1}, 0, &ops[0]);
+  if (status == SKF_OK) status = skf_operator_transform(ctx, &fourier, &ops[1]);
+  if (status == SKF_OK) status = skf_operator_system(ctx, &views[0], NULL, 0, 0, &ops[2]);
+  if (status == SKF_OK) status = skf_operator_product(ctx, ops[0], ops[1], &ops[3]);
+  if (status == SKF_OK) status = skf_operator_product(ctx, ops[3], ops[2], &ops[4]);
+  if (status == SKF_OK) status = skf_operator_apply(ctx, ops[4], 0, &views[1], &views[2]);
+  for (int i = 0; i < 5; i++) skf_operator_destroy(ops[i]);
+  return status;
+}
+
+TEST(every_allocation_may_fail) {
+  skf_matrix views[] = {random_matrix(6, 2, SKF_FLOAT64), random_matrix(2, 1, SKF_COMPLEX64),
+                        new_matrix(3, 1, SKF_COMPLEX64)};
+  check_allocation_failures(build_and_apply, views);
 }

@@ -6,6 +6,7 @@ that is best against the true image, and sketchfit its defaults.
 
 import argparse
 import functools
+import importlib
 import os
 import shutil
 import subprocess
@@ -52,6 +53,11 @@ class Scan:
         return functools.partial(solve, best)
 
 
+def peer_settings(options: argparse.Namespace) -> list[tuple[int, float | None]]:
+    penalties = options.penalties or [None] * len(options.iterations)
+    return list(zip(options.iterations, penalties, strict=True))
+
+
 def command_entries(scan: Scan, folder: Path, options: argparse.Namespace) -> dict[str, Any]:
     """Both programs start, read the same files, and write one."""
     for name, values in ("kspace", scan.kspace), ("maps", scan.maps):
@@ -68,9 +74,9 @@ def command_entries(scan: Scan, folder: Path, options: argparse.Namespace) -> di
 
     program = os.path.abspath(options.program)
     entries = {"sketchfit image": lambda: run(program, "image kspace --coils maps -o out.cfl")}
-    for iterations in options.iterations if shutil.which("bart") else ():
+    for iterations, penalty in peer_settings(options) if shutil.which("bart") else ():
         solve = functools.partial(bart, iterations)
-        entries[f"bart pics -i {iterations}"] = scan.tuned(solve, options.penalty)
+        entries[f"bart pics -i {iterations}"] = scan.tuned(solve, penalty)
     return entries
 
 
@@ -85,17 +91,17 @@ def python_entries(scan: Scan, options: argparse.Namespace) -> dict[str, Any]:
         return sketchfit.image(scan.kspace, scan.mask, scan.needed_maps, device="cpu").image
 
     entries: dict[str, Any] = {"sketchfit": ours}
-    for iterations in options.iterations:
+    for iterations, penalty in peer_settings(options):
         solve = functools.partial(sigpy, iterations)
-        entries[f"SigPy, {iterations} steps"] = scan.tuned(solve, options.penalty)
+        entries[f"SigPy, {iterations} steps"] = scan.tuned(solve, penalty)
     return entries
 
 
 def torch_image(kspace: Any, mask: Any, maps: Any, like: sketchfit.Image) -> Any:
     """The library's iteration, given its wavelet, penalty and number of steps. Each level of the
     shrinkage is one convolution and its transpose."""
-    import torch
-    from torch.nn.functional import conv2d, conv_transpose2d, pad
+    torch: Any = importlib.import_module("torch")
+    layers = torch.nn.functional
 
     root = 3**0.5
     low = torch.tensor([1 + root, 3 + root, 3 - root, 1 - root] if like.taps == 4 else [4.0, 4.0])
@@ -104,13 +110,15 @@ def torch_image(kspace: Any, mask: Any, maps: Any, like: sketchfit.Image) -> Any
 
     def shrink(parts: Any, threshold: Any, gap: int) -> Any:
         reach = (like.taps - 1) * gap
-        bands = conv2d(pad(parts, (0, reach, 0, reach), "circular"), bank, dilation=gap)
+        bands = layers.conv2d(
+            layers.pad(parts, (0, reach, 0, reach), "circular"), bank, dilation=gap
+        )
         size = torch.hypot(bands[0, 1:], bands[1, 1:])
         bands[:, 1:] *= 1 - threshold / torch.maximum(size, threshold)
         if gap < 4:
             bands[:, :1] = shrink(bands[:, :1], threshold / 2, 2 * gap)
-        bands = pad(bands, (reach, 0, reach, 0), "circular")
-        return conv_transpose2d(bands, bank, padding=reach, dilation=gap)
+        bands = layers.pad(bands, (reach, 0, reach, 0), "circular")
+        return layers.conv_transpose2d(bands, bank, padding=reach, dilation=gap)
 
     fft, pattern = torch.fft, torch.fft.ifftshift(mask)
     start = fft.fftshift(fft.ifft2(fft.ifftshift(kspace, AXES), norm="ortho"), AXES)
@@ -130,8 +138,7 @@ def torch_image(kspace: Any, mask: Any, maps: Any, like: sketchfit.Image) -> Any
 
 
 def torch_entries(scan: Scan, device: str) -> dict[str, Any]:
-    import torch
-
+    torch: Any = importlib.import_module("torch")
     torch.backends.cudnn.allow_tf32 = False  # its rounding is above the threshold
     arrays = scan.kspace, scan.mask.astype(np.float32), scan.needed_maps
     given = [None if array is None else torch.from_numpy(array).to(device) for array in arrays]
@@ -147,7 +154,7 @@ def main() -> None:
     parser.add_argument("--image", help="a true image in a .npy file (default: a phantom)")
     parser.add_argument("--program", default=shutil.which("sketchfit") or "build/bin/sketchfit")
     parser.add_argument("--iterations", type=int, nargs="+", default=[30, 100], help="of the peers")
-    parser.add_argument("--penalty", type=float, help="of the peers (default: the best)")
+    parser.add_argument("--penalties", type=float, nargs="+", help="one each (default: the best)")
     parser.add_argument("--torch", metavar="DEVICE", help="compare with PyTorch on cuda or cpu")
     bench = Bench("Images from a quarter of k-space", parser)
     options = bench.options

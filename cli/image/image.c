@@ -5,6 +5,7 @@
 #include "image/commands.h"
 #include "image/files.h"
 #include "image/panels.h"
+#include "io/output.h"
 #include "report.h"
 #include "solve/problem.h"
 
@@ -66,6 +67,9 @@ static bool load(const settings *s, picture *all, failure *why) {
   const array *kspace = &all[KSPACE].values;
   if (!own->output && !own->plot) return REFUSE(why, "image needs -o IMAGE, or --plot FILE");
   if (own->output) TRY(check_picture_output(own->output, why));
+  const char *inputs[] = {s->operands[0], own->mask, own->coils};
+  for (int i = 0; own->output && i <= MAPS; i++)
+    if (inputs[i]) TRY(check_not_input(own->output, inputs[i], why));
   if (own->plot) TRY(check_panels_output(own->plot, why));
   TRY(read_picture(s->operands[0], &s->table, &all[KSPACE], why));
   TRY(read_beside(own->mask, s, all, MASK, why) && read_beside(own->coils, s, all, MAPS, why));

@@ -168,6 +168,26 @@ skf_status skf_operator_entries(skf_context *ctx, int64_t size, int64_t count,
   return skf_end_operator(ctx, skf_make_entries(ctx, size, count, indices, weights, op), op);
 }
 
+/* On average a drawn row weighs its outcome's mass, so those bound the operator's mean. This finds
+ * them where all are equal, taking groups of different families to be over different rows. */
+static void bound_draw(const skf_design *design, skf_operator_info *info) {
+  double mass = 0, rows = 0;
+  bool biased = false;
+  info->alpha = info->beta = 0;
+  for (int64_t g = 0; g < design->count; g++) {
+    const skf_group *group = &design->groups[g];
+    double own = group->mass ? group->mass : 1;
+    if (group->measure.data || (g && own != mass)) return;
+    mass = own;
+    biased |= group->allow_zeros != 0;
+    int64_t first = group->family ? 0 : g;
+    while (design->groups[first].family != group->family) first++;
+    if (first == g) rows += (double)group->outcomes * (double)skf_max(group->block_rows, 1);
+  }
+  if (rows <= (double)info->cols) info->beta = mass;
+  if (rows == (double)info->cols && !biased) info->alpha = mass;
+}
+
 /* The arrays come from malloc, because skf_draw is a call of its own, and releases all scratch. */
 static skf_status draw_entries(skf_context *ctx, int64_t size, const skf_design *design,
                                uint64_t seed, skf_sample sample, skf_operator **op) {
@@ -180,7 +200,7 @@ static skf_status draw_entries(skf_context *ctx, int64_t size, const skf_design 
   SKF_TRY(skf_draw(ctx, design, &options, &sample, NULL));
   if (!starts[1]) return skf_fail(ctx, SKF_INVALID_ARGUMENT, "the draw kept no rows: ask for more");
   SKF_TRY(skf_operator_entries(ctx, size, starts[1], sample.rows, sample.weights, op));
-  (*op)->info.alpha = (*op)->info.beta = 1;
+  bound_draw(design, &(*op)->info);
   return SKF_OK;
 }
 

@@ -59,8 +59,10 @@ static skf_status compute_bounds(skf_context *ctx, skf_matrix values, const doub
   for (int64_t first = 0; first < values.rows; first += group) {
     skf_matrix panel = skf_row_range(stack, n, skf_min(group, values.rows - first));
     SKF_TRY(skf_transfer(mover, skf_row_range(values, first, panel.rows), panel));
-    if (skf_check_finite(cpu, "values", panel, NULL) != SKF_OK)
+    skf_status finite = skf_check_finite(cpu, "values", panel, NULL);
+    if (finite == SKF_NON_FINITE)
       return skf_fail(ctx, SKF_NON_FINITE, "the system's values hold NaN or infinity");
+    SKF_TRY(finite);
     for (int64_t row = 0; row < panel.rows; row++) roots[row] = sqrt(weights[first + row]);
     SKF_TRY(SKF_RUN(cpu, rescale, roots, panel, NULL, NULL, panel));
     SKF_TRY(SKF_RUN(cpu, householder, skf_row_range(stack, 0, n + panel.rows), n));

@@ -88,7 +88,8 @@ SKF_API skf_status skf_operator_entries(skf_context *ctx, int64_t size, int64_t 
                                         const int64_t *indices, const double *weights,
                                         skf_operator **op);
 
-/* The same, for the rows and weights that skf_draw gives with this seed. */
+/* The same, for the rows and weights that skf_draw gives with this seed. alpha and beta are the
+ * outcomes' mass, if that is the same for all and the groups, or families, share out the rows. */
 SKF_API skf_status skf_operator_draw(skf_context *ctx, int64_t size, const skf_design *design,
                                      uint64_t seed, skf_operator **op);
 
@@ -144,8 +145,8 @@ SKF_API skf_status skf_operator_adjoint(skf_context *ctx, const skf_operator *pa
 typedef struct {
   uint64_t size; /* sizeof(skf_operator_info) */
   int64_t rows, cols;
-  /* alpha |u|^2 <= E |A u|^2 <= beta |u|^2, where the mean is over the random rows and draws. Draws
-   * are taken to be unbiased, with a base measure of 1 for each row. 0: none is known. */
+  /* alpha |u|^2 <= E |A u|^2 <= beta |u|^2, where the mean is over the random rows and draws. 0:
+   * none is known. */
   double alpha, beta;
   double norm;       /* a bound on the spectral norm of this very operator; 0: none is known */
   skf_dtype dtype;   /* the narrowest that holds its entries; single precision for transforms */

@@ -161,6 +161,7 @@ def test_bad_input_is_named():
     check(np.stack([kspace] * 2), saying="--coils")
     check(np.stack([kspace] * 2), "--coils", save("s", np.ones((3, 16, 24))), saying="(3, 16, 24)")
     check(kspace[0], saying="must be (rows, cols)")
+    check(kspace, "-o", "k.npy", saying="k.npy")
     check(kspace, "--plot", "x.svg", saying=".png")
     check(write_bart("volume", np.ones((2, 3, 4))), saying="it is a volume")
     check(write_bart("sets", np.ones((2, 3, 1, 2, 2))), saying="axis 4 has length 2")

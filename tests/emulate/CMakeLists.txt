@@ -43,7 +43,7 @@ function(add_emulated_run suite variant labels)
 endfunction()
 # The thread sanitizer takes those labelled "kernels".
 foreach(suite algebra rows device upload pass pass_shapes batched_device draw sketch scores_kernel selection
-        basis sparse_kernel)
+        basis sparse_kernel vectors transforms)
   add_emulated_run(${suite} reversed "emulated;kernels" SKETCHFIT_EMULATE_REVERSED=1)
 endforeach()
 foreach(suite pass batched_device sketch)

@@ -83,8 +83,11 @@ static void check_measures(const skf_operator *op, skf_matrix entries, skf_dtype
   if (!CHECK_OK(skf_map_open(test_engine(), op, dtype, &map))) return;
   CHECK_OK(skf_map_column_norms(&map, norms.data, NULL));
   CHECK_AT_MOST(relative_error(norms, wanted), allowed_error(dtype));
-  CHECK_OK(skf_map_norm(&map, &norm));
-  CHECK(norm >= 0.999 * true_norm && norm <= 1.051 * true_norm);
+  /* A power iteration waits often, which is slow to emulate. */
+  if (backend != TEST_EMULATED || bound > 0 || random_integer(0, 7) == 0) {
+    CHECK_OK(skf_map_norm(&map, &norm));
+    CHECK(norm >= 0.999 * true_norm && norm <= 1.051 * true_norm);
+  }
   CHECK(bound == 0 || bound >= 0.999 * true_norm);
   CHECK_OK(skf_map_columns(&map, indices, columns));
   CHECK_OK(skf_call_end(context, SKF_OK, true));

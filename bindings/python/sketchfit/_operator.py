@@ -250,8 +250,8 @@ def _c_callback(function: Callable[[Any], Any], name: str, batched: bool) -> Any
 
     def run(user: Any, x: Any, y: Any, stream: Any) -> int:
         given, out = block_as_array(x), block_as_array(y)
-        for column in [slice(None)] if batched else range(x.cols):
-            write(out[:, column], given[:, column])
+        for target, source in [(out, given)] if batched else zip(out.T, given.T, strict=True):
+            write(target, source)
         return 0
 
     def record(kind: type[BaseException], error: BaseException, traceback: Any) -> None:

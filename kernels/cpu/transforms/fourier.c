@@ -5,8 +5,7 @@
 #include <string.h>
 
 #include "common/fftw_module.h"
-#include "cpu/state.h"
-#include "cpu/tasks.h"
+#include "cpu/bands.h"
 #include "cpu/transforms/transforms.h"
 
 /* From IN_PLACE_BYTES, a line and its result would crowd each other out of the cache. */
@@ -140,7 +139,7 @@ static skf_status transform_axis(skf_device_state *state, axis_job job) {
   SKF_TRY(skf_cpu_scratch(state, threads * (job.tile_lines + 1) * job.pitch, &job.tiles));
   SKF_TRY(find_plan(state, job.line, job.tiles + (job.line.in_place ? 0 : job.pitch), job.tiles,
                     &job.plan));
-  skf_run_tasks(job.step > 1 ? transform_tile : transform_runs, &job, tasks, threads);
+  skf_run_bands(job.step > 1 ? transform_tile : transform_runs, &job, tasks, threads);
   skf_cpu_rewind(state, mark);
   return SKF_OK;
 }

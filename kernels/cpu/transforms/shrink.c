@@ -1,9 +1,8 @@
 /* Shrinks an image's undecimated wavelet details, in two passes over the rows for each level. */
-#include "cpu/state.h"
-#include "cpu/tasks.h"
+#include "cpu/bands.h"
 #include "cpu/transforms/transforms.h"
 
-enum { ROOM_ROWS = 5, TASK_ROWS = 32, LINE_REALS = 16, PIXEL_WORK = 60 };
+enum { ROOM_ROWS = 5, TASK_ROWS = 8, LINE_REALS = 16, PIXEL_WORK = 60 };
 
 typedef struct {
   const skf_shrinkage *how;
@@ -31,8 +30,7 @@ typedef struct {
 #include "cpu/transforms/shrink.inc"
 #undef TARGET
 
-#ifdef SKF_X86_LEAVES
-#define TARGET __attribute__((target("avx2,fma")))
+#define TARGET SKF_WIDE
 #define REAL double
 #define ROOT sqrt
 #define NAMED(name) name##_wide_double
@@ -41,14 +39,9 @@ typedef struct {
 #define ROOT sqrtf
 #define NAMED(name) name##_wide_single
 #include "cpu/transforms/shrink.inc"
-#endif
 
 static const row_steps *choose_steps(const skf_device_state *state, bool single) {
-#ifdef SKF_X86_LEAVES
-  if (state->leaves != &skf_portable_leaves)
-    return single ? &steps_wide_single : &steps_wide_double;
-#endif
-  (void)state;
+  if (skf_runs_wide(state)) return single ? &steps_wide_single : &steps_wide_double;
   return single ? &steps_single : &steps_double;
 }
 
@@ -90,7 +83,7 @@ static void run_rows(void *shared, int64_t task, int thread) {
 static void run_pass(shrink_job *job, pass_kind pass, int level, int64_t threads) {
   job->pass = pass;
   job->level = level;
-  skf_run_tasks(run_rows, job, skf_ceil_div(job->levels->how->rows, TASK_ROWS), threads);
+  skf_run_bands(run_rows, job, skf_ceil_div(job->levels->how->rows, TASK_ROWS), threads);
 }
 
 skf_status skf_cpu_shrink_image(skf_device_state *state, const skf_shrinkage *how,

@@ -53,9 +53,9 @@ TARGET static void NAMED(descend)(const level_job *job, int64_t row, void *room)
   for (int64_t first = 0; first <= pitch; first += pitch) {
 #pragma omp simd
     for (int64_t i = first; i < first + cols; i++) {
-      const REAL column[SKF_SHRINK_TAPS] = {in[0][i], in[1][i], in[2][i], in[3][i]};
-      smooth[i] = NAMED(filter)(low, column, 1);
-      rough[i] = NAMED(filter)(high, column, 1);
+      REAL a = in[0][i], b = in[1][i], c = in[2][i], d = in[3][i];
+      smooth[i] = low[0] * a + low[1] * b + low[2] * c + low[3] * d;
+      rough[i] = high[0] * a + high[1] * b + high[2] * c + high[3] * d;
     }
     NAMED(wrap)(smooth + first, cols, distance);
     NAMED(wrap)(rough + first, cols, distance);

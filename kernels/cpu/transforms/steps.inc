@@ -56,8 +56,34 @@ static void NAMED(hadamard)(void *shared, int64_t task, int thread) {
   }
 }
 
-/* A task writes a piece of one row of the box. Along the last axis each entry has terms of its own;
- * along the others, the whole row shares them. */
+/* Adds `count` outputs of a line, from place `at` on. Until the terms wrap round its end, those of
+ * one output serve the next ones too, moved along. */
+static void NAMED(along_row)(const skf_wavelet_step *step, const REAL *line, int64_t at,
+                             int64_t count, int64_t parts, REAL *to) {
+  const int64_t length = step->box.lengths[SKF_AXES - 1], pairs = length / 2;
+  const int64_t out_step = step->inverse ? 2 : 1, in_step = step->inverse ? 1 : 2;
+  int64_t sources[SKF_MOST_TAPS] = {0};
+  double weights[SKF_MOST_TAPS];
+  for (int64_t phase = 0; phase < out_step; phase++)
+    for (int64_t i = phase, run; i < count; i += run * out_step) {
+      int terms = skf_wavelet_terms(step, length, at + i, sources, weights);
+      if (terms == 1 || (step->inverse && 2 * sources[0] + 2 < terms))
+        run = 1;
+      else
+        run = step->inverse ? pairs - sources[0] : skf_max(pairs + 1 - (sources[0] + terms) / 2, 1);
+      run = skf_min(run, skf_ceil_div(count - i, out_step));
+      for (int term = 0; term < terms; term++)
+        for (int64_t part = 0; part < parts; part++) {
+          const REAL *in = line + sources[term] * parts + part, weight = (REAL)weights[term];
+          REAL *out = to + i * parts + part;
+          for (int64_t j = 0; j < run; j++)
+            out[j * out_step * parts] += weight * in[j * in_step * parts];
+        }
+    }
+}
+
+/* A task writes a piece of one row of the box. Along any axis but the last, the whole row shares
+ * its terms. */
 static void NAMED(wavelet)(void *shared, int64_t task, int thread) {
   (void)thread;
   const wavelet_job *job = shared;
@@ -73,24 +99,16 @@ static void NAMED(wavelet)(void *shared, int64_t task, int thread) {
   REAL *to = skf_address(job->to, start, col);
   int64_t count = skf_min(PIECE, box[2] - first), sources[SKF_MOST_TAPS];
   double weights[SKF_MOST_TAPS];
+  memset(to, 0, count * parts * sizeof *to);
   if (step->axis < SKF_AXES - 1) {
     int terms = skf_wavelet_terms(step, box[step->axis], at, sources, weights);
-    memset(to, 0, count * parts * sizeof *to);
     for (int term = 0; term < terms; term++) {
       const REAL *from = line + sources[term] * stride, weight = (REAL)weights[term];
       for (int64_t i = 0; i < count * parts; i++) to[i] += weight * from[i];
     }
     return;
   }
-  for (int64_t i = 0; i < count; i++) {
-    int terms = skf_wavelet_terms(step, box[2], at + i, sources, weights);
-    for (int64_t part = 0; part < parts; part++) {
-      double sum = 0;
-      for (int term = 0; term < terms; term++)
-        sum += weights[term] * line[sources[term] * parts + part];
-      to[i * parts + part] = (REAL)sum;
-    }
-  }
+  NAMED(along_row)(step, line, at, count, parts, to);
 }
 
 #undef REAL

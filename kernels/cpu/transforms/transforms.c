@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "cpu/tasks.h"
+#include "cpu/bands.h"
 
 /* What a task takes at a time, and the cost of one real number in one pass. */
 enum { PIECE = 2048, PASS_WORK = 16 };
@@ -42,7 +42,7 @@ static skf_status mirror(skf_device_state *state, skf_grid grid, int axis, const
   int64_t piece = skf_ceil_div(PIECE, step), entries = signals.rows * signals.cols;
   mirror_job job = {signals.data, factors, length,
                     step,         piece,   skf_ceil_div(length / 2 + 1, piece)};
-  skf_run_tasks(skf_is_single(signals.dtype) ? mirror_single : mirror_double, &job,
+  skf_run_bands(skf_is_single(signals.dtype) ? mirror_single : mirror_double, &job,
                 entries / (length * step) * job.pieces, skf_threads_for(2 * entries * PASS_WORK));
   return SKF_OK;
 }
@@ -52,9 +52,9 @@ static skf_status hadamard(skf_device_state *state, skf_matrix from, skf_matrix 
   int64_t parts = skf_parts(to.dtype), height = parts * to.rows, reals = height * to.cols;
   hadamard_job job = {from.data, to.data, parts, skf_min(PIECE, height), 0, 1 / sqrt(to.rows)};
   skf_task *task = skf_is_single(to.dtype) ? hadamard_single : hadamard_double;
-  skf_run_tasks(task, &job, reals / job.piece, skf_threads_for(4 * reals * PASS_WORK));
+  skf_run_bands(task, &job, reals / job.piece, skf_threads_for(4 * reals * PASS_WORK));
   for (job.distance = job.piece; job.distance < height; job.distance *= 2)
-    skf_run_tasks(task, &job, reals / job.piece / 2, skf_threads_for(reals * PASS_WORK / 2));
+    skf_run_bands(task, &job, reals / job.piece / 2, skf_threads_for(reals * PASS_WORK / 2));
   return SKF_OK;
 }
 
@@ -63,7 +63,7 @@ static skf_status wavelet(skf_device_state *state, const skf_wavelet_step *step,
   (void)state;
   const int64_t *box = step->box.lengths, rows = to.cols * box[0] * box[1];
   wavelet_job job = {step, from, to, skf_ceil_div(box[2], PIECE)};
-  skf_run_tasks(skf_is_single(to.dtype) ? wavelet_single : wavelet_double, &job, rows * job.pieces,
+  skf_run_bands(skf_is_single(to.dtype) ? wavelet_single : wavelet_double, &job, rows * job.pieces,
                 skf_threads_for(rows * box[2] * (step->filters.taps + 1) * PASS_WORK));
   return SKF_OK;
 }

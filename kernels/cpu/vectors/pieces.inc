@@ -1,18 +1,25 @@
-/* The steps on one piece of one column. The includer defines REAL, and NAMED to tell them apart. */
+/* The steps on one piece of one column. The includer defines REAL; NAMED, to tell copies apart; and
+ * TARGET, the instructions they may use. */
 
-static inline REAL *NAMED(at)(skf_matrix m, piece where) {
+TARGET static inline REAL *NAMED(at)(skf_matrix m, piece where) {
   return skf_address(m, where.first, where.col);
 }
 
-static double NAMED(dot)(const REAL *x, const REAL *y, int64_t length) {
-  double sum = 0;
-#pragma omp simd simdlen(16) reduction(+ : sum)
-  for (int64_t i = 0; i < length; i++) sum += (double)x[i] * y[i];
+TARGET static double NAMED(dot)(const REAL *x, const REAL *y, int64_t length) {
+  enum { LANES = 16 };
+  double sums[LANES] = {0}, sum = 0;
+  int64_t i = 0;
+  for (; i + LANES <= length; i += LANES) {
+#pragma omp simd
+    for (int lane = 0; lane < LANES; lane++) sums[lane] += (double)x[i + lane] * y[i + lane];
+  }
+  for (; i < length; i++) sum += (double)x[i] * y[i];
+  for (int lane = 0; lane < LANES; lane++) sum += sums[lane];
   return sum;
 }
 
 /* The term's entries before its coefficient: in place, or else in `room`. */
-static const REAL *NAMED(term_entries)(const skf_term *term, piece where, REAL *room) {
+TARGET static const REAL *NAMED(term_entries)(const skf_term *term, piece where, REAL *room) {
   const REAL *x = NAMED(at)(term->x, where);
   if (!term->diagonal) return x;
   const REAL *diagonal = (const REAL *)term->diagonal + where.first;
@@ -27,7 +34,7 @@ static const REAL *NAMED(term_entries)(const skf_term *term, piece where, REAL *
   return room;
 }
 
-static void NAMED(combine)(const step *job, piece where, double *results) {
+TARGET static void NAMED(combine)(const step *job, piece where, double *results) {
   REAL room[SKF_MOST_TERMS][2 * PIECE_ROWS], c[SKF_MOST_TERMS];
   const REAL *x[SKF_MOST_TERMS];
   int terms = 0;
@@ -52,7 +59,7 @@ static void NAMED(combine)(const step *job, piece where, double *results) {
   if (job->results[0]) results[0] = NAMED(dot)(to, to, length);
 }
 
-static void NAMED(dots)(const step *job, piece where, double *results) {
+TARGET static void NAMED(dots)(const step *job, piece where, double *results) {
   const REAL *x = NAMED(at)(job->from, where), *y = NAMED(at)(job->to, where);
   results[0] = NAMED(dot)(x, y, where.count * skf_parts(job->to.dtype));
   results[1] = 0;
@@ -61,7 +68,7 @@ static void NAMED(dots)(const step *job, piece where, double *results) {
     results[1] += (double)x[i] * y[i + 1] - (double)x[i + 1] * y[i];
 }
 
-static void NAMED(maxima)(const step *job, piece where, double *results) {
+TARGET static void NAMED(maxima)(const step *job, piece where, double *results) {
   const REAL *x = NAMED(at)(job->from, where);
   REAL most = 0, poison = 0;
 #pragma omp simd reduction(max : most) reduction(+ : poison)
@@ -73,7 +80,7 @@ static void NAMED(maxima)(const step *job, piece where, double *results) {
   results[0] = poison == 0 ? most : INFINITY;
 }
 
-static void NAMED(spread)(const step *job, piece where, double *results) {
+TARGET static void NAMED(spread)(const step *job, piece where, double *results) {
   (void)results;
   const REAL *x = NAMED(at)(job->from, where);
   for (int64_t c = 0; c < job->diagonals.cols; c++) {
@@ -83,7 +90,7 @@ static void NAMED(spread)(const step *job, piece where, double *results) {
       for (int64_t i = 0; i < where.count; i++) to[i] = d[i] * x[i];
       continue;
     }
-#pragma omp simd
+#pragma GCC ivdep
     for (int64_t i = 0; i < 2 * where.count; i += 2) {
       REAL re = x[i], im = x[i + 1];
       to[i] = d[i] * re - d[i + 1] * im;
@@ -92,7 +99,7 @@ static void NAMED(spread)(const step *job, piece where, double *results) {
   }
 }
 
-static void NAMED(merge)(const step *job, piece where, double *results) {
+TARGET static void NAMED(merge)(const step *job, piece where, double *results) {
   (void)results;
   REAL sum[2 * PIECE_ROWS];
   size_t bytes = where.count * skf_entry_bytes(job->to.dtype);
@@ -112,7 +119,7 @@ static void NAMED(merge)(const step *job, piece where, double *results) {
   memcpy(NAMED(at)(job->to, where), sum, bytes);
 }
 
-static void NAMED(gather)(const step *job, piece where, double *results) {
+TARGET static void NAMED(gather)(const step *job, piece where, double *results) {
   (void)results;
   const int64_t parts = skf_parts(job->to.dtype), *indices = job->picking.indices;
   const int64_t from_step = parts * skf_row_step(job->from);
@@ -133,7 +140,7 @@ static void NAMED(gather)(const step *job, piece where, double *results) {
 }
 
 /* The piece counts distinct indices. */
-static void NAMED(scatter)(const step *job, piece where, double *results) {
+TARGET static void NAMED(scatter)(const step *job, piece where, double *results) {
   (void)results;
   const skf_picking picking = job->picking;
   const int64_t parts = skf_parts(job->to.dtype);

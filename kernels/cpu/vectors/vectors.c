@@ -3,8 +3,7 @@
 
 #include <string.h>
 
-#include "cpu/state.h"
-#include "cpu/tasks.h"
+#include "cpu/bands.h"
 
 /* A real number that is only streamed costs about as much as this many multiply-adds, less what a
  * second thread would lose by fetching it from the first one's cache. */
@@ -30,14 +29,26 @@ typedef struct step {
 
 typedef void step_body(const step *job, piece where, double *results);
 
+#define TARGET
 #define REAL double
 #define NAMED(name) name##_double
 #include "cpu/vectors/pieces.inc"
 #define REAL float
 #define NAMED(name) name##_single
 #include "cpu/vectors/pieces.inc"
+#undef TARGET
+#define TARGET SKF_WIDE
+#define REAL double
+#define NAMED(name) name##_wide_double
+#include "cpu/vectors/pieces.inc"
+#define REAL float
+#define NAMED(name) name##_wide_single
+#include "cpu/vectors/pieces.inc"
 
-#define FOR_PRECISION(name, m) (skf_is_single((m).dtype) ? name##_single : name##_double)
+/* The copy of a step for a block's precision. Needs `state` in scope. */
+#define FOR_PRECISION(name, m)                                                                     \
+  (skf_runs_wide(state) ? (skf_is_single((m).dtype) ? name##_wide_single : name##_wide_double)     \
+                        : (skf_is_single((m).dtype) ? name##_single : name##_double))
 
 static void run_piece(void *shared, int64_t task, int thread) {
   (void)thread;
@@ -66,7 +77,7 @@ static skf_status run(skf_device_state *state, step_body *body, int64_t rows, st
   int64_t cols = job.to.cols, tasks = job.pieces * cols;
   if (job.results[0]) SKF_TRY(skf_cpu_scratch(state, 2 * tasks * sizeof(double), &job.partial));
   int64_t reals = rows * cols * skf_parts(job.to.dtype) * skf_max(job.diagonals.cols, 1);
-  skf_run_tasks(run_piece, &job, tasks, skf_threads_for(reals * STREAM_WORK));
+  skf_run_bands(run_piece, &job, tasks, skf_threads_for(reals * STREAM_WORK));
   for (int which = 0; which < 2 && job.results[which]; which++) gather_results(&job, which, cols);
   skf_cpu_rewind(state, mark);
   return SKF_OK;

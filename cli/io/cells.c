@@ -124,3 +124,10 @@ bool read_value(const table *t, int64_t index, span field, double *value, failur
   if (use == USE_PLACE || is_missing(use, field, value)) return true;
   return (use == USE_DATE ? read_date : read_level)(t, index, field, value, why);
 }
+
+bool is_comment_among_data(const table *t, const record *r) {
+  span line = trimmed(r->source);
+  if (!span_starts(line, "#") || !is_comment(line)) return false;
+  return !fits_table(t, r) ||
+         (t->columns[0].numeric && (span_length(line) == 1 || is_blank(line.start[1])));
+}

@@ -2,6 +2,8 @@
 
 #include <strings.h>
 
+#include "io/cells.h"
+
 /* Three runs of digits with the same sign between them, and perhaps a time after that. */
 static bool looks_like_date(span field) {
   int64_t parts[3];
@@ -78,6 +80,15 @@ static void count_votes(const votes *v, column *c) {
   c->padded = v->leading_zero && !v->uneven && v->width > 2;
 }
 
+/* Unlike the rows of a sample, one that starts with a label such as #f00 counts. */
+static bool take_data_row(const table *t, span *text, record *r) {
+  failure ignored;
+  while (text->start < text->end)
+    if (take_record(text, t->dialect.delimiter, r, &ignored) && !is_comment_among_data(t, r))
+      return true;
+  return false;
+}
+
 /* Looks at the next bytes, for the columns that have had no value yet. */
 static bool guess_from(table *t, size_t bytes, failure *why) {
   span sample;
@@ -87,7 +98,7 @@ static bool guess_from(table *t, size_t bytes, failure *why) {
   TRY(buffer_zeros(&memory, (double)t->column_count * sizeof(votes), why));
   votes *all = (votes *)memory.data;
   t->guessed_bytes = bytes;
-  while (take_sample_row(&sample, t->dialect.delimiter, &r))
+  while (take_data_row(t, &sample, &r))
     for (int64_t i = 0; i < r.filled && i < t->column_count; i++)
       if (!t->columns[i].likely_use && guess_cell(record_field(&r, i)) != CELL_MISSING)
         vote(record_field(&r, i), &all[i]);

@@ -123,13 +123,6 @@ static bool refuse_width(const table *t, const record *r, failure *why) {
                 plural(r->count), t->column_count, plural(t->column_count), advice);
 }
 
-/* Among the data, # may also start a label or a spreadsheet's error. */
-static bool is_comment_among_data(const table *t, const record *r, bool fits) {
-  span line = trimmed(r->source);
-  if (!span_starts(line, "#") || !is_comment(line)) return false;
-  return !fits || (t->columns[0].numeric && (span_length(line) == 1 || is_blank(line.start[1])));
-}
-
 /* Such as ",," or a pair of quotes. */
 static bool is_empty_row(const table *t, const record *r) {
   return t->keep_empty_rows && r->count >= t->column_count && span_length(r->source) &&
@@ -139,11 +132,10 @@ static bool is_empty_row(const table *t, const record *r) {
 /* `is_row` says whether the record gave one, and `gap` is as above. */
 static bool read_record(const table *t, const record *r, double *row, bool *is_row, int64_t *gap,
                         failure *why) {
-  bool fits = r->count >= t->column_count && r->filled <= t->column_count;
-  *is_row = r->filled ? !is_comment_among_data(t, r, fits) : is_empty_row(t, r);
+  *is_row = r->filled ? !is_comment_among_data(t, r) : is_empty_row(t, r);
   *gap = 0;
   if (!*is_row) return true;
-  if (!fits) return refuse_width(t, r, why);
+  if (!fits_table(t, r)) return refuse_width(t, r, why);
   for (int64_t i = 0; i < t->column_count; i++) {
     const column *c = &t->columns[i];
     if (c->use == USE_NOTHING) continue;

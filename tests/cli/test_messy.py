@@ -88,6 +88,11 @@ def test_predict_knows_a_number_in_another_spelling():
     assert_close(done.stdout.replace('""', "nan").split()[1:], [7, 5, np.nan])
 
 
+def test_labels_that_look_like_comments():
+    found = fit("c,y\n#f00,1\n# a note\n#0f0,2\n#f00,3\n#0f0,8\n")
+    assert found["coefficients"] == pytest.approx({"(intercept)": 5, "c=#f00": -3})
+
+
 def test_columns_that_start_empty():
     text = "g,day,y\n" + ",,1\n" * 90000 + "a,1970-01-01,1\nb,1970-01-01,3\na,1970-01-03,2\n"
     found = report("fit", "-", "--target", "y", stdin=text.encode())

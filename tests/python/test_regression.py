@@ -199,7 +199,14 @@ def test_an_iterator_cannot_be_read_twice():
 
 
 @pytest.mark.parametrize(
-    "texts", [["2,5", "3,5"], ["$1,200", "$900"], ["01/02/2024", "1/3/2024"], ["02138", "90210"]]
+    "texts",
+    [
+        ["2,5", "3,5"],
+        ["$1,200", "$900"],
+        ["01/02/2024", "1/3/2024"],
+        ["02138", "90210"],
+        ["1.5kg", "2.5kg"],
+    ],
 )
 def test_unread_numbers_and_codes_are_no_silent_guess(texts):
     data = {"x": texts * 2, "y": [1.0, 3.0, 1.0, 3.0]}
@@ -221,3 +228,12 @@ def test_polars_text_with_gaps(dtype):
     fit = sketchfit.fit(polars.DataFrame({"g": g, "y": [3.0, 9.0, 1.0, 5.0]}), "y")
     assert fit.coefficients == pytest.approx({"(intercept)": 1, "g=b": 3})
     assert np.isnan(fit.predict(polars.DataFrame({"g": g[1:2]}))).all()
+
+
+def test_dates_and_numbers_do_not_stand_for_each_other():
+    days, numbers = np.array(["2024-01-01", "2024-01-03"], "datetime64[D]"), [20240101, 20240103]
+    for fitted, given in (days, numbers), (numbers, days):
+        fit = sketchfit.fit({"x": fitted, "y": [1.0, 3.0]}, "y")
+        assert_allclose(fit.predict({"x": fitted}), [1, 3], 1e-7)
+        with pytest.raises(ValueError, match="must hold"):
+            fit.predict({"x": given})

@@ -15,9 +15,10 @@ from ._native import ffi, lib
 _MISSING = {"", "na", "nan", "null"}
 _NAMES = {"Na", "Nan"}
 # Numbers and dates that pandas leaves as text, and that must not pass for labels: $1,200, 2,5, 12%,
-# 01/02/2024 and so on.
+# 1.5kg, 01/02/2024 and so on.
 _UNREAD = re.compile(
     r"[-+\u2212($\u20ac\xa3\xa5 ]*\d[\d.,'\s]*[%)$\u20ac\xa3]?"
+    r"|[-+]?\d+[.,]\d+ ?[a-zA-Z]+"
     r"|(\d\d?([-/])\d\d?\2(\d\d){1,2}|\d{4}/\d\d?/\d\d?)([ T].*)?"
 )
 _DAY = np.timedelta64(1, "D")
@@ -203,6 +204,10 @@ def convert(raw: Any, name: str, wanted: int | None = None, known: Sequence[str]
     if wanted != lib.SKF_CATEGORIES and not holds_objects and not _is_polars_text(raw):
         raw = _as_array(raw, name)
         kind = raw.dtype.kind
+        if kind == "M" and wanted == lib.SKF_NUMBERS:
+            raise ValueError(f"the column {name!r} must hold numbers, not dates")
+        if kind in "iuf" and wanted == lib.SKF_DATES and not np.isnan(raw).all():
+            raise ValueError(f"the column {name!r} must hold dates, not numbers")
         if kind == "M":
             if np.datetime_data(raw.dtype)[0] in "YM":
                 raw = raw.astype("datetime64[D]")

@@ -142,7 +142,8 @@ skf_status skf_find_robust_errors(skf_fitting *self) {
   int64_t rank = fit->root.cols, targets = fit->terms.target_count;
   fillings f = {0};
   SKF_TRY(skf_pool_matrix(self->ctx, &fit->pool, rank, rank * targets, &fit->sandwiches));
-  SKF_TRY(SKF_TAKE(self->ctx, &self->pool, targets, f.accumulators));
+  f.accumulators = skf_pool_zeros(self->ctx, &self->pool, targets, sizeof(skf_accumulator *));
+  if (!f.accumulators) return SKF_OUT_OF_MEMORY;
   skf_status status = find_sandwiches(self, &f);
   for (int64_t k = 0; k < targets; k++) skf_accumulator_destroy(f.accumulators[k]);
   skf_pool_empty(&f.pool);

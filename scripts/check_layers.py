@@ -42,7 +42,8 @@ def reachable(layer: str) -> set[str]:
 
 def included_files(source: Path) -> Iterator[Path]:
     for name in re.findall(r'^\s*#\s*include\s*["<](.+?)[">]', source.read_text(), re.MULTILINE):
-        candidates = [source.parent / name, *(ROOT / folder / name for folder in SEARCH_PATH)]
+        folders = (source.relative_to(ROOT).parts[0], *SEARCH_PATH)
+        candidates = [source.parent / name, *(ROOT / folder / name for folder in folders)]
         yield from [path.resolve() for path in candidates if path.is_file()][:1]
 
 

@@ -28,6 +28,7 @@ add_example(regression.c)
 add_example(diffusion.c)
 add_example(spectrum.cpp)
 add_example(tomography.c)
+add_example(spikes.c)
 
 if(PROJECT_IS_TOP_LEVEL AND CMAKE_CUDA_COMPILER)
   add_example(own_stream.cu)

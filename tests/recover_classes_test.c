@@ -64,6 +64,31 @@ TEST(a_matrix_is_completed_unless_a_row_is_unseen) {
   }
 }
 
+TEST(completion_finds_small_singular_values_and_a_rank_below_the_models) {
+  if (backend == TEST_EMULATED) return skip_test("too slow to emulate");
+  const int64_t sizes[] = {40, 50}, ranks[] = {4, 4};
+  skf_matrix left = random_matrix(50, 3, SKF_FLOAT64), b = new_matrix(2000, 1, SKF_FLOAT64);
+  for (int64_t at = 0; at < 150; at++)
+    skf_set(left, at % 50, at / 50,
+            skf_get(left, at % 50, at / 50) * (at < 50    ? 1
+                                               : at < 100 ? 0.03
+                                                          : 1e-3));
+  skf_matrix x = matrix_product(left, false, random_matrix(3, 40, SKF_FLOAT64));
+  x = skf_view(x.data, 2000, 1, SKF_COLUMN_MAJOR, SKF_FLOAT64);
+  int64_t indices[2000], count = 0;
+  for (int64_t at = 0; at < 2000; at++) {
+    if (random_integer(0, 1)) continue;
+    skf_set(b, count, 0, skf_get(x, at, 0));
+    indices[count++] = at;
+  }
+  skf_operator *entries;
+  CHECK_OK(skf_operator_entries(context, 2000, count, indices, NULL, &entries));
+  CHECK(is_recovered(recover_by(entries, 2000, skf_row_range(b, 0, count),
+                                low_rank_model(2, sizes, ranks), DEFAULTS),
+                     x));
+  skf_operator_destroy(entries);
+}
+
 TEST(noise_is_told_from_a_rank_too_low) {
   if (backend == TEST_EMULATED) return skip_test("too slow to emulate");
   const int64_t sizes[] = {14, 12}, ranks[] = {2, 2}, ones[] = {1, 1};
@@ -95,6 +120,10 @@ TEST(the_callers_projection_works_in_the_callers_units) {
   skf_model model = {.kind = SKF_MODEL_PROJECTION};
   skf_recover_options options = {.project = clip, .user = &code};
   CHECK(is_recovered(recover_dense(a, b, model, options), x));
+  /* Inside the box, other points fit as well. */
+  for (int64_t row = 0; row < 40; row++) skf_set(x, row, 0, 1400 + 200 * random_uniform());
+  CHECK(recover_dense(a, matrix_product(a, false, x), model, options).report.stop ==
+        SKF_RECOVER_AMBIGUOUS);
   code = 7;
   CHECK_STATUS(recover_dense(a, b, model, options).status, SKF_CALLBACK_FAILED);
   CHECK_MESSAGE("projection callback returned 7");

@@ -1,5 +1,6 @@
 /* What recovery claims for its answers, and what it refuses. */
 #include "support/recoveries.h"
+#include "support/starve.h"
 
 TEST(a_stall_is_never_reported_as_recovery) {
   int failures = 0, trials = trial_count(120, 3);
@@ -167,4 +168,46 @@ TEST(columns_that_are_alike_do_not_pass_for_noise) {
     free_matrices();
   }
   CHECK(failures >= trials / 4);
+}
+
+typedef struct {
+  skf_operator *a;
+  skf_matrix b, x;
+  skf_model model;
+  skf_recover_options options;
+} small_problem;
+
+static skf_status recover_small(skf_context *ctx, void *user) {
+  small_problem *small = user;
+  skf_status status =
+      skf_recover(ctx, small->a, &small->b, &small->model, &small->options, &small->x, NULL);
+  return status == SKF_NOT_CONVERGED ? SKF_OK : status;
+}
+
+TEST(running_out_of_memory_is_reported) {
+  const int64_t sizes[] = {3, 4}, ranks[] = {1, 1};
+  skf_matrix a = random_matrix(10, 12, SKF_COMPLEX128), vectors = random_matrix(12, 2, SKF_FLOAT64);
+  skf_matrix points = skf_col_range(vectors, 0, 1);
+  skf_network network = {sizeof network, .layer_count = 1,
+                         .layers = &(skf_layer){.weights = vectors}};
+  small_problem cases[] = {
+      {.model = SPARSE(2)},
+      {.model = SPARSE(0), .options.l1 = 1},
+      {.model = {.kind = SKF_MODEL_LOW_RANK, .parts = 2, .sizes = sizes, .ranks = ranks}},
+      {.model = {.kind = SKF_MODEL_UNION, .pieces = 2, .vectors = &vectors}},
+      {.model.kind = SKF_MODEL_NETWORK, .options = {.network = &network, .starts = 1}},
+      {.model = {.kind = SKF_MODEL_TONES, .sparsity = 1},
+       .options = {.points = &points, .highest_frequency = 2}}};
+  for (int at = 0; at < (backend == TEST_EMULATED ? 1 : 6); at++) {
+    small_problem *small = &cases[at];
+    describe_case("model %d", at);
+    CHECK_OK(skf_operator_dense(context, &a, &small->a));
+    small->b = skf_col_range(a, 5, 1);
+    small->x = new_matrix(12, 1, a.dtype);
+    small->model.size = sizeof small->model;
+    small->options.size = sizeof small->options;
+    small->options.iterations = 2;
+    check_allocation_failures(recover_small, small);
+    skf_operator_destroy(small->a);
+  }
 }

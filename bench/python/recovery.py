@@ -110,7 +110,9 @@ def compare_with_spgl1(bench: Bench, case: str, size: int, noise: float) -> None
     )
 
     def ours(model: str) -> Any:
-        return sketchfit.recover(operators.fourier(size)[rows], b, model, noise=level, device="cpu").x
+        return sketchfit.recover(
+            operators.fourier(size)[rows], b, model, noise=level, device="cpu"
+        ).x
 
     entries = {
         "sketchfit l1": lambda: ours("l1"),

@@ -4,6 +4,8 @@
 
 #include "recover/problem.h"
 
+enum { SKF_DESCENT_ITERATIONS = 2000 }; /* unless the options say otherwise */
+
 /* It works with A times the problem's gain, so that x is near 1 like b. */
 typedef struct {
   const skf_recovery *problem;
@@ -11,7 +13,7 @@ typedef struct {
   skf_status (*project)(void *user, double unit, skf_matrix v);
   void *user;
 
-  /* The rest is set by skf_descend_member. */
+  /* The rest is set by skf_descent_begin. */
   const skf_case *member;
   double unit;
   skf_matrix b, x, residual;
@@ -20,11 +22,18 @@ typedef struct {
   bool exhausted; /* the last run ended at its limit */
 } skf_descent;
 
-/* Goes on for at most `limit` iterations, until the fit is exact or stalls. */
-skf_status skf_descend(skf_descent *run, int64_t limit);
+/* Starts from zero, which need not be in the class. Vectors are blocks of one column. */
+skf_status skf_descent_begin(skf_descent *run, const skf_case *member, skf_matrix b);
 
-/* Runs a member from zero, which need not be in the class, to the end, writes x in the caller's
- * units, and records its residual and iterations. The run can then go on. */
-skf_status skf_descend_member(skf_descent *run, skf_case *member, skf_matrix b, skf_matrix x);
+/* Goes on until the fit is exact, or an iteration gains less than the fraction `progress`, or the
+ * iterations since the start reach `limit`. */
+skf_status skf_descend(skf_descent *run, double progress, int64_t limit);
+
+/* Writes x in the caller's units, and records its residual and iterations. The run can go on. */
+skf_status skf_descent_write(const skf_descent *run, skf_case *member, skf_matrix x);
+
+/* Pushes the answer aside and descends again. Sets *found if that ends at another member which A
+ * can hardly tell from the first. The run stays where it ended. */
+skf_status skf_look_for_rival(skf_descent *run, bool *found);
 
 #endif

@@ -105,18 +105,22 @@ skf_status skf_refine_fit(const skf_map *map, skf_matrix b, double reduction, sk
   return find_residual(map, b, x, residual);
 }
 
+skf_status skf_new_normals(const skf_recovery *self, skf_matrix *normals) {
+  int64_t count = self->map->cols, run = skf_min(count, 1024); /* a column of normals is one task */
+  SKF_TRY(skf_new_block(self->engine, run, skf_ceil_div(count, run), self->map->dtype, normals));
+  SKF_TRY(SKF_RUN(self->engine, draw_normals, ~SKF_INNER_SEED, 0, *normals));
+  normals->rows = normals->ld = count;
+  normals->cols = 1;
+  return SKF_OK;
+}
+
 skf_status skf_make_decoy(const skf_recovery *self, skf_matrix b) {
-  const int64_t run = 1024; /* a column of normals is one task */
-  skf_engine *engine = self->engine;
   skf_matrix normals;
   skf_map unit;
   double norm;
-  SKF_TRY(skf_new_block(engine, run, skf_ceil_div(self->map->cols, run), b.dtype, &normals));
-  SKF_TRY(SKF_RUN(engine, draw_normals, SKF_INNER_SEED, 0, normals));
-  normals.rows = normals.ld = self->map->cols;
-  normals.cols = 1;
+  SKF_TRY(skf_new_normals(self, &normals));
   SKF_TRY(skf_open_submap(self->map, NULL, normals.rows, self->placed_reciprocals, &unit));
   SKF_TRY(skf_map_apply(&unit, normals, b));
-  SKF_TRY(skf_block_norms(engine, b, &norm));
-  return skf_scale_block(engine, 1 / norm, b, b);
+  SKF_TRY(skf_block_norms(self->engine, b, &norm));
+  return skf_scale_block(self->engine, 1 / norm, b, b);
 }

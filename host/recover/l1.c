@@ -112,7 +112,7 @@ static skf_status reach_noise(path *self, double noise) {
   member->stop = SKF_RECOVER_STALLED;
   while (!self->exhausted && self->penalty > DBL_EPSILON * self->top_penalty) {
     double before = member->residual, gap = log(goal / before);
-    if (fabs(gap) < window / 2 && accuracy <= window) {
+    if (fabs(gap) < window / 2 && accuracy <= window / 2) {
       member->stop = SKF_RECOVER_OPTIMAL;
       return SKF_OK;
     }

@@ -54,25 +54,13 @@ static skf_freedom freedom_of(const truncation *self) {
   return (skf_freedom){parts * (core + spans), parts * spans};
 }
 
-/* Where A sees only some entries, they are the measurements, and a row or slice with fewer of them
- * than its rank is not determined. */
-static skf_status count_seen_entries(const skf_recovery *self, skf_evidence *evidence) {
-  const skf_model *model = &self->model;
-  int64_t cols = self->map->cols, stride = cols, seen = 0;
-  for (int64_t col = 0; col < cols; col++) seen += self->lengths[col] > 0;
-  if (seen == cols) return SKF_OK;
-  evidence->measurements =
-      fmin(evidence->measurements, (double)(seen * skf_parts(self->map->dtype)));
-  for (int64_t side = 0; side < model->parts; side++) {
-    int64_t size = model->sizes[side];
-    double *counts;
-    SKF_TRY(skf_scratch_doubles(self->ctx, size, &counts));
-    stride /= size;
-    for (int64_t col = 0; col < cols; col++) counts[col / stride % size] += self->lengths[col] > 0;
-    for (int64_t at = 0; at < size; at++)
-      evidence->ambiguous |= counts[at] < (double)model->ranks[side];
-  }
-  return SKF_OK;
+/* Where A sees only some entries, repeats of those add nothing. */
+static void count_seen_entries(const skf_recovery *self, skf_evidence *evidence) {
+  int64_t seen = 0;
+  for (int64_t col = 0; col < self->map->cols; col++) seen += self->lengths[col] > 0;
+  if (seen < self->map->cols)
+    evidence->measurements =
+        fmin(evidence->measurements, (double)(seen * skf_parts(self->map->dtype)));
 }
 
 /* Goes on with each rank one higher, to see if that gains more than it could on noise. */
@@ -82,9 +70,9 @@ static skf_status try_higher_rank(truncation *self, skf_descent *run, skf_eviden
   for (int64_t side = 0; side < model->parts; side++)
     self->ranks[side] = skf_min(self->ranks[side] + 1, skf_min(model->sizes[side], most));
   double extra = freedom_of(self).dimension - evidence->freedom.dimension;
-  double before = run->residual_norm;
+  double before = run->member->residual;
   self->sweeps = FIRST_SWEEPS;
-  SKF_TRY(skf_descend(run, RICHER_ITERATIONS));
+  SKF_TRY(skf_descend(run, SKF_LEAST_PROGRESS, run->iterations + RICHER_ITERATIONS));
   evidence->unexplained =
       skf_beats_chance(evidence->measurements - evidence->freedom.dimension,
                        (skf_freedom){extra, extra}, run->residual_norm / before);
@@ -99,7 +87,6 @@ static skf_status start_bases(truncation *self) {
   SKF_TRY(skf_scratch(problem->ctx, SKF_HOST, model->parts * sizeof *self->bases,
                       (void **)&self->bases));
   for (int64_t side = 0; side < model->parts; side++) {
-    self->ranks[side] = model->ranks[side];
     SKF_TRY(skf_new_block(problem->engine, model->sizes[side], model->ranks[side] + 1,
                           problem->map->dtype, &self->bases[side]));
     SKF_TRY(SKF_RUN(problem->engine, draw_normals, SKF_INNER_SEED + side, 0, self->bases[side]));
@@ -107,17 +94,40 @@ static skf_status start_bases(truncation *self) {
   return SKF_OK;
 }
 
+/* Small singular values are lost in the error of the large ones until those are fitted, so the
+ * ranks rise in stages. They stop short if the fit is already exact. */
+static skf_status raise_ranks(truncation *self, skf_descent *run) {
+  const double stage_progress = 1e-3;
+  const skf_model *model = &self->problem->model;
+  int64_t limit = skf_iteration_limit(self->problem, SKF_DESCENT_ITERATIONS);
+  for (int64_t rank = 1;; rank += 1 + rank / 4) {
+    bool last = true;
+    for (int64_t side = 0; side < model->parts; side++) {
+      self->ranks[side] = skf_min(rank, model->ranks[side]);
+      last &= rank >= model->ranks[side];
+    }
+    self->sweeps = FIRST_SWEEPS;
+    if (last) return skf_descend(run, SKF_LEAST_PROGRESS, limit);
+    SKF_TRY(skf_descend(run, stage_progress, run->iterations + (limit - run->iterations) / 2));
+    if (skf_fits_exactly(self->problem, run->member, run->residual_norm)) return SKF_OK;
+  }
+}
+
 static skf_status solve_member(void *solver, int64_t index, skf_matrix b, skf_matrix x) {
   const skf_recovery *problem = solver;
   skf_case *member = &problem->cases[index];
-  truncation self = {.problem = problem, .sweeps = FIRST_SWEEPS};
+  truncation self = {.problem = problem};
   skf_descent run = {.problem = problem, .project = truncate_all, .user = &self};
   SKF_TRY(start_bases(&self));
-  SKF_TRY(skf_descend_member(&run, member, b, x));
+  SKF_TRY(skf_descent_begin(&run, member, b));
+  SKF_TRY(raise_ranks(&self, &run));
+  SKF_TRY(skf_descent_write(&run, member, x));
   skf_evidence evidence = skf_first_evidence(problem, freedom_of(&self));
   evidence.exhausted = run.exhausted;
-  SKF_TRY(count_seen_entries(problem, &evidence));
+  count_seen_entries(problem, &evidence);
   SKF_TRY(skf_find_scarcity(problem, &problem->model, &evidence.scarce));
+  if (skf_stop_status(skf_judge(problem, member, &evidence)) == SKF_OK)
+    SKF_TRY(skf_look_for_rival(&run, &evidence.ambiguous));
   if (skf_judge(problem, member, &evidence) == SKF_RECOVER_SETTLED)
     SKF_TRY(try_higher_rank(&self, &run, &evidence));
   member->stop = skf_judge(problem, member, &evidence);

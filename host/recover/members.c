@@ -13,6 +13,14 @@ skf_status skf_fail_on_overflow(const skf_recovery *self) {
                   skf_dtype_name(self->x.dtype));
 }
 
+skf_status skf_check_range(const skf_recovery *self, skf_matrix x, double *largest) {
+  skf_status status = skf_check_finite(self->engine, "X", x, largest);
+  if (status == SKF_NON_FINITE ||
+      (status == SKF_OK && skf_is_single(self->x.dtype) && *largest > FLT_MAX))
+    return skf_fail_on_overflow(self);
+  return status;
+}
+
 static skf_status fill_with_nan(const skf_recovery *self, skf_matrix column) {
   skf_mark mark = skf_scratch_mark(self->ctx);
   skf_matrix host;
@@ -75,9 +83,7 @@ skf_status skf_solve_members(const skf_recovery *self, skf_member_solver *solve,
     if (self->cases[index].scale == 0) continue;
     SKF_TRY(solve(solver, index, b, x));
     double largest;
-    if (skf_check_finite(engine, "X", x, &largest) == SKF_NON_FINITE ||
-        (skf_is_single(self->x.dtype) && largest > FLT_MAX))
-      return skf_fail_on_overflow(self);
+    SKF_TRY(skf_check_range(self, x, &largest));
     SKF_TRY(skf_transfer(engine, x, skf_col_range(self->x, index, 1)));
     skf_scratch_rewind(self->ctx, mark);
   }

@@ -84,6 +84,9 @@ skf_status skf_write_parameters(const skf_recovery *self, int64_t index, skf_mat
 skf_status skf_fail_on_products(const skf_recovery *self);
 skf_status skf_fail_on_overflow(const skf_recovery *self);
 
+/* The second of those, unless X can hold this column. Gives its largest real or imaginary part. */
+skf_status skf_check_range(const skf_recovery *self, skf_matrix x, double *largest);
+
 /* `block` itself if it lies where a callback wants it, and otherwise scratch: a copy if `filled`.
  */
 skf_status skf_lend_block(skf_engine *engine, skf_memory memory, skf_matrix block, bool filled,

@@ -20,13 +20,17 @@ static skf_status solve_member(void *solver, int64_t index, skf_matrix b, skf_ma
   const skf_recovery *self = solver;
   skf_case *member = &self->cases[index];
   skf_descent run = {.problem = self, .project = call_projection, .user = solver};
-  SKF_TRY(skf_descend_member(&run, member, b, x));
+  SKF_TRY(skf_descent_begin(&run, member, b));
+  SKF_TRY(skf_descend(&run, SKF_LEAST_PROGRESS, skf_iteration_limit(self, SKF_DESCENT_ITERATIONS)));
+  SKF_TRY(skf_descent_write(&run, member, x));
   /* The model's numbers describe differences of members, and so bound the members' own. */
   skf_freedom freedom = {(double)(self->model.dimension * skf_parts(x.dtype)),
                          self->model.log_pieces};
   skf_evidence evidence = skf_first_evidence(self, freedom);
   evidence.unexplained = true; /* there is no richer model to try */
   evidence.exhausted = run.exhausted;
+  if (skf_stop_status(skf_judge(self, member, &evidence)) == SKF_OK)
+    SKF_TRY(skf_look_for_rival(&run, &evidence.ambiguous));
   member->stop = skf_judge(self, member, &evidence);
   return SKF_OK;
 }

@@ -157,10 +157,18 @@ static bool leaves_structure(const sections *self, int64_t blocks, const skf_pur
                           result->wide_residual / result->residual);
 }
 
+/* A few times the condition number of so many blocks of Gaussian columns. */
+static double generic_condition(const sections *self, int64_t blocks) {
+  const skf_recovery *problem = &self->problem;
+  double root =
+      sqrt(fmin((double)(blocks * problem->model.width) / (double)problem->map->rows, 0.8));
+  return 3 * (1 + root) / (1 - root);
+}
+
 /* Chance is reckoned for generic rows. Nearly dependent columns, or a decoy that fits better than
  * chance, show that these are not: a small residual then says little of x. */
 static skf_status judge_member(const sections *self, int64_t at, int64_t blocks) {
-  const double generic_condition = 30, search_margin = 3;
+  const double search_margin = 3;
   const skf_recovery *problem = &self->problem;
   const skf_pursued *result = &self->results[at];
   skf_case *member = case_of(self, at);
@@ -168,14 +176,15 @@ static skf_status judge_member(const sections *self, int64_t at, int64_t blocks)
   bool exact = skf_fits_exactly(problem, member, member->residual);
   double fraction = fmax(member->residual / member->norm, DBL_EPSILON);
   evidence.ambiguous =
-      result->condition > generic_condition &&
+      result->condition > generic_condition(self, blocks) &&
       result->condition * fraction > (exact ? sqrt(problem->options.tolerance) : 1);
   evidence.exhausted = result->exhausted;
   if (blocks && !exact) {
     skf_model model = problem->model;
     model.sparsity = blocks;
     SKF_TRY(skf_find_scarcity(problem, &model, &evidence.scarce));
-    evidence.scarce |= result->extra && result->wide_condition > generic_condition;
+    evidence.scarce |=
+        result->extra && result->wide_condition > generic_condition(self, blocks + result->extra);
     /* A search that misses small entries takes them for noise, so it must show more. */
     evidence.scarce |= self->searching && !skf_beats_chance(evidence.measurements, evidence.freedom,
                                                             search_margin * fraction);

@@ -24,9 +24,8 @@ static skf_status differs(const pieces *self, const skf_fits *fits, int64_t piec
   SKF_TRY(skf_new_block(problem->engine, x.rows, 1, x.dtype, &other));
   SKF_TRY(write_fit(self, fits, piece, scale, other));
   SKF_TRY(skf_add_scaled(problem->engine, 1, other, -1, x, other));
-  if (skf_check_finite(problem->engine, "X", x, &size) != SKF_OK ||
-      skf_check_finite(problem->engine, "X", other, &gap) != SKF_OK)
-    return skf_fail_on_overflow(problem);
+  SKF_TRY(skf_check_range(problem, x, &size));
+  SKF_TRY(skf_check_range(problem, other, &gap));
   *different = gap > sqrt(problem->options.tolerance) * size;
   return SKF_OK;
 }

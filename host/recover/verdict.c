@@ -72,6 +72,9 @@ skf_recover_stop skf_judge(const skf_recovery *self, const skf_case *member,
 skf_status skf_explain_stop(const skf_recovery *self, const skf_recover_report *report) {
   const skf_case *member = &self->cases[report->first_failed];
   double fraction = member->residual / member->norm;
+  bool takes_data_as_exact = self->options.l1 && self->options.noise + self->options.penalty == 0;
+  const char *hint =
+      takes_data_as_exact ? ". If the data are noisy, l1 needs the noise level or a penalty" : "";
   char which[96] = "";
   if (self->count > 1)
     snprintf(which, sizeof which,
@@ -84,13 +87,12 @@ skf_status skf_explain_stop(const skf_recovery *self, const skf_recover_report *
     return skf_fail(self->ctx, SKF_NOT_CONVERGED,
                     "%sx fits the data, but these %" PRId64 " measurements cannot tell it from "
                     "other members of the model; take more, or use a smaller model%s",
-                    which, self->map->rows,
-                    self->options.l1 ? ", or give the noise level if there is noise" : "");
+                    which, self->map->rows, hint);
   case SKF_RECOVER_LIMIT:
     return skf_fail(self->ctx, SKF_NOT_CONVERGED,
                     "%sthe limit of %" PRId64
-                    " iterations came first, at a residual of %.3g of |b|",
-                    which, member->iterations, fraction);
+                    " iterations came first, at a residual of %.3g of |b|%s",
+                    which, member->iterations, fraction, hint);
   default:
     return skf_fail(
         self->ctx, SKF_NOT_CONVERGED, "%sthe solver stalled at a residual of %.3g of |b|%s", which,

@@ -92,8 +92,8 @@ typedef struct {
   double penalty;     /* for l1: a fraction, below 1, of the least penalty that gives x = 0 */
   int32_t unweighted; /* for l1. Nonzero: the plain sum of |x[j]|, whatever the columns' lengths */
 
-  /* SKF_MODEL_PROJECTION. The model's dimension and log_pieces are optional; without them, an exact
-   * fit is taken on trust and an inexact one needs `noise`. */
+  /* SKF_MODEL_PROJECTION. The model's dimension and log_pieces are optional, and serve to tell a
+   * fit from chance. An inexact fit needs `noise` to count. */
   skf_memory projection_memory;
   skf_projection_callback project;
   void *user;

@@ -32,7 +32,8 @@ def as_complex(pairs):
 
 
 @pytest.mark.parametrize(
-    "model", ["sparse", "sparse:6", "sparse:9", "l1", "blocks:3:2", "blocks:auto:2", "levels:10:4,90:2"]
+    "model",
+    ["sparse", "sparse:6", "sparse:9", "l1", "blocks:3:2", "blocks:auto:2", "levels:10:4,90:2"],
 )
 def test_sparse_models(random, model):
     a, x = random.normal(size=(50, 100)) * np.geomspace(1e-3, 1e3, 100), np.zeros(100)
@@ -44,7 +45,10 @@ def test_sparse_models(random, model):
 
 
 def test_text_and_files(random):
-    a, x = random.normal(size=(40, 90)) * (random.random((40, 90)) < 0.5), sparse_signal(random, 90, 4)
+    a, x = (
+        random.normal(size=(40, 90)) * (random.random((40, 90)) < 0.5),
+        sparse_signal(random, 90, 4),
+    )
     scipy.io.mmwrite("a.mtx", scipy.sparse.coo_matrix(a), precision=17)
     np.savetxt("b.txt", a @ x)
     lines = run("recover", "a.mtx", "b.txt").stdout.splitlines()
@@ -98,7 +102,9 @@ def test_a_basis_and_the_draws_of_sample(random):
     scores = save("scores", np.linspace(1, 2, 128))
     run("sample", save("all", np.eye(128)), "--count=50", "--scores", scores, "-o", "draws.csv")
     rows = report("sample", "all.npy", "--count=50", "--scores", scores)["rows"]
-    assert_close(recover("entries:128", x[rows], "sparse", "--rows=draws.csv", "--basis=cosine:128")["x"], x)
+    assert_close(
+        recover("entries:128", x[rows], "sparse", "--rows=draws.csv", "--basis=cosine:128")["x"], x
+    )
 
     a, noisy = random.normal(size=(60, 4)), random.normal(size=60)
     weights, b = random.uniform(1, 9, 60), a @ [1, 2, 3, 4] + 0.01 * noisy
@@ -108,7 +114,10 @@ def test_a_basis_and_the_draws_of_sample(random):
 
 
 def test_low_rank(random):
-    x, mask = random.normal(size=(20, 2)) @ random.normal(size=(2, 15)), random.random((20, 15)) < 0.7
+    x, mask = (
+        random.normal(size=(20, 2)) @ random.normal(size=(2, 15)),
+        random.random((20, 15)) < 0.7,
+    )
     found = recover("entries:20x15", x * mask, "lowrank:2:20x15", "--mask", save("mask", mask))
     assert_close(found["x"], x.ravel(), 1e-8)
     a, x = random.normal(size=(50, 60)), np.einsum("i,j,k", *map(np.arange, (3, 4, 5)), dtype=float)
@@ -127,15 +136,26 @@ def test_union_and_tones(random):
 
 
 def test_network(random):
-    inner, bias, outer = random.normal(size=(20, 3)), random.normal(size=20), random.normal(size=(60, 20))
+    inner, bias, outer = (
+        random.normal(size=(20, 3)),
+        random.normal(size=20),
+        random.normal(size=(60, 20)),
+    )
     outer[50:] = 0
-    layers = "--layer", f"{save('w0', inner)},{save('b0', bias)}", "--layer", save("w1", outer) + ",tanh"
+    layers = (
+        "--layer",
+        f"{save('w0', inner)},{save('b0', bias)}",
+        "--layer",
+        save("w1", outer) + ",tanh",
+    )
     latent, a = random.normal(size=3), random.normal(size=(25, 60))
     x = np.tanh(outer @ (inner @ latent + bias).clip(0))
     found = recover(a, a @ x, "network", *layers)
     assert_close(found["parameters"], latent, 1e-8)
     assert_close(found["x"], x, 1e-8)
-    plan = report("plan", "--model=network", "--matrix", save("all", np.eye(60)), *layers, "-o", "p.npy")
+    plan = report(
+        "plan", "--model=network", "--matrix", save("all", np.eye(60)), *layers, "-o", "p.npy"
+    )
     assert plan["practical"] == 18
     assert_close(np.load("p.npy")[50:], np.full(10, 0.1 / 60))
 

@@ -80,16 +80,19 @@ def test_a_batch_reports_by_member(random):
     b[:, 1], b[3, 2500] = random.normal(size=60), np.nan
     found = sketchfit.recover(a, b, sparsity=4)
     assert found.failed == 2 and list(np.flatnonzero(found.status)) == [1, 2500]
-    assert [sketchfit.STOPS[code] for code in found.stop[[0, 1, 2500]]] == ["exact", "stalled", "non_finite"]
+    assert [sketchfit.STOPS[code] for code in found.stop[[0, 1, 2500]]] == [
+        "exact",
+        "stalled",
+        "non_finite",
+    ]
     assert error(found.x[:, found.status == 0], x[:, found.status == 0]) < 1e-13
 
 
 def test_sparse_random_features(random):
     """Six of 300 features, from 120 points."""
-    phases, frequencies = random.uniform(0, 2 * np.pi, 300), 2 * random.normal(size=(4, 300))
-    points, fresh = random.normal(size=(120, 4)), random.normal(size=(500, 4))
+    space = sketchfit.Space(["normal:0:1"] * 4, features=300, length_scale=0.5)
+    a, elsewhere = (space.evaluate(random.normal(size=(count, 4))) for count in (120, 500))
     coefficients = sparse_signal(random, 300, 6)
-    a, elsewhere = (np.cos(phases + z @ frequencies) for z in (points, fresh))
     for model in ("sparse", "l1"):
         found = sketchfit.recover(a, a @ coefficients, model)
         assert error(elsewhere @ found.x, elsewhere @ coefficients) < 1e-12
@@ -97,7 +100,10 @@ def test_sparse_random_features(random):
 
 def test_structured_models_by_keyword(random):
     a, x = random.normal(size=(70, 96)), np.outer(random.normal(size=8), random.normal(size=12))
-    assert error(sketchfit.recover(a, a @ x.ravel(), "lowrank", shape=(8, 12), rank=1).x, x.ravel()) < 1e-8
+    assert (
+        error(sketchfit.recover(a, a @ x.ravel(), "lowrank", shape=(8, 12), rank=1).x, x.ravel())
+        < 1e-8
+    )
     x[2:] = 0
     assert sketchfit.recover(a, a @ x.ravel(), "blocks", width=12).sparsity == 24
     assert sketchfit.recover(a, a @ x.ravel(), "levels:24:24,72:1").sparsity == 24
@@ -111,7 +117,11 @@ def test_structured_models_by_keyword(random):
 
 
 def test_networks(random):
-    inner, outer, latent = random.normal(size=(12, 3)), random.normal(size=(40, 12)), random.normal(size=3)
+    inner, outer, latent = (
+        random.normal(size=(12, 3)),
+        random.normal(size=(40, 12)),
+        random.normal(size=3),
+    )
     a, x = random.normal(size=(20, 40)), outer @ np.tanh(inner @ latent + 1)
 
     def generate(z):
@@ -138,7 +148,9 @@ def test_a_callbacks_exception_comes_back(random):
     with pytest.raises(ValueError, match=r"project returned shape \(3,\)"):
         sketchfit.recover(a, b, "projection", project=lambda x: x[:3])
     with pytest.raises(ValueError, match="NaN or infinity"):
-        sketchfit.recover(a, b, "network", network=sketchfit.Network(lambda z: [np.nan] * 20, latent=2))
+        sketchfit.recover(
+            a, b, "network", network=sketchfit.Network(lambda z: [np.nan] * 20, latent=2)
+        )
 
 
 @pytest.mark.parametrize(
@@ -170,12 +182,16 @@ def test_arrays_on_a_gpu_stay_there(random, gpu):
 
 def test_the_manuals_examples_run():
     names = {}
-    for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs/recovery.md").read_text(), re.S):
+    for example in re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/recovery.md").read_text(), re.S
+    ):
         exec(example, names)
     assert error(names["found"].x, names["x"]) < 1e-10
 
 
-@pytest.mark.parametrize("case, peer", [("sklearn", "sklearn"), ("noise 0.01", "spgl1"), ("torch", "torch")])
+@pytest.mark.parametrize(
+    "case, peer", [("sklearn", "sklearn"), ("noise 0.01", "spgl1"), ("torch", "torch")]
+)
 def test_benchmark_runs(case, peer, monkeypatch, capsys):
     pytest.importorskip(peer)
     monkeypatch.syspath_prepend(ROOT / "bench/python")

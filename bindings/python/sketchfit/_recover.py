@@ -184,7 +184,7 @@ def recover(
     arrays = b, vectors, points, *(network.arrays if network else ())
     call = operator.new_call(*arrays, device=device, memory=memory)
     b, vectors = _read_data(call, operator.dtype, name, b, vectors)
-    described = describe_model(call, "sparse" if name in ("joint", "l1") else name, given) 
+    described = describe_model(call, "sparse" if name in ("joint", "l1") else name, given)
     described.vectors = vectors.view
     options = call.struct(
         "skf_recover_options",
@@ -247,5 +247,13 @@ def _solve(call: Call, operator: Any, b: Array, model: Any, options: Any) -> Rec
     status, stop, residual_norm, iterations, sparsity = figures
     device = device_name(report.device, report.device_index)
     return Recovery(
-        x.result(), status, stop, residual_norm, iterations, sparsity, report.failed, device, report.seconds
+        x.result(),
+        status,
+        stop,
+        residual_norm,
+        iterations,
+        sparsity,
+        report.failed,
+        device,
+        report.seconds,
     )

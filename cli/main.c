@@ -10,7 +10,7 @@
 #include "options.h"
 #include "predict/predict.h"
 #include "ranks/launch.h"
-#include "recover/recover.h"
+#include "recover/command.h"
 #include "report.h"
 #include "surrogate/commands.h"
 

@@ -50,6 +50,16 @@ TEST(noise_is_told_from_a_sparsity_too_low) {
   CHECK(recover_dense(a, clean, SPARSE(6), options).report.stop == SKF_RECOVER_LIMIT);
 }
 
+TEST(rounded_data_settle_even_with_few_measurements) {
+  skf_matrix a = random_matrix(36, 400, SKF_FLOAT64), x = zero_matrix(400, 1, a.dtype);
+  for (int64_t at = 0; at < 6; at++) skf_set(x, 60 * at, 0, pow(0.4, (double)at));
+  skf_matrix clean = matrix_product(a, false, x);
+  recovered found = recover_dense(a, with_noise(clean, 1e-7), SPARSE(6), DEFAULTS);
+  CHECK(is_recovered(found, x) && found.report.stop == SKF_RECOVER_SETTLED);
+  CHECK(recover_dense(a, with_noise(clean, 1e-3), SPARSE(6), DEFAULTS).report.stop ==
+        SKF_RECOVER_STALLED);
+}
+
 TEST(no_data_gives_zero) {
   const int64_t sizes[] = {4, 5}, ranks[] = {1, 1};
   const skf_model models[] = {

@@ -4,7 +4,7 @@
 
 #include "io/array_file.h"
 #include "io/output.h"
-#include "recover/recover.h"
+#include "recover/command.h"
 #include "report.h"
 #include "solve/problem.h"
 

@@ -5,7 +5,7 @@
 
 #include "io/array_file.h"
 #include "io/sparse.h"
-#include "recover/recover.h"
+#include "recover/command.h"
 #include "report.h"
 #include "solve/problem.h"
 

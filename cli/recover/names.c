@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "io/number.h"
-#include "recover/recover.h"
+#include "recover/command.h"
 #include "report.h"
 
 bool take_field(const char **text, char sign, char field[LONGEST_FIELD]) {

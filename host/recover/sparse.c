@@ -188,7 +188,8 @@ static skf_status judge_member(const sections *self, int64_t at, int64_t blocks)
     /* A search that misses small entries takes them for noise, so it must show more. */
     evidence.scarce |= self->searching && !skf_beats_chance(evidence.measurements, evidence.freedom,
                                                             search_margin * fraction);
-    evidence.unexplained = leaves_structure(self, blocks, result);
+    evidence.unexplained = leaves_structure(self, blocks, result) ||
+                           (evidence.scarce && result->condition * fraction > 1e-4);
   }
   member->stop = skf_judge(problem, member, &evidence);
   if (!blocks || skf_stop_status(member->stop) != SKF_OK) return SKF_OK;

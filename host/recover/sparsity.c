@@ -67,12 +67,11 @@ bool skf_advance_search(const skf_recovery *self, const skf_case *member, double
   search->last = tried;
   int64_t below = search->best - search->low, above = search->high - search->best;
   search->climbing &= !enough && tried < search->most && !has_peaked(self, member, search);
-  if (skf_fits_exactly(self, member, residual))
-    search->next = 0; /* any blocks too many hold only rounding, and are dropped */
+  /* In an exact fit, any blocks too many hold only rounding, and are dropped. */
+  if (skf_fits_exactly(self, member, residual) || (!search->climbing && below <= 1 && above <= 1))
+    search->next = 0;
   else if (search->climbing)
     search->next = skf_min(tried + skf_max(tried / 2, 1), search->most);
-  else if (below <= 1 && above <= 1)
-    search->next = 0;
   else
     search->next = below >= above ? search->best - below / 2 : search->best + above / 2;
   return better;

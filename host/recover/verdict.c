@@ -51,7 +51,8 @@ static bool is_convincing(const skf_recovery *self, const skf_case *member,
 
 skf_recover_stop skf_judge(const skf_recovery *self, const skf_case *member,
                            const skf_evidence *evidence) {
-  const double exact_margin = 100, settled_margin = 1.5;
+  /* Scarce measurements still settle on data that were only rounded, as to single precision. */
+  const double exact_margin = 100, settled_margin = evidence->scarce ? 1e4 : 1.5;
   double noise = self->options.noise * member->scale;
   if (member->norm == 0) return member->residual == 0 ? SKF_RECOVER_EXACT : SKF_RECOVER_STALLED;
   if (skf_fits_exactly(self, member, member->residual)) {
@@ -64,8 +65,8 @@ skf_recover_stop skf_judge(const skf_recovery *self, const skf_case *member,
                                                                       : SKF_RECOVER_AMBIGUOUS;
   }
   if (evidence->exhausted) return SKF_RECOVER_LIMIT;
-  bool settled = noise == 0 && !evidence->scarce && !evidence->unexplained &&
-                 is_convincing(self, member, evidence, settled_margin);
+  bool settled =
+      noise == 0 && !evidence->unexplained && is_convincing(self, member, evidence, settled_margin);
   return settled ? SKF_RECOVER_SETTLED : SKF_RECOVER_STALLED;
 }
 

@@ -55,9 +55,9 @@ class Network:
         if latent is not None or jacobian is not None or not len(layers):
             raise ValueError("a network needs layers, or else a function and `latent`")
         for index, layer in enumerate(layers):
-            given = layer if isinstance(layer, tuple) else (layer,)
-            defaults = None, None, "relu" if index + 1 < len(layers) else "none"
-            weights, bias, activation = *given, *defaults[len(given) :]
+            given: list[Any] = list(layer) if isinstance(layer, tuple) else [layer]
+            defaults: list[Any] = [None, None, "relu" if index + 1 < len(layers) else "none"]
+            weights, bias, activation = given + defaults[len(given) :]
             self._layers.append((weights, bias, ACTIVATIONS.code(activation, "an activation")))
         first = self._layers[0][0]
         self.latent = Call(first).read(first, "the first layer").matrix_shape[1]

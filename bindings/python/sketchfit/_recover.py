@@ -12,7 +12,7 @@ from ._context import device_name
 from ._errors import exception
 from ._native import STATUSES, Names, ffi, lib
 from ._network import Function, Network, write_returned
-from ._operator import block_as_array, as_operator, entries
+from ._operator import as_operator, block_as_array, entries
 from ._plan import describe_model
 
 STOPS: tuple[str, ...] = tuple(Names("skf_recover_stop", "SKF_RECOVER_").words.values())

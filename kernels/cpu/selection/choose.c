@@ -3,7 +3,7 @@
 #include "cpu/state.h"
 #include "cpu/tasks.h"
 
-enum { ITEM_WORK = 100, BUFFERS = 3 };
+enum { ITEM_WORK = 100, BUFFERS = 4 };
 
 typedef struct {
   skf_choice choice;
@@ -75,7 +75,7 @@ static double find_cutoff(const double *sizes, int64_t count, int64_t keep, doub
 static void choose_for_member(void *shared, int64_t member, int thread) {
   const choosing *job = shared;
   double *sizes = job->buffers + job->pitch * BUFFERS * thread, *spare = sizes + job->pitch;
-  int64_t ties, found = 0, slot = 0, *items = (int64_t *)(spare + job->pitch);
+  int64_t ties, found = 0, slot = 0, *items = (int64_t *)(spare + 2 * job->pitch);
   find_sizes(job, member, sizes);
   double cutoff =
       find_cutoff(sizes, job->items, job->choice.keep, spare, spare + job->pitch, &ties);

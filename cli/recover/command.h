@@ -1,6 +1,6 @@
 /* sketchfit recover, and its parts. */
-#ifndef CLI_RECOVER_RECOVER_H
-#define CLI_RECOVER_RECOVER_H
+#ifndef CLI_RECOVER_COMMAND_H
+#define CLI_RECOVER_COMMAND_H
 
 #include "recover/layers.h"
 

@@ -129,6 +129,50 @@ TEST(features_and_functions_fit_too) {
   CHECK_STATUS(fit_surrogate(&spaces[1], samples, plain).status, SKF_CALLBACK_FAILED);
 }
 
+/* Forwards to a built-in basis through another context, on the same stream. */
+typedef struct {
+  skf_context *ctx;
+  skf_space space;
+} forwarder;
+
+static int on_the_device(void *user, const skf_matrix *points, const int32_t *orders,
+                         const skf_matrix *values, void *stream) {
+  const forwarder *to = user;
+  skf_matrix written = *values;
+  CHECK(points->memory == SKF_DEVICE && values->memory == SKF_DEVICE);
+  CHECK(stream == context->options.stream);
+  return (int)skf_evaluate_basis(to->ctx, &to->space, points, orders, &written);
+}
+
+TEST(a_function_may_work_in_device_memory) {
+  if (backend == TEST_CPU) {
+    skip_test("the CPU has no device memory");
+    return;
+  }
+  forwarder to = {test_context((skf_context_options){0}), space_of(every_law, 2, 2)};
+  skf_space space = space_of(every_law, 2, 0);
+  space.kind = SKF_BASIS_FUNCTION;
+  space.terms = 6;
+  space.function = on_the_device;
+  space.user = &to;
+  space.function_memory = SKF_DEVICE;
+  skf_matrix truth = random_matrix(6, 1, SKF_FLOAT64);
+  skf_set(truth, 2, 0, 0);
+  skf_samples samples = samples_of(&to.space, 30, truth);
+  samples.gradients = gradients_of(&to.space, samples.points, truth);
+  CHECK(same_bytes(basis_at(&space, samples.points, NULL),
+                   basis_at(&to.space, samples.points, NULL)));
+  for (int sparse = 0; sparse < 2; sparse++) {
+    test_fit fit = fit_surrogate(&space, samples, (skf_surrogate_options){.sparse = sparse});
+    check_recovered(fit, truth, 1e-13);
+    if (!fit.surrogate) break;
+    skf_matrix values = new_matrix(30, 1, SKF_FLOAT64); /* like the points, on the host */
+    CHECK_OK(skf_surrogate_predict(context, fit.surrogate, &samples.points, 0, &values, NULL));
+    CHECK_AT_MOST(relative_error(values, samples.values), 1e-13);
+  }
+  skf_context_destroy(to.ctx);
+}
+
 TEST(the_degree_of_a_polynomial_is_found) {
   skf_space space = space_of(every_law, 3, 4), any = space_of(every_law, 3, 0);
   skf_matrix truth = random_matrix(35, 2, SKF_FLOAT64);

@@ -1,6 +1,7 @@
 """How many samples each rule needs for an error within twice the best that the space allows."""
 
 import argparse
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -57,6 +58,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="small sizes, to try it out")
     quick = parser.parse_args().quick
+    warnings.simplefilter("ignore", RuntimeWarning)  # most of these fits have too few samples
     trials, most = (2, 200) if quick else (50, 100_000)
     print("| Inputs | Degree | Terms |", " | ".join(f"`{rule}`" for rule in RULES), "| Planner |")
     print("|---" * 7 + "|")

@@ -118,9 +118,11 @@ static bool read_runs(study *self, const settings *s, failure *why) {
   TRY(open_points(&self->runs, s->operands[0], s, &self->space.space, why));
   TRY(choose_targets(self, why) && choose_gradients(self, why));
   self->weights = given->weights;
-  if (!given->weights && !given->no_weights && has_weights(t)) {
+  if (!given->weights && !given->no_weights && has_unused(t, "weight")) {
     self->weights = "weight";
     print_message("using the column weight as weights; --no-weights ignores it");
+  } else if (!given->weights && !given->no_weights && has_unused(t, "weights")) {
+    print_message("the column weights is not used; name it with --weights if it should be");
   }
   if (self->weights) TRY(table_choose_named(t, self->weights, USE_WEIGHT, why));
   t->text_advice = "leave the outputs of a failed run blank";

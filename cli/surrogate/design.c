@@ -31,7 +31,7 @@ static bool read_old_design(design *d, const settings *s, const char *path, fail
   table *t = &d->old.table;
   int64_t inputs = d->space.space.input_count;
   TRY(open_points(&d->old, path, s, &d->space.space, why));
-  d->old_weights = has_weights(t);
+  d->old_weights = has_unused(t, "weight");
   if (d->old_weights) TRY(table_choose_named(t, "weight", USE_WEIGHT, why));
   for (int64_t index = t->has_row_labels; index < t->column_count; index++) {
     const column *other = &t->columns[index];
@@ -77,9 +77,22 @@ static void write_design(FILE *file, const void *content) {
   write_csv_rows(file, (const double *)d->values.data, d->rows, d->cols, d->delimiter);
 }
 
+/* Users often have the mean and deviation of the input itself, so show what theirs were taken for.
+ */
+static void explain_lognormal_inputs(const skf_space *space) {
+  for (const skf_input *entry = space->inputs; entry < space->inputs + space->input_count;
+       entry++) {
+    if (entry->law != SKF_LAW_LOGNORMAL) continue;
+    double variance = pow(entry->parameters[1], 2), mean = exp(entry->parameters[0] + variance / 2);
+    print_message("the law of %s describes its logarithm, so it has mean %.5g and deviation %.3g",
+                  entry->name, mean, mean * sqrt(expm1(variance)));
+  }
+}
+
 static bool print_design(const design *d, const settings *s, int64_t terms, int64_t draws,
                          failure *why) {
   const design_options *given = s->own;
+  explain_lognormal_inputs(&d->space.space);
   if (d->rows < draws)
     print_message("%" PRId64 " draws gave %" PRId64 " distinct points", draws, d->rows);
   if (d->rows < terms)

@@ -44,36 +44,12 @@ static void print_output(const skf_space *space, const char *title, const char *
   }
 }
 
-static void print_warnings(const skf_surrogate_summary *summary) {
-  const double weak_stability = 1e-3, poor_error = 0.3;
-  if (summary->status == SKF_RANK_DEFICIENT)
-    print_message("warning: the samples determine only %" PRId64 " of the %" PRId64
-                  " terms, so predictions away from them are arbitrary; vary every input, or "
-                  "lower the degree",
-                  summary->rank, summary->space.terms);
-  else if (summary->stability < weak_stability)
-    print_message("warning: the stability is only %.2g: the samples barely cover the inputs' laws, "
-                  "so the true error may be far above the leave-one-out error",
-                  summary->stability);
-  for (int64_t output = 0; output < summary->output_count; output++) {
-    const skf_output_summary *of = &summary->outputs[output];
-    if (isinf(of->loo_error))
-      print_message("warning: no sample can be spared, so the error of %s is not known", of->name);
-    else if (of->variance > 0 && of->loo_error > poor_error * sqrt(of->variance))
-      print_message("warning: the error of %s is %.0f%% of its standard deviation, so its "
-                    "sensitivities are rough",
-                    of->name, 100 * of->loo_error / sqrt(of->variance));
-    else
-      continue;
-    break;
-  }
-}
-
 bool print_surrogate(const skf_surrogate_summary *summary, const char *weights, bool with_mass,
                      bool as_json, failure *why) {
   const skf_space *space = &summary->space;
   bool with_whole = with_mass || summary->output_count > MOST_LISTED_OUTPUTS;
-  print_warnings(summary);
+  for (int64_t i = 0; i < summary->warning_count; i++)
+    print_message("warning: %s", summary->warnings[i]);
   json_t *facts = json_pack(
       "{ss so sI sI sI sI sI ss? so so so so}", "status", skf_status_name(summary->status),
       "degree", summary->degree < 0 ? json_null() : json_integer(summary->degree), "terms",

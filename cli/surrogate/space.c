@@ -158,9 +158,9 @@ bool open_points(loaded_table *t, const char *path, const settings *s, const skf
          choose_inputs(&t->table, space, why);
 }
 
-bool has_weights(const table *t) {
+bool has_unused(const table *t, const char *name) {
   int64_t index;
-  return table_has(t, "weight") && table_find_unused(t, "weight", &index, &(failure){0});
+  return table_has(t, name) && table_find_unused(t, name, &index, &(failure){0});
 }
 
 skf_matrix slots_view(const loaded_table *t, int64_t first, int64_t count) {

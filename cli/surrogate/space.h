@@ -92,7 +92,7 @@ bool choose_inputs(table *t, const skf_space *space, failure *why);
 bool open_points(loaded_table *t, const char *path, const settings *s, const skf_space *space,
                  failure *why);
 
-/* Whether the table has a column named weight that is not in use. */
-bool has_weights(const table *t);
+/* Whether the table has a column of this name that is not in use. */
+bool has_unused(const table *t, const char *name);
 
 #endif

@@ -14,6 +14,17 @@
 /* A Gaussian of this many columns leaves a standard deviation of 19% in each score. */
 enum { PROJECTED_COLUMNS = 56 };
 
+/* The inverse is upper triangular too, so each panel of columns needs only the top left of r. */
+static skf_status invert_triangle(skf_engine *engine, skf_matrix r, skf_matrix identity) {
+  int64_t width = skf_max(skf_ceil_div(r.cols, 8), 128);
+  for (int64_t first = 0; first < r.cols; first += width) {
+    int64_t end = skf_min(first + width, r.cols);
+    SKF_TRY(SKF_RUN(engine, triangular, SKF_TRIANGLE_SOLVE, 1, skf_part(r, 0, 0, end, end),
+                    skf_part(identity, 0, first, end, end - first)));
+  }
+  return SKF_OK;
+}
+
 skf_status skf_invert_factor(const skf_factor *factor, const uint64_t *projection_seed,
                              skf_matrix inverse) {
   skf_engine *engine = factor->engine;
@@ -24,6 +35,7 @@ skf_status skf_invert_factor(const skf_factor *factor, const uint64_t *projectio
     SKF_TRY(SKF_RUN(engine, draw_normals, *projection_seed, 0, start));
   else
     SKF_TRY(skf_set_identity(engine, 1, start));
+  if (!factor->nullity && !projection_seed) return invert_triangle(engine, factor->r, inverse);
   if (!factor->nullity)
     return SKF_RUN(engine, triangular, SKF_TRIANGLE_SOLVE, 1, factor->r, inverse);
   return SKF_RUN(engine, multiply, 1, skf_col_range(factor->pseudo_inverse, 0, kept), false, start,

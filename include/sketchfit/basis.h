@@ -130,7 +130,7 @@ SKF_API skf_status skf_plan_points(skf_context *ctx, const skf_space *space,
 
 /* Fills `points`, count x input_count, and `weights`, count x 1, both float64 in any layout and
  * memory. The sum of w f(point) estimates the mean of f without bias. Existing points come first,
- * with new weights. A candidate that is drawn again is listed once, with the weights added, and a
+ * with new weights. A candidate that is in the design already gains weight instead, and a
  * pool no larger than the draw is taken whole. So *written says how many rows are in use; without
  * a pool it may be NULL. Equal seeds give equal points, on every device but for rounding. options
  * may be NULL. */

@@ -43,7 +43,7 @@ typedef struct {
   /* Nonzero: keep only the terms that matter, so that the space may have more terms than there are
    * samples. This stores the design matrix. */
   int32_t sparse;
-  int64_t most_degree; /* for auto_degree; 0: whatever has up to 5,000 terms */
+  int64_t most_degree; /* for auto_degree; 0: up to 5,000 terms, or 25,000 if sparse */
   int64_t sparsity;    /* how many terms to keep, beside the constant; 0: by cross-validation */
 
   /* Nonzero: leave out the runs that have a value that is not finite, instead of refusing them. */
@@ -92,6 +92,7 @@ typedef struct {
   /* Of the outputs as one vector, in the mass matrix's norm; mean[0] is the norm of the mean. */
   skf_output_summary whole;
 
+  /* With auto_degree or sparse, an input that takes only k values stays below degree k. */
   int64_t degree; /* given or chosen; -1 for a space that has none */
   int64_t terms;  /* in the space, before a sparse fit chose among them */
   int64_t rank;
@@ -102,10 +103,14 @@ typedef struct {
    * for features and functions without a pool. */
   double stability, distortion;
   double seconds;    /* 0 for a surrogate that was loaded */
-  skf_status status; /* SKF_OK, or SKF_RANK_DEFICIENT if some kept terms are not determined */
+  skf_status status; /* SKF_OK, or SKF_RANK_DEFICIENT if some terms or inputs are not determined */
   skf_device device;
   int32_t device_index;
   int32_t reserved;
+  /* Sentences for the user on why these numbers may mislead: samples that do not follow the laws,
+   * a low stability, a large error. A surrogate that was loaded has none. */
+  int64_t warning_count;
+  const char *const *warnings;
 } skf_surrogate_summary;
 
 /* It does not depend on the context that made it, and may be read by several threads. */

@@ -188,3 +188,13 @@ def test_damaged_models_are_refused():
         model = json.loads(SAVED.read_text())
         model["model"][key] = value
         refused("predict", write("bad.json", json.dumps(model)), "new.csv", saying="bad.json")
+
+
+def test_a_misnamed_weight_or_a_misread_law_is_pointed_out():
+    runs = simulate(200, 8)
+    runs["weights"] = runs.pop("weight")
+    done = run("surrogate", save_table("runs.csv", **runs), "--target=y", *INPUTS, "--degree=3")
+    assert "the column weights is not used" in done.stderr
+    assert "warning: the samples of b" in done.stderr and "has -1 and 0.5;" in done.stderr
+    done = run("design", "--input", "k=lognormal:2:0.3", "--degree", 1)
+    assert "so it has mean 7.7292 and deviation 2.37" in done.stderr

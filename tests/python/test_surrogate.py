@@ -143,7 +143,9 @@ def test_faults_are_named():
     values = cubic(points)
     values[[2, 5]] = np.nan
     with pytest.warns(RuntimeWarning, match="2 failed runs"):
+        with pytest.warns(RuntimeWarning) as caught:
         assert sketchfit.surrogate(points, values, INPUTS, 3).loo_error == np.inf
+    assert "no sample can be spared" in str(caught[-1].message)
     for arguments, words in [
         ({"degree": 4}, "too few samples: 10 points, without the failed runs, cannot determine 15"),
         ({"degree": 1, "mass": [-1]}, "not positive definite"),
@@ -188,3 +190,61 @@ def test_the_manual_and_the_benchmarks_run(monkeypatch, capsys):
         monkeypatch.setattr(sys, "argv", ["surrogates", "--quick", "--json", "--torch", "cpu"])
         runpy.run_module("surrogates", run_name="__main__")
         assert max(row["error"] for row in json.loads(capsys.readouterr().out)["rows"]) < 1e-12
+
+
+def test_the_search_for_a_degree_ends_with_the_fit_of_that_degree():
+    inputs = ["uniform:-1:1"] * 3
+    points, weights = sketchfit.design(inputs, 12, 900)
+    values = np.exp(points.sum(1)) + 1e-6 * np.sin(1e5 * points[:, 0])
+    for left_out in False, True:
+        options = {"weights": weights, "left_out": left_out}
+        chosen = sketchfit.surrogate(points, values, inputs, "auto", **options)
+        fits = [sketchfit.surrogate(points, values, inputs, d, **options) for d in range(9, 13)]
+        fixed = min(fits, key=lambda model: model.loo_error)
+        assert chosen.degree == fixed.degree
+        for name in ["coefficients", "loo_error", "stability", "sobol_total"]:
+            close(getattr(chosen, name), getattr(fixed, name))
+    close(chosen.left_out, fixed.left_out)
+
+
+def test_a_sparse_search_reaches_the_interactions_of_a_hundred_inputs():
+    points = np.random.default_rng(0).uniform(-1, 1, (120, 100))
+    values = points[:, 3] + 3 * points[:, 7] * points[:, 50]
+    model = sketchfit.surrogate(points, values, ["uniform:-1:1"] * 100, "auto", sparse=True)
+    assert (model.degree, model.terms_kept) == (2, 3)
+    close(model.sobol_total[[3, 7, 50]], [0.25, 0.75, 0.75])
+    with pytest.warns(RuntimeWarning, match="still falling at degree 1"):
+        many = np.random.default_rng(0).uniform(-1, 1, (5200, 100))
+        sketchfit.surrogate(many, many[:, 0] + many[:, 1] ** 2 / 9, ["uniform:-1:1"] * 100, "auto")
+
+
+def test_numbers_that_may_mislead_come_with_a_warning():
+    points, weights = sketchfit.design("normal:0:1", 6, 200)
+    assert not sketchfit.surrogate(points, points**2, "normal:0:1", 6, weights=weights).warnings
+    with pytest.warns(RuntimeWarning, match="no weights were lost"):
+        sketchfit.surrogate(points, points**2, "normal:0:1", 6)
+    with pytest.warns(RuntimeWarning, match="explains none of that"):
+        sketchfit.surrogate(points, points, "normal:0:1", 0, weights=weights)
+
+
+def test_an_input_without_a_law_is_uniform_over_its_points():
+    x = np.linspace(2, 8, 9)
+    close(sketchfit.surrogate({"x": x}, x, {"x": None}, 2).variance, 3.0)
+    with pytest.raises(ValueError, match="x0 never varies"):
+        sketchfit.surrogate(0 * x, x, [None], 2)
+    with pytest.raises(ValueError, match="must be a list of laws"):
+        sketchfit.surrogate(x, x, None, 2)
+
+
+def test_extending_from_a_pool_repeats_no_run():
+    pool = np.linspace(-1, 1, 40)
+    first = sketchfit.design("uniform:-1:1", 4, 20, pool=pool)
+    more = sketchfit.design("uniform:-1:1", 4, 45, pool=pool, extend=first)
+    assert len(first.points) < len(np.unique(more.points)) == len(more.points)
+    close(more.points[: len(first.points)], first.points)
+    whole = sketchfit.design("uniform:-1:1", 4, 100, pool=pool, extend=more)
+    share = len(more.points) / 100
+    close(
+        whole.weights, np.pad(share * more.weights, (0, 40 - len(more.points))) + (1 - share) / 40
+    )
+    assert len(sketchfit.design("uniform:-1:1", 4, 50, pool=pool, extend=whole).points) == 40

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,13 +16,13 @@ LAWS = Names("skf_law", "SKF_LAW_")
 _INDEX_SETS = Names("skf_index_set", "SKF_INDICES_")
 _SAMPLINGS = Names("skf_sampling", "SKF_SAMPLING_")
 
-Law = str | Sequence[Any]
+Law = str | Sequence[Any] | None
 Inputs = Mapping[str, Law] | Sequence[Law] | int
 
 
 def _read_law(name: str, law: Law) -> tuple[Any, ...]:
     try:
-        word, *numbers = law.split(":") if isinstance(law, str) else list(law)
+        word, *numbers = law.split(":") if isinstance(law, str) else list(law or ())
         parameters = [float(number) for number in numbers]
     except (TypeError, ValueError):
         word, parameters = "", []
@@ -33,6 +33,12 @@ def _read_law(name: str, law: Law) -> tuple[Any, ...]:
     word = "lognormal" if word == "log-normal" else word
     LAWS.code(word, f"the law of {name}")
     return word, *parameters
+
+
+def _numbered(laws: Any) -> dict[str, Any]:
+    if not isinstance(laws, Iterable):
+        raise ValueError(f"inputs is {laws!r}, but must be a list of laws, or a dict of them")
+    return {f"x{j}": law for j, law in enumerate(laws)}
 
 
 def host_array(view: Any) -> NDArray[Any]:
@@ -95,8 +101,7 @@ class Space:
             self.laws = []
         else:
             if not isinstance(inputs, Mapping):
-                laws = [inputs] if isinstance(inputs, str) else inputs
-                inputs = {f"x{j}": law for j, law in enumerate(laws)}
+                inputs = _numbered([inputs] if isinstance(inputs, str) else inputs)
             self.names = [str(name) for name in inputs]
             self.laws = [_read_law(name, law) for name, law in inputs.items()]
         self.degree = degree
@@ -180,6 +185,25 @@ def _evaluate(
         )
     host_array(values)[:] = found
     return 0
+
+
+def fill_in_laws(inputs: Any, points: Any) -> Any:
+    """A law of None becomes uniform over the range of that input's points."""
+    if not isinstance(inputs, Mapping | list | tuple):
+        return inputs
+    laws = dict(inputs) if isinstance(inputs, Mapping) else _numbered(inputs)
+    if all(law is not None for law in laws.values()):
+        return inputs
+    table = read_points(Call(points), points, list(laws)).numpy()
+    table = table.reshape(len(table), -1)
+    if table.shape[1] != len(laws) or not len(table):
+        raise ValueError(f"points has shape {table.shape}, but there are {len(laws)} inputs")
+    ends = zip(np.fmin.reduce(table), np.fmax.reduce(table), strict=True)
+    for name, (low, high) in zip(list(laws), ends, strict=True):
+        if laws[name] is None and low == high:
+            raise ValueError(f"the input {name} never varies")
+        laws[name] = ("uniform", low, high) if laws[name] is None else laws[name]
+    return laws
 
 
 def space_of(inputs: Inputs | Space, degree: int | None, options: dict[str, Any]) -> Space:

@@ -12,7 +12,7 @@ from ._call import Call
 from ._context import Handle, device_name
 from ._models import KINDS, SavedModel
 from ._native import STATUSES, ffi, lib, text
-from ._space import Inputs, Space, host_array, read_points, real_array, space_of
+from ._space import Inputs, Space, fill_in_laws, host_array, read_points, real_array, space_of
 from ._sparse import split_sparse
 
 
@@ -72,6 +72,7 @@ class Surrogate(SavedModel):
         self.stability, self.distortion = summary.stability, summary.distortion
         self.device = device_name(summary.device, summary.device_index)
         self.seconds = summary.seconds
+        self.warnings = [text(summary.warnings[i]) for i in range(summary.warning_count)]
 
     def _outputs(self) -> Any:
         return self._summary.outputs[0 : self._summary.output_count]
@@ -232,20 +233,22 @@ def surrogate(
     """Fits `values`, a row of any shape for each of the `points`, in a `Space` or in the one that
     `inputs`, `degree` and further options describe. `degree` may be "auto".
 
+    - An input whose law is None is uniform over the range of its points.
     - `weights` come from `design`. `outputs` are names, for messages and the saved model.
     - `gradients` has the values' shape and a last axis for the inputs. NaN is one not known.
     - `mass` is the outputs' norm: a dense or sparse matrix, or a vector of quadrature weights.
     - `sparse` keeps only the terms that matter, or so many beside the constant.
     - With `pool`, the mean and variance are over its rows, and there are no Sobol indices.
 
-    A run with a value that is not finite has failed, and is left out with a warning.
+    A run with a value that is not finite has failed, and is left out with a warning. There are
+    also warnings, kept in the result's `warnings`, when its numbers may mislead.
     """
     automatic = isinstance(degree, str)
     if isinstance(degree, str):
         if degree != "auto":
             raise ValueError(f"degree is {degree!r}, but must be a whole number or 'auto'")
         degree = None if isinstance(inputs, Space) else 0
-    space = space_of(inputs, degree, space_options)
+    space = space_of(fill_in_laws(inputs, points), degree, space_options)
     call = Call(points, values, device=device, memory=memory)
     if outputs is None and hasattr(values, "columns"):
         outputs = list(values.columns)
@@ -293,4 +296,6 @@ def surrogate(
         model.left_out = spared.result().reshape((table.shape[0], *shape))
     if model.rows_dropped:
         warnings.warn(f"left out {model.rows_dropped} failed runs", RuntimeWarning, stacklevel=2)
+    for doubt in model.warnings:
+        warnings.warn(doubt, RuntimeWarning, stacklevel=2)
     return model

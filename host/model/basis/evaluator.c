@@ -110,7 +110,8 @@ skf_status skf_open_evaluator(skf_engine *engine, const skf_terms *terms,
       .inputs = terms->inputs, .entries = terms->entries, .terms = terms->count};
   bool total = skf_has_degree(&terms->space) && terms->space.index_set == SKF_INDICES_TOTAL;
   for (int j = 0; j < terms->inputs; j++) total &= !terms->axes[j].periodic;
-  if (total && !terms->picked) program.total_degree = (int32_t)terms->space.degree;
+  if (total && !terms->picked && !terms->most_factors)
+    program.total_degree = (int32_t)terms->space.degree;
   SKF_TRY(SKF_SHARE(engine, terms->axes, terms->inputs, &program.axes));
   SKF_TRY(SKF_SHARE(engine, terms->steps, terms->entries, &program.steps));
   *evaluator = (skf_evaluator){.engine = engine, .terms = terms, .program = program};

@@ -86,8 +86,12 @@ static void walk_all(walk *self) {
 
 static skf_status list_by_degree(skf_context *ctx, int64_t most, skf_terms *terms) {
   int32_t degree = (int32_t)terms->space.degree;
-  for (int input = 0; input < terms->inputs; input++)
-    terms->axes[input].count = terms->axes[input].periodic ? 2 * degree : degree;
+  for (int input = 0; input < terms->inputs; input++) {
+    skf_axis *axis = &terms->axes[input];
+    axis->count = axis->periodic ? 2 * degree : degree;
+    if (terms->most_factors)
+      axis->count = (int32_t)skf_min(axis->count, terms->most_factors[input]);
+  }
   number_entries(terms);
   walk *self;
   SKF_TRY(SKF_TAKE(ctx, 1, &self));

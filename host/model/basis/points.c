@@ -7,6 +7,7 @@
 #include "lstsq/algebra.h"
 #include "model/basis/density.h"
 #include "model/basis/envelopes.h"
+#include "model/basis/repeats.h"
 #include "model/basis/source.h"
 
 const char *skf_sampling_name(skf_sampling sampling) {
@@ -160,7 +161,7 @@ static skf_status draw_own_pool(request *self, int64_t count) {
                          self->views[POOL]);
 }
 
-/* Draws *count candidates into `rows` and `weights`, and lowers it as repeats are merged. */
+/* Draws *count candidates into `rows` and `weights`, or lowers it to take them all. */
 static skf_status draw_candidates(const request *self, int64_t *rows, double *weights,
                                   int64_t *count) {
   int64_t size = self->views[POOL].rows;
@@ -175,38 +176,46 @@ static skf_status draw_candidates(const request *self, int64_t *rows, double *we
   skf_sampler sampler;
   skf_row_lists lists;
   SKF_TRY(skf_prepare_design(self->engine, &(skf_design){&group, 1}, &sampler));
-  SKF_TRY(
-      skf_draw_into(&sampler, self->options.seed, self->views[EXISTING].rows, 1, sample, &lists));
-  int64_t *places, distinct = 0;
-  SKF_TRY(SKF_TAKE(self->ctx, size, &places));
-  for (int64_t row = 0; row < size; row++) places[row] = -1;
-  for (int64_t draw = 0; draw < skf_min(*count, size); draw++) {
-    int64_t row = rows[draw];
-    if (places[row] >= 0) {
-      weights[places[row]] += weights[draw];
-      continue;
-    }
-    rows[distinct] = row;
-    weights[distinct] = weights[draw];
-    places[row] = distinct++;
-  }
-  *count = distinct;
-  return SKF_OK;
+  *count = skf_min(*count, size);
+  return skf_draw_into(&sampler, self->options.seed, self->views[EXISTING].rows, 1, sample, &lists);
 }
 
-static skf_status draw_from_pool(request *self, skf_matrix points, double *weights,
-                                 int64_t *count) {
-  if (!self->options.pool) SKF_TRY(draw_own_pool(self, *count));
-  int64_t *rows = self->options.pool_rows;
-  if (!rows) SKF_TRY(SKF_TAKE(self->ctx, *count, &rows));
-  SKF_TRY(draw_candidates(self, rows, weights, count));
-  skf_matrix chosen;
-  points = skf_row_range(points, 0, *count);
-  SKF_TRY(skf_scratch_like(self->ctx, SKF_HOST, points, &chosen));
-  for (int64_t row = 0; row < *count; row++)
-    for (int64_t j = 0; j < chosen.cols; j++)
-      skf_set(chosen, row, j, skf_real_entry(self->views[POOL], rows[row], j));
-  return skf_copy(self->ctx, chosen, points);
+/* Weighs two designs together, by their numbers of draws. The new one has `added` rows. */
+static void average_designs(int64_t old, int64_t draws, int64_t added, double *weights) {
+  for (int64_t row = 0; row < old + added; row++)
+    weights[row] *= (double)(row < old ? old : draws) / (double)(old + draws);
+}
+
+/* A point that is in the design already only gains weight, so that nobody runs it twice. */
+static skf_status add_from_pool(request *self, double *weights, int64_t *added) {
+  skf_context *ctx = self->ctx;
+  int64_t old = self->views[EXISTING].rows, draws = *added, *firsts;
+  if (!self->options.pool) SKF_TRY(draw_own_pool(self, draws));
+  int64_t *rows = self->options.pool_rows, drawn = draws;
+  if (!rows) SKF_TRY(SKF_TAKE(ctx, draws, &rows));
+  SKF_TRY(draw_candidates(self, rows, weights + old, &drawn));
+  average_designs(old, draws, drawn, weights);
+
+  skf_matrix all = skf_row_range(self->views[POINTS], 0, old + drawn);
+  SKF_TRY(skf_scratch_like(ctx, SKF_HOST, all, &all));
+  SKF_TRY(SKF_TAKE(ctx, all.rows, &firsts));
+  for (int64_t row = 0; row < all.rows; row++)
+    for (int64_t j = 0; j < all.cols; j++)
+      skf_set(all, row, j,
+              row < old ? skf_real_entry(self->views[EXISTING], row, j)
+                        : skf_real_entry(self->views[POOL], rows[row - old], j));
+  SKF_TRY(skf_find_repeats(ctx, all, weights, firsts));
+  for (int64_t row = old; row < all.rows; row++)
+    if (firsts[row] >= 0 && firsts[row] < row) weights[firsts[row]] += weights[row];
+  *added = 0;
+  for (int64_t row = old; row < all.rows; row++) {
+    if (firsts[row] != row) continue;
+    for (int64_t j = 0; j < all.cols; j++) skf_set(all, old + *added, j, skf_get(all, row, j));
+    weights[old + *added] = weights[row];
+    rows[(*added)++] = rows[row - old];
+  }
+  return skf_copy(ctx, skf_row_range(all, old, *added),
+                  skf_row_range(self->views[POINTS], old, *added));
 }
 
 /* Weights that are plainly on another scale are brought to a sum of 1. */
@@ -232,26 +241,21 @@ static bool uses_pool(const request *self) {
 
 /* Where the existing points' density is known, all points count as one batch. Otherwise the two
  * designs are averaged, which is unbiased too, and the same if their densities are. */
-static skf_status add_points(request *self, double *weights, int64_t *added) {
+static skf_status add_from_laws(const request *self, double *weights, int64_t draws) {
   const skf_terms *terms = &self->terms;
-  int64_t old = self->views[EXISTING].rows, draws = *added;
+  int64_t old = self->views[EXISTING].rows;
   skf_matrix points = self->views[POINTS], fresh = skf_row_range(points, old, draws);
-  if (uses_pool(self)) {
-    SKF_TRY(draw_from_pool(self, fresh, weights + old, added));
-  } else {
-    skf_density density;
-    bool joined = !old;
-    SKF_TRY(skf_draw_points(self->engine, terms, self->rule, self->options.seed, old, fresh));
-    SKF_TRY(skf_open_density(self->ctx, terms, &density));
-    skf_add_batch(terms, self->rule, draws, &density);
-    if (old)
-      SKF_TRY(
-          skf_add_existing(self->engine, terms, self->views[EXISTING], weights, &density, &joined));
-    if (joined) return skf_weigh_points(self->engine, terms, &density, points, weights);
-    SKF_TRY(skf_weigh_points(self->engine, terms, &density, fresh, weights + old));
-  }
-  for (int64_t row = 0; row < old + *added; row++)
-    weights[row] *= (double)(row < old ? old : draws) / (double)(old + draws);
+  skf_density density;
+  bool joined = !old;
+  SKF_TRY(skf_draw_points(self->engine, terms, self->rule, self->options.seed, old, fresh));
+  SKF_TRY(skf_open_density(self->ctx, terms, &density));
+  skf_add_batch(terms, self->rule, draws, &density);
+  if (old)
+    SKF_TRY(
+        skf_add_existing(self->engine, terms, self->views[EXISTING], weights, &density, &joined));
+  if (joined) return skf_weigh_points(self->engine, terms, &density, points, weights);
+  SKF_TRY(skf_weigh_points(self->engine, terms, &density, fresh, weights + old));
+  average_designs(old, draws, draws, weights);
   return SKF_OK;
 }
 
@@ -281,7 +285,9 @@ static skf_status choose_points(skf_context *ctx, const skf_space *space,
   if (!in_place) SKF_TRY(SKF_TAKE(ctx, count, &found));
   SKF_TRY(read_existing_weights(&self, found));
   if (old) SKF_TRY(skf_store(ctx, views[EXISTING], skf_row_range(views[POINTS], 0, old)));
-  if (added) SKF_TRY(add_points(&self, found, &added));
+  if (added)
+    SKF_TRY(uses_pool(&self) ? add_from_pool(&self, found, &added)
+                             : add_from_laws(&self, found, added));
   if (written) *written = old + added;
   if (in_place) return SKF_OK;
   return skf_store(ctx, skf_as_column(found, old + added),

@@ -1,9 +1,12 @@
 #include "model/basis/source.h"
 
+#include <float.h>
+
 #include "jobs/scores_basis.h"
 #include "lstsq/algebra.h"
 #include "lstsq/answer.h"
 #include "lstsq/gram.h"
+#include "lstsq/passes.h"
 
 skf_status skf_pool_rows(skf_engine *engine, skf_matrix pool, skf_slab_rows *slab) {
   skf_context *ctx = engine->ctx;
@@ -70,9 +73,22 @@ skf_status skf_open_basis_source(skf_engine *engine, const skf_terms *terms,
   return SKF_OK;
 }
 
+/* Adds to x the solution of the normal equations for this gradient, which is overwritten. */
+static skf_status correct(const skf_factor *factor, skf_matrix gradient, skf_matrix x) {
+  skf_engine *engine = factor->engine;
+  SKF_TRY(skf_divide(engine, factor->lengths, gradient, NULL, gradient));
+  SKF_TRY(SKF_RUN(engine, triangular, SKF_TRIANGLE_SOLVE_ADJOINT, 1, factor->r, gradient));
+  SKF_TRY(SKF_RUN(engine, triangular, SKF_TRIANGLE_SOLVE, 1, factor->r, gradient));
+  SKF_TRY(skf_divide(engine, factor->lengths, gradient, NULL, gradient));
+  return SKF_RUN(engine, add, 1, gradient, x);
+}
+
 /* A good design makes the columns nearly orthonormal, and then one Gram pass is as accurate as QR.
- * The general solver would read again for a sharp residual, which leave-one-out finds anyway. */
-static skf_status try_one_pass(skf_source *source, skf_solution *solution) {
+ * The general solver would read again for a sharp residual, which leave-one-out finds anyway. With
+ * a poorer design the error is epsilon times the squared condition number, and one step of
+ * refinement squares that. Without targets the factor itself is wanted, and must be sharp. */
+static skf_status try_gram_factor(skf_source *source, skf_solution *solution) {
+  const double most_condition = source->targets ? 1e4 : SKF_ACCURATE_CONDITION;
   SKF_TRY(skf_open_solution(source, solution));
   skf_factor *factor = &solution->factor;
   skf_engine *engine = factor->engine;
@@ -88,21 +104,25 @@ static skf_status try_one_pass(skf_source *source, skf_solution *solution) {
   for (int64_t j = 0; j < source->targets; j++)
     if (!isfinite(pass.squares[j])) return SKF_OK;
   SKF_TRY(skf_factor_gram(&gram, factor));
-  if (gram.shift > 0 || !(gram.norm * gram.inverse_norm < SKF_ACCURATE_CONDITION)) return SKF_OK;
+  double condition = gram.norm * gram.inverse_norm;
+  if (gram.shift > 0 || !(condition < most_condition)) return SKF_OK;
   factor->rank = source->unknowns;
-  SKF_TRY(skf_divide(engine, factor->lengths, pass.gradient, NULL, solution->x));
-  SKF_TRY(SKF_RUN(engine, triangular, SKF_TRIANGLE_SOLVE_ADJOINT, 1, factor->r, solution->x));
-  SKF_TRY(SKF_RUN(engine, triangular, SKF_TRIANGLE_SOLVE, 1, factor->r, solution->x));
-  SKF_TRY(skf_divide(engine, factor->lengths, solution->x, NULL, solution->x));
+  SKF_TRY(correct(factor, pass.gradient, solution->x));
+  if (condition >= SKF_ACCURATE_CONDITION) {
+    pass.kind = SKF_PASS_GRADIENT;
+    SKF_TRY(skf_run_pass(source, pass));
+    SKF_TRY(correct(factor, pass.gradient, solution->x));
+  }
   solution->converged = true;
   skf_scratch_rewind(engine->ctx, mark);
   return SKF_OK;
 }
 
-static skf_status find_solution(skf_source *source, skf_solution *solution) {
+static skf_status find_solution(skf_source *source, skf_solution *solution, bool *from_gram) {
   skf_context *ctx = source->engine->ctx;
   skf_mark mark = skf_scratch_mark(ctx);
-  SKF_TRY(try_one_pass(source, solution));
+  SKF_TRY(try_gram_factor(source, solution));
+  *from_gram = solution->converged;
   if (solution->converged) return SKF_OK;
   skf_scratch_rewind(ctx, mark);
   skf_status status = skf_find_solution(source, &(skf_problem){.sharp_factor = true}, solution);
@@ -124,7 +144,8 @@ skf_status skf_solve_basis(skf_basis_source *self, skf_basis_solution *result) {
   int64_t height = skf_points_at_once(source->engine, source->rows, n);
   SKF_TRY(skf_work_matrix(source->engine, height, n, SKF_FLOAT64, &self->buffer));
   skf_solution solution;
-  SKF_TRY(find_solution(source, &solution));
+  bool from_gram;
+  SKF_TRY(find_solution(source, &solution, &from_gram));
 
   const skf_factor *factor = &solution.factor;
   skf_engine *engine = factor->engine;
@@ -148,6 +169,8 @@ skf_status skf_solve_basis(skf_basis_source *self, skf_basis_solution *result) {
 
   result->rank = factor->rank;
   result->condition = factor->norm * factor->inverse_norm;
+  result->leverage_error =
+      DBL_EPSILON * result->condition * fmax(256, from_gram ? 16 * result->condition : 0);
   SKF_TRY(skf_on_host(ctx, factor->r, &result->r));
   SKF_TRY(skf_in_memory(ctx, source->engine->ops->memory, solution.x, &result->x));
   return skf_in_memory(ctx, source->engine->ops->memory, w, &result->inverse);

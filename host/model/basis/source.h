@@ -46,6 +46,7 @@ typedef struct {
   skf_matrix r;       /* on the host */
   int64_t rank;
   double condition;
+  double leverage_error; /* a bound on the rounding in a leverage */
 } skf_basis_solution;
 
 skf_status skf_solve_basis(skf_basis_source *source, skf_basis_solution *solution);

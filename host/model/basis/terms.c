@@ -186,16 +186,27 @@ skf_status skf_read_points(skf_context *ctx, const skf_terms *terms, const char 
                   points->cols, terms->inputs);
 }
 
+/* The first row at fault in one column, or the number of rows. */
+static int64_t first_fault(skf_matrix points, int input, skf_axis axis, bool allow_blanks) {
+  for (int64_t row = 0; row < points.rows; row++) {
+    double x = skf_real_entry(points, row, input);
+    if (!(x >= axis.least && x <= axis.most) && !(allow_blanks && isnan(x))) return row;
+  }
+  return points.rows;
+}
+
 skf_status skf_check_points(skf_context *ctx, const skf_terms *terms, const char *name,
                             skf_matrix points, int64_t first, bool allow_blanks) {
+  enum { CHECKED_ROWS = 128 }; /* few enough to stay in the cache, in either layout */
   int64_t earliest = INT64_MAX;
 #pragma omp parallel for reduction(min : earliest) if (points.rows * points.cols > 1 << 16)
-  for (int64_t row = 0; row < points.rows; row++)
+  for (int64_t start = 0; start < points.rows; start += CHECKED_ROWS) {
+    skf_matrix block = skf_row_range(points, start, skf_min(CHECKED_ROWS, points.rows - start));
     for (int j = 0; j < terms->inputs; j++) {
-      double x = skf_real_entry(points, row, j);
-      if (isnan(x) ? !allow_blanks : skf_is_outside(&terms->axes[j], x))
-        earliest = skf_min(earliest, row * terms->inputs + j);
+      int64_t row = first_fault(block, j, terms->axes[j], allow_blanks);
+      if (row < block.rows) earliest = skf_min(earliest, (start + row) * terms->inputs + j);
     }
+  }
   if (earliest == INT64_MAX) return SKF_OK;
   int64_t row = earliest / terms->inputs, j = earliest % terms->inputs;
   double x = skf_real_entry(points, row, j);

@@ -20,7 +20,8 @@ typedef struct {
   int32_t *starts, *factors;
   int32_t *levels; /* the least `degree` that has each term; in a custom set, its total degree */
 
-  int32_t *picked; /* which of a function's terms these are; NULL: all */
+  const int32_t *most_factors; /* by input, a limit beside the degree; NULL: none */
+  int32_t *picked;             /* which of a function's terms these are; NULL: all */
 } skf_terms;
 
 /* `count` items of host scratch, uninitialised. */

@@ -76,6 +76,8 @@ static skf_status prepare(skf_study *study, const skf_terms *terms) {
   SKF_TRY(skf_open_mass(ctx, options, &study->runs, &study->mass));
   SKF_TRY(
       skf_build_systems(study->engine, terms, &study->runs, &study->systems, &study->system_count));
+  SKF_TRY(skf_examine_coverage(ctx, terms, &study->runs, study->systems, study->system_count,
+                               study->pool, &study->coverage));
   if (!study->mass.given || study->system_count == 1) return SKF_OK;
   return skf_fail(ctx, SKF_INVALID_ARGUMENT,
                   "with a mass matrix, all outputs must have their gradients at the same points");
@@ -114,7 +116,26 @@ static skf_status keep_result(const skf_study *study, const skf_terms *terms,
   summary->status = trial->deficient ? SKF_RANK_DEFICIENT : SKF_OK;
   summary->device = study->engine == &ctx->cpu ? SKF_DEVICE_CPU : SKF_DEVICE_CUDA;
   summary->device_index = study->engine == &ctx->cpu ? 0 : ctx->options.device_index;
-  return skf_summarise(study, terms, trial, self);
+  SKF_TRY(skf_summarise(study, terms, trial, self));
+  skf_write_warnings(study, terms, self);
+  return SKF_OK;
+}
+
+/* A fit that chooses its terms is offered only those that the samples can tell apart. It may then
+ * have full rank although some input's effect is unknown. */
+static skf_status fit_chosen_terms(skf_study *study, skf_terms *terms, skf_trial *trial) {
+  if (study->coverage.most_factors && skf_has_degree(&terms->space)) {
+    skf_terms given = *terms;
+    given.most_factors = study->coverage.most_factors;
+    SKF_TRY(skf_terms_of_degree(study->ctx, &given, given.space.degree, given.count, terms));
+  }
+  SKF_TRY(study->options.auto_degree ? skf_fit_best_degree(study, terms, trial)
+                                     : skf_try_terms(study, terms, true, trial));
+  if (!study->coverage.confounded) return SKF_OK;
+  trial->deficient = true;
+  trial->stability = 0;
+  for (int64_t column = 0; column < study->runs.columns; column++) trial->gains[column] = NAN;
+  return SKF_OK;
 }
 
 static skf_status fit(skf_context *ctx, const skf_space *space, const skf_samples *samples,
@@ -132,9 +153,9 @@ static skf_status fit(skf_context *ctx, const skf_space *space, const skf_sample
   if (left_out.memory != SKF_HOST)
     SKF_TRY(skf_scratch_like(ctx, SKF_HOST, left_out, &study.left_out));
   SKF_TRY(prepare(&study, &terms));
-  if (options->auto_degree) SKF_TRY(skf_choose_degree(&study, &terms));
   skf_trial trial;
-  SKF_TRY(skf_try_terms(&study, &terms, true, &trial));
+  SKF_TRY(options->auto_degree || options->sparse ? fit_chosen_terms(&study, &terms, &trial)
+                                                  : skf_try_terms(&study, &terms, true, &trial));
   if (left_out.memory != SKF_HOST) SKF_TRY(skf_copy(ctx, study.left_out, left_out));
   SKF_TRY(keep_result(&study, &terms, &trial, surrogate));
   (*surrogate)->summary.seconds = skf_now() - start;

@@ -1,7 +1,6 @@
 /* Leave-one-out errors without refitting. With residuals r and the block H of the hat matrix that
  * belongs to a point's rows, the residuals of a fit without that point are (I - H)^-1 r. */
 #include <cblas.h>
-#include <float.h>
 #include <lapacke.h>
 
 #include "lstsq/algebra.h"
@@ -148,7 +147,7 @@ skf_status skf_leave_out(const skf_study *study, const skf_system *system,
   leaving self = {.study = study, .system = system, .source = source, .solution = solution};
   self.errors = errors;
   self.whole = whole;
-  self.least_slack = fmin(256 * DBL_EPSILON * solution->condition, 1e-6);
+  self.least_slack = fmin(solution->leverage_error, 1e-6);
   if (solution->rank >= system->rows) self.least_slack = 1;
   if (record)
     SKF_TRY(skf_scratch_like(study->ctx, SKF_HOST, system->host_targets[0], &self.record));

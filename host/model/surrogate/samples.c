@@ -1,10 +1,10 @@
 #include "model/surrogate/samples.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "core/arguments.h"
 #include "core/matrix.h"
+#include "model/basis/repeats.h"
 
 /* Any precision will do. */
 static skf_status read_part(skf_context *ctx, const char *name, int64_t rows, int64_t cols,
@@ -138,53 +138,16 @@ static skf_status weigh_runs(skf_context *ctx, bool drop_failed, const char *con
   return SKF_OK;
 }
 
-static uint64_t hash_point(skf_matrix points, int64_t row) {
-  uint64_t hash = 0;
-  for (int64_t j = 0; j < points.cols; j++) {
-    double x = skf_real_entry(points, row, j) + 0.0; /* -0 becomes 0 */
-    uint64_t bits;
-    memcpy(&bits, &x, sizeof bits);
-    hash = (hash ^ bits) * 0x9e3779b97f4a7c15;
-    hash ^= hash >> 32;
-  }
-  return hash * 0x9e3779b97f4a7c15;
-}
-
-static bool same_point(skf_matrix points, int64_t row, int64_t other) {
-  for (int64_t j = 0; j < points.cols; j++)
-    if (skf_real_entry(points, row, j) != skf_real_entry(points, other, j)) return false;
-  return true;
-}
-
-static skf_status merge_repeats(skf_context *ctx, skf_runs *runs) {
+static skf_status number_points(skf_context *ctx, skf_runs *runs) {
   skf_matrix points = runs->given.points;
   SKF_TRY(SKF_TAKE(ctx, points.rows, &runs->point_of));
   SKF_TRY(SKF_TAKE(ctx, points.rows, &runs->run_of));
-  skf_mark mark = skf_scratch_mark(ctx);
-  int bits = 2 + ilogb((double)points.rows);
-  uint64_t size = UINT64_C(1) << bits, *hashes;
-  int64_t *table; /* of runs, with open addressing */
-  SKF_TRY(SKF_TAKE(ctx, size, &table));
-  SKF_TRY(SKF_TAKE(ctx, points.rows, &hashes));
-  memset(table, -1, size * sizeof *table);
-#pragma omp parallel for if (points.rows * points.cols > SKF_PARALLEL_ENTRIES)
-  for (int64_t row = 0; row < points.rows; row++) hashes[row] = hash_point(points, row);
-  for (int64_t row = 0; row < points.rows; row++) {
-    __builtin_prefetch(&table[hashes[skf_min(row + 16, points.rows - 1)] >> (64 - bits)]);
-    runs->point_of[row] = -1;
-    if (runs->weights[row] == 0) continue;
-    uint64_t at = hashes[row] >> (64 - bits);
-    while (table[at] >= 0 &&
-           !(hashes[table[at]] == hashes[row] && same_point(points, table[at], row)))
-      at = (at + 1) & (size - 1);
-    if (table[at] >= 0) {
-      runs->point_of[row] = runs->point_of[table[at]];
-      continue;
-    }
-    table[at] = runs->run_of[runs->points] = row;
-    runs->point_of[row] = runs->points++;
+  SKF_TRY(skf_find_repeats(ctx, points, runs->weights, runs->point_of));
+  for (int64_t run = 0; run < points.rows; run++) {
+    int64_t first = runs->point_of[run];
+    if (first == run) runs->run_of[runs->points] = run;
+    if (first >= 0) runs->point_of[run] = first == run ? runs->points++ : runs->point_of[first];
   }
-  skf_scratch_rewind(ctx, mark);
   return SKF_OK;
 }
 
@@ -197,13 +160,15 @@ static void measure_band(skf_runs *runs, int64_t heaviest, int64_t first, bool c
     places[c] = skf_real_place(from, 0, first + c);
     origins[c] = centre ? skf_get_real(from, places[c] + heaviest * from.row_step) : 0;
   }
-  for (int64_t row = 0; row < runs->given.values.rows; row++)
+  for (int64_t row = 0; row < runs->given.values.rows; row++) {
+    skf_prefetch_band(from, places, count, row, runs->given.values.rows);
     for (int64_t c = 0; runs->weights[row] > 0 && c < count; c++) {
       double step =
           runs->weights[row] * (skf_get_real(from, places[c] + row * from.row_step) - origins[c]);
       sums[c] += step;
       spreads[c] += fabs(step);
     }
+  }
   /* The mean has a small say, so that an output's rounding is not scaled up to rival the others. */
   for (int64_t c = 0; c < count; c++) {
     runs->shift[first + c] = centre ? origins[c] + sums[c] : 0;
@@ -269,6 +234,6 @@ skf_status skf_examine_samples(skf_context *ctx, const skf_terms *terms, bool dr
   }
   for (int64_t i = 0; i < given->equation_count; i++)
     SKF_TRY(examine_equations(ctx, terms, (skf_equations *)given->equations + i));
-  SKF_TRY(merge_repeats(ctx, runs));
+  SKF_TRY(number_points(ctx, runs));
   return measure_columns(ctx, terms->constant >= 0, runs);
 }

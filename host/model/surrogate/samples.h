@@ -54,4 +54,17 @@ skf_status skf_build_systems(skf_engine *engine, const skf_terms *terms, const s
 /* Columns are shared among threads in bands of this many, which suits either layout. */
 enum { SKF_BAND = 16, SKF_PARALLEL_ENTRIES = 1 << 16 };
 
+/* A band of a row-major view has a few cache lines in each row, too far apart for the processor to
+ * foresee. This fetches those of a later row, given the places of the band's columns. */
+static inline void skf_prefetch_band(skf_real_columns from, const int64_t *places, int64_t count,
+                                     int64_t row, int64_t rows) {
+  const int64_t lead = 16;
+  if (count < SKF_BAND || from.row_step < from.output_step || row + lead >= rows) return;
+  const int64_t wanted[] = {places[0], places[SKF_BAND / 2], places[SKF_BAND - 1]};
+  int64_t bytes = from.single ? sizeof(float) : sizeof(double);
+  for (int i = 0; i < 3; i++)
+    __builtin_prefetch((const char *)from.data +
+                       (wanted[i] + (row + lead) * from.row_step) * bytes);
+}
+
 #endif

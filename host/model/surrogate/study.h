@@ -2,6 +2,7 @@
 #ifndef SKF_MODEL_SURROGATE_STUDY_H
 #define SKF_MODEL_SURROGATE_STUDY_H
 
+#include "model/surrogate/coverage.h"
 #include "model/surrogate/mass.h"
 
 typedef struct {
@@ -14,6 +15,8 @@ typedef struct {
   int64_t system_count;
   skf_matrix pool;     /* on the host; NULL data: none */
   skf_matrix left_out; /* likewise */
+  skf_coverage coverage;
+  int64_t cut_short; /* the limit on terms that ended a promising search for the degree, or 0 */
 } skf_study;
 
 /* A fit in one space. Its arrays are on the host, by column, in the scaled units of skf_runs. Norms
@@ -45,8 +48,11 @@ skf_status skf_try_terms(const skf_study *study, const skf_terms *terms, bool fi
 double skf_rounding_level(const skf_study *study, const skf_terms *terms, const skf_trial *trial,
                           int64_t column);
 
-/* degree.c. Replaces the terms by those of the best degree. */
-skf_status skf_choose_degree(const skf_study *study, skf_terms *terms);
+/* degree.c. Replaces the terms by those of the best degree, and gives their final trial. */
+skf_status skf_fit_best_degree(skf_study *study, skf_terms *terms, skf_trial *trial);
+
+/* Of the design matrix of a sparse fit. */
+enum { SKF_MOST_STORED_ENTRIES = 1 << 28 };
 
 /* sparse.c. Marks the terms to keep, and gives the squared error on held-out samples, summed over
  * the columns or in the mass matrix's norm if there is one; or 0 if the fit is exact. */
@@ -62,11 +68,14 @@ skf_status skf_leave_out(const skf_study *study, const skf_system *system,
 /* measure.c. Adds a system's stability, and any moments, to the trial. Clears *determined if the
  * samples leave those moments open. */
 skf_status skf_measure_trial(const skf_study *study, const skf_system *system,
-                           const skf_basis_source *source, const skf_basis_solution *solution,
-                           skf_trial *trial, bool *determined);
+                             const skf_basis_source *source, const skf_basis_solution *solution,
+                             skf_trial *trial, bool *determined);
 
 /* statistics.c. Fills in the outputs' summaries, and the whole's. */
 skf_status skf_summarise(const skf_study *study, const skf_terms *terms, const skf_trial *trial,
                          skf_surrogate *surrogate);
+
+/* warnings.c. For a surrogate whose summary is otherwise whole. */
+void skf_write_warnings(const skf_study *study, const skf_terms *terms, skf_surrogate *surrogate);
 
 #endif

@@ -13,9 +13,7 @@ struct skf_owned_block {
   double data[];
 };
 
-/* A copy, or zeros for NULL, that lasts as long as the surrogate. Clears *whole if there is no
- * room.
- */
+/* A copy, or zeros for NULL, that lasts as long as the surrogate. Failure clears *whole. */
 static void *own(skf_surrogate *self, const void *from, int64_t count, size_t bytes, bool *whole) {
   struct skf_owned_block *block = calloc(1, sizeof *block + count * bytes);
   if (!block) {

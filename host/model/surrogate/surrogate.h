@@ -6,12 +6,16 @@
 
 #include "model/basis/terms.h"
 
+enum { SKF_MOST_WARNINGS = 5 };
+
 struct skf_surrogate {
   skf_surrogate_summary summary;
   skf_output_summary *outputs;
   int64_t parts;      /* 2 if it is complex */
   skf_matrix columns; /* the coefficients, with a real column for each part of each output */
   struct skf_owned_block *blocks;
+  const char *warnings[SKF_MOST_WARNINGS];
+  char warning_text[SKF_MOST_WARNINGS][512];
 };
 
 /* Copies the terms and the names, and leaves the coefficients and the statistics zero. Even on

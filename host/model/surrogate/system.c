@@ -68,6 +68,7 @@ static void gather_band(const builder *self, const gathering *how, int64_t first
   memset(band, 0, count * to.ld * sizeof *band);
   for (int64_t i = 0; i < how->count; i++) {
     double share = how->shares[i], part = how->shifts ? how->shifts[i] : 0;
+    skf_prefetch_band(how->from, places, count, i, how->count);
     for (int64_t c = 0; share != 0 && c < count; c++) {
       double value = skf_get_real(how->from, places[c] + i * how->from.row_step);
       band[how->rows[i] + c * to.ld] += share * ((value - part * shift[c]) * scale[c]);

@@ -142,9 +142,9 @@ def test_faults_are_named():
     points = sketchfit.design(INPUTS, 3, 12).points
     values = cubic(points)
     values[[2, 5]] = np.nan
-    with pytest.warns(RuntimeWarning, match="2 failed runs"):
-        with pytest.warns(RuntimeWarning) as caught:
+    with pytest.warns(RuntimeWarning) as caught:
         assert sketchfit.surrogate(points, values, INPUTS, 3).loo_error == np.inf
+    assert "2 failed runs" in str(caught[0].message)
     assert "no sample can be spared" in str(caught[-1].message)
     for arguments, words in [
         ({"degree": 4}, "too few samples: 10 points, without the failed runs, cannot determine 15"),

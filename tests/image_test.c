@@ -89,6 +89,9 @@ TEST(multilevel_sampling_recovers_a_phantom_and_uniform_sampling_does_not) {
   CHECK(decibels(s, image, 1e-9) >= 40 && report.taps == 2);
   CHECK_OK(reconstruct(s, SKF_COMPLEX128, (skf_image_options){.penalty = 1e-6}, &image, NULL));
   CHECK(decibels(s, image, 1e-9) >= 80);
+  s = new_scan(128, 128, 1, 1e-9, (skf_mask_options){.fraction = 0.3, .lines = 1});
+  CHECK_OK(reconstruct(s, SKF_COMPLEX64, (skf_image_options){0}, &image, &report));
+  CHECK(decibels(s, image, 1e-9) >= 40 && report.taps == 2);
   s = new_scan(128, 128, 1, 1e-9, (skf_mask_options){.scheme = SKF_MASK_UNIFORM});
   CHECK_STATUS(
       reconstruct(s, SKF_COMPLEX64, (skf_image_options){.max_iterations = 60}, &image, &report),
@@ -134,7 +137,7 @@ TEST(iterations_wait_only_for_the_stopping_test) {
   emulator_counters counts[4];
   for (int i = 0; i < 4; i++) {
     skf_image_options options = {
-        .penalty = 0.1, .tolerance = 1e-30, .max_iterations = i < 3 ? 15 : 35};
+        .penalty = 0.1, .tolerance = 1e-30, .max_iterations = i < 3 ? 25 : 45};
     seed_random(1);
     CHECK_STATUS(reconstruct(s, SKF_COMPLEX64, options, NULL, NULL), SKF_NOT_CONVERGED);
     counts[i] = emulator->counters();

@@ -24,8 +24,12 @@ AXES = (-2, -1)
 PENALTIES = (3e-5, 1e-4, 3e-4, 1e-3, 3e-3)
 
 
+def grid(shape: tuple[int, int]) -> Any:
+    return np.meshgrid(*[np.linspace(-1, 1, side) for side in shape], indexing="ij")
+
+
 def phantom(side: int) -> Any:
-    y, x = np.mgrid[-1 : 1 : side * 1j, -1 : 1 : side * 1j]
+    y, x = grid((side, side))
     discs = [(1, 0, 0, 0.9), (-0.8, 0, 0, 0.8), (0.3, 0.3, 0.2, 0.25), (0.5, -0.3, -0.3, 0.1)]
     return sum(value * (np.hypot(x - a, y - b) < radius) for value, a, b, radius in discs)
 
@@ -36,7 +40,7 @@ class Scan:
     def __init__(self, truth: Any, coils: int) -> None:
         self.truth = truth / abs(truth).max()
         self.mask = sketchfit.mask(truth.shape)
-        y, x = np.mgrid[-1 : 1 : truth.shape[0] * 1j, -1 : 1 : truth.shape[1] * 1j]
+        y, x = grid(truth.shape)
         centres = np.exp(2j * np.pi * np.arange(coils) / coils)[:, None, None] * (coils > 1)
         maps = np.exp(-(abs(x + 1j * y - centres) ** 2) + 1j * ((x + 1j * y) * centres).real)
         self.maps = (maps / np.linalg.norm(maps, axis=0)).astype(np.complex64)
@@ -129,7 +133,7 @@ def torch_image(kspace: Any, mask: Any, maps: Any, like: sketchfit.Image) -> Any
         ahead = x + step / (step + 3) * (x - previous)
         seen = fft.ifft2(pattern * fft.fft2(ahead if maps is None else maps * ahead))
         moved = ahead + start - (seen if maps is None else (maps.conj() * seen).sum(0))
-        threshold = peak * like.penalty / 0.88 ** max(falling - step, 0)
+        threshold = peak * min(like.penalty / 0.88 ** max(falling - step, 0), 2e-2)
         parts = shrink(torch.stack([moved.real, moved.imag])[:, None], threshold / 2, 1)
         previous, x = x, torch.complex(parts[0, 0], parts[1, 0])
     if x.is_cuda:
@@ -142,10 +146,14 @@ def torch_entries(scan: Scan, device: str) -> dict[str, Any]:
     torch.backends.cudnn.allow_tf32 = False  # its rounding is above the threshold
     arrays = scan.kspace, scan.mask.astype(np.float32), scan.needed_maps
     given = [None if array is None else torch.from_numpy(array).to(device) for array in arrays]
-    like = sketchfit.image(*given, device=device)
+    chosen = sketchfit.image(*given, device=device)
+    ours = functools.partial(
+        sketchfit.image, *given, taps=chosen.taps, penalty=chosen.penalty, device=device
+    )
+    like = ours()
     return {
-        "sketchfit": lambda: sketchfit.image(*given, device=device).image,
-        "PyTorch": functools.partial(torch_image, *given, like),
+        "sketchfit": lambda: ours().image,
+        "PyTorch": functools.partial(torch_image, given[0], given[1], given[2], like),
     }
 
 

@@ -29,7 +29,8 @@ def main() -> None:
         "hadamard": (None, None, np.float64),
         "wavelets": (None, None, np.float64),
     }
-    for shape in bench.sizes(quick=[(16, 16)], full=[(2**16,), (256, 256), (128, 128, 64)]):
+    shapes: list[tuple[int, ...]] = [(16, 16), (2**16,), (256, 256), (128, 128, 64)]
+    for shape in bench.sizes(quick=shapes[:1], full=shapes[1:]):
         for name, (forward, backward, dtype) in kinds.items():
             x: Any = rng.standard_normal(shape).astype(dtype)
             rows = np.sort(rng.choice(x.size, x.size // 4, replace=False))

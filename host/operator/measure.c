@@ -174,7 +174,7 @@ skf_status skf_map_norm(const skf_map *map, double *norm) {
   const int fewest_steps = 8;
   double bound = map->op ? map->op->info.norm : 0;
   *norm = bound;
-  if (bound > 0 && map->op->norm_attained) return SKF_OK;
+  if (map->op && bound > 0 && map->op->norm_attained) return SKF_OK;
   skf_mark mark = skf_scratch_mark(map->engine->ctx);
   skf_matrix x, y;
   double length, estimate = 0;

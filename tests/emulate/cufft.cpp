@@ -37,6 +37,7 @@ Line transformed(const Line &line, const Line &roots, size_t first, size_t step)
 
 template <class T>
 void transform_axis(T *data, size_t entries, size_t length, size_t step, int direction) {
+  require(length && step, "a Fourier transform has an empty axis");
   Line line(length), roots(length);
   for (size_t k = 0; k < length; k++) roots[k] = std::polar(1.0, direction * 2 * M_PI * k / length);
   for (size_t i = 0; i < entries / length; i++) {

@@ -8,7 +8,7 @@
 /* Penalties are thresholds over the start's largest part. They fall by this factor each step. */
 static const double fall = 0.88, first_penalty = 2e-2;
 static const double least_default_penalty = 1e-4, least_penalty = 1e-12;
-enum { STEPS_PER_TEST = 5, STEPS_BEFORE_CHOICE = 10, HAAR_TAPS = 2 };
+enum { STEPS_PER_TEST = 5, STEPS_BEFORE_CHOICE = 20, HAAR_TAPS = 2 };
 
 typedef struct {
   skf_image_problem p;
@@ -42,7 +42,8 @@ static skf_status descend(void *user, double step, skf_matrix from, skf_matrix t
 static skf_status shrink(void *user, int64_t iteration, double step, skf_matrix v) {
   reconstruction *r = user;
   double steps_left = (double)skf_max(r->falling_steps - iteration, 0);
-  r->shrinkage.threshold = step * r->last_threshold * pow(fall, -steps_left);
+  double highest = fmax(first_penalty * r->peak, r->last_threshold);
+  r->shrinkage.threshold = step * fmin(r->last_threshold * pow(fall, -steps_left), highest);
   return SKF_TRANSFORMS(r->p.engine, shrink_image, &r->shrinkage, v);
 }
 
@@ -78,10 +79,11 @@ static skf_status prepare(reconstruction *r, double penalty) {
 
 /* Haar suits flat regions and sharp edges, and the longer filter texture. Which an image has shows
  * in the l1 norms of its details, which are in proportion to what a slight shrinkage removes.
- * Haar's norm is up to about 1.15 times the other on phantoms, and from 1.3 on anatomy. */
+ * After the first steps, which use Haar, its norm is up to about 1.1 times the other on phantoms,
+ * and from 1.15 on anatomy. */
 static skf_status choose_wavelet(reconstruction *r, const skf_proximal *run, double *norms,
                                  int32_t *taps) {
-  const double slight = 1e-4, dividing_ratio = 1.22;
+  const double slight = 1e-4, dividing_ratio = 1.125;
   skf_engine *engine = r->p.engine;
   r->shrinkage.threshold = slight * r->peak;
   for (int haar = 0; haar < 2; haar++) {
@@ -154,10 +156,17 @@ skf_status skf_solve_image(const skf_image_problem *p, const skf_image_options *
   SKF_TRY(skf_clone(p->engine->ctx, r.start.memory, r.start, &run.x));
   SKF_TRY(skf_new_scalars(p->engine, 2, &scalars));
   SKF_TRY(skf_proximal_begin(&run));
-  report->taps = options->taps ? options->taps : SKF_SHRINK_TAPS;
+  report->taps = options->taps ? options->taps : HAAR_TAPS;
   use_wavelet(report->taps, &r.shrinkage);
-  SKF_TRY(advance_to(&run, STEPS_BEFORE_CHOICE, options));
-  if (!options->taps) SKF_TRY(choose_wavelet(&r, &run, scalars, &report->taps));
+  if (!options->taps) {
+    SKF_TRY(advance_to(&run, STEPS_BEFORE_CHOICE, options));
+    SKF_TRY(choose_wavelet(&r, &run, scalars, &report->taps));
+    /* A low threshold would take long to wear Haar's steps away, so it falls again. */
+    if (report->taps != HAAR_TAPS) {
+      r.falling_steps = skf_max(r.falling_steps, run.iteration + STEPS_BEFORE_CHOICE);
+      run.momentum_steps = 0;
+    }
+  }
   SKF_TRY(advance_to(&run, r.falling_steps, options));
   if (!options->penalty && r.coils.cols > 1) SKF_TRY(follow_noise(&r, run.x));
   bool settled;

@@ -149,13 +149,14 @@ skf_status skf_cpu_fourier(skf_device_state *state, skf_grid grid, bool adjoint,
   for (int axis = SKF_AXES - 1; axis >= 0 && to.cols; axis--) {
     int64_t length = grid.lengths[axis], step = skf_grid_step(grid, axis);
     if (length == 1) continue;
-    SKF_TRY(transform_axis(state, (axis_job){.fftw = state->fftw,
-                                             .line = {length, skf_is_single(to.dtype), adjoint},
-                                             .from = from.data,
-                                             .to = to.data,
-                                             .entry_bytes = skf_entry_bytes(to.dtype),
-                                             .step = step,
-                                             .slabs = to.rows / (length * step) * to.cols}));
+    SKF_TRY(transform_axis(state,
+                           (axis_job){.fftw = state->fftw,
+                                      .line = {length, skf_is_single(to.dtype), .adjoint = adjoint},
+                                      .from = from.data,
+                                      .to = to.data,
+                                      .entry_bytes = skf_entry_bytes(to.dtype),
+                                      .step = step,
+                                      .slabs = to.rows / (length * step) * to.cols}));
     from = to;
   }
   return from.data == to.data ? SKF_OK : skf_cpu_copy(state, from, to);

@@ -34,7 +34,7 @@ TARGET static const REAL *NAMED(term_entries)(const skf_term *term, piece where,
   return room;
 }
 
-TARGET static void NAMED(combine)(const step *job, piece where, double *results) {
+TARGET static void NAMED(combine)(const step *job, piece where) {
   REAL room[SKF_MOST_TERMS][2 * PIECE_ROWS], c[SKF_MOST_TERMS];
   const REAL *x[SKF_MOST_TERMS];
   int terms = 0;
@@ -44,31 +44,32 @@ TARGET static void NAMED(combine)(const step *job, piece where, double *results)
   }
   REAL *to = NAMED(at)(job->to, where);
   int64_t length = where.count * skf_parts(job->to.dtype);
-  if (terms == 0) {
-    memset(to, 0, length * sizeof *to);
-  } else if (terms == 1) {
+  if (terms == 0) memset(to, 0, length * sizeof *to);
+  if (terms == 1) {
 #pragma omp simd
     for (int64_t i = 0; i < length; i++) to[i] = c[0] * x[0][i];
-  } else if (terms == 2) {
+  }
+  if (terms == 2) {
 #pragma omp simd
     for (int64_t i = 0; i < length; i++) to[i] = c[0] * x[0][i] + c[1] * x[1][i];
-  } else {
+  }
+  if (terms == 3) {
 #pragma omp simd
     for (int64_t i = 0; i < length; i++) to[i] = c[0] * x[0][i] + c[1] * x[1][i] + c[2] * x[2][i];
   }
-  if (job->results[0]) results[0] = NAMED(dot)(to, to, length);
+  if (job->results[0]) where.results[0] = NAMED(dot)(to, to, length);
 }
 
-TARGET static void NAMED(dots)(const step *job, piece where, double *results) {
+TARGET static void NAMED(dots)(const step *job, piece where) {
   const REAL *x = NAMED(at)(job->from, where), *y = NAMED(at)(job->to, where);
-  results[0] = NAMED(dot)(x, y, where.count * skf_parts(job->to.dtype));
-  results[1] = 0;
+  where.results[0] = NAMED(dot)(x, y, where.count * skf_parts(job->to.dtype));
+  where.results[1] = 0;
   if (!job->results[1] || !skf_is_complex(job->to.dtype)) return;
   for (int64_t i = 0; i < 2 * where.count; i += 2)
-    results[1] += (double)x[i] * y[i + 1] - (double)x[i + 1] * y[i];
+    where.results[1] += (double)x[i] * y[i + 1] - (double)x[i + 1] * y[i];
 }
 
-TARGET static void NAMED(maxima)(const step *job, piece where, double *results) {
+TARGET static void NAMED(maxima)(const step *job, piece where) {
   const REAL *x = NAMED(at)(job->from, where);
   REAL most = 0, poison = 0;
 #pragma omp simd reduction(max : most) reduction(+ : poison)
@@ -77,11 +78,10 @@ TARGET static void NAMED(maxima)(const step *job, piece where, double *results) 
     most = size > most ? size : most;
     poison += 0 * x[i];
   }
-  results[0] = poison == 0 ? most : INFINITY;
+  where.results[0] = poison == 0 ? most : INFINITY;
 }
 
-TARGET static void NAMED(spread)(const step *job, piece where, double *results) {
-  (void)results;
+TARGET static void NAMED(spread)(const step *job, piece where) {
   const REAL *x = NAMED(at)(job->from, where);
   for (int64_t c = 0; c < job->diagonals.cols; c++) {
     const REAL *d = skf_address(job->diagonals, where.first, c);
@@ -90,7 +90,6 @@ TARGET static void NAMED(spread)(const step *job, piece where, double *results) 
       for (int64_t i = 0; i < where.count; i++) to[i] = d[i] * x[i];
       continue;
     }
-#pragma GCC ivdep
     for (int64_t i = 0; i < 2 * where.count; i += 2) {
       REAL re = x[i], im = x[i + 1];
       to[i] = d[i] * re - d[i + 1] * im;
@@ -99,8 +98,7 @@ TARGET static void NAMED(spread)(const step *job, piece where, double *results) 
   }
 }
 
-TARGET static void NAMED(merge)(const step *job, piece where, double *results) {
-  (void)results;
+TARGET static void NAMED(merge)(const step *job, piece where) {
   REAL sum[2 * PIECE_ROWS];
   size_t bytes = where.count * skf_entry_bytes(job->to.dtype);
   memset(sum, 0, bytes);
@@ -119,8 +117,7 @@ TARGET static void NAMED(merge)(const step *job, piece where, double *results) {
   memcpy(NAMED(at)(job->to, where), sum, bytes);
 }
 
-TARGET static void NAMED(gather)(const step *job, piece where, double *results) {
-  (void)results;
+TARGET static void NAMED(gather)(const step *job, piece where) {
   const int64_t parts = skf_parts(job->to.dtype), *indices = job->picking.indices;
   const int64_t from_step = parts * skf_row_step(job->from);
   const int64_t to_step = parts * skf_row_step(job->to);
@@ -140,8 +137,7 @@ TARGET static void NAMED(gather)(const step *job, piece where, double *results) 
 }
 
 /* The piece counts distinct indices. */
-TARGET static void NAMED(scatter)(const step *job, piece where, double *results) {
-  (void)results;
+TARGET static void NAMED(scatter)(const step *job, piece where) {
   const skf_picking picking = job->picking;
   const int64_t parts = skf_parts(job->to.dtype);
   const REAL *from = skf_address(job->from, 0, where.col), unit[2] = {1, 0};

@@ -11,6 +11,7 @@ enum { PIECE_ROWS = 1024, STREAM_WORK = 4 };
 
 typedef struct {
   int64_t first, count, col;
+  double *results; /* two places, if the step has any */
 } piece;
 
 typedef struct step {
@@ -22,12 +23,12 @@ typedef struct step {
   bool greatest;      /* pieces' results are compared, not added */
 
   /* Set by `run`. */
-  void (*body)(const struct step *job, piece where, double *results);
+  void (*body)(const struct step *job, piece where);
   int64_t rows, pieces;
   double *partial;
 } step;
 
-typedef void step_body(const step *job, piece where, double *results);
+typedef void step_body(const step *job, piece where);
 
 #define TARGET
 #define REAL double
@@ -54,8 +55,9 @@ static void run_piece(void *shared, int64_t task, int thread) {
   (void)thread;
   const step *job = shared;
   int64_t first = task % job->pieces * PIECE_ROWS;
-  piece where = {first, skf_min(PIECE_ROWS, job->rows - first), task / job->pieces};
-  job->body(job, where, job->partial ? job->partial + 2 * task : NULL);
+  piece where = {first, skf_min(PIECE_ROWS, job->rows - first), task / job->pieces,
+                 job->partial ? job->partial + 2 * task : NULL};
+  job->body(job, where);
 }
 
 static void gather_results(const step *job, int which, int64_t cols) {
@@ -130,8 +132,7 @@ static skf_status scatter(skf_device_state *state, skf_picking picking, skf_matr
              (step){.picking = picking, .from = from, .to = to});
 }
 
-static void convert_piece(const step *job, piece where, double *results) {
-  (void)results;
+static void convert_piece(const step *job, piece where) {
   const skf_matrix from = job->from, to = job->to;
   if (from.dtype == to.dtype && !job->conjugate && skf_row_step(from) == 1 &&
       skf_row_step(to) == 1) {

@@ -33,10 +33,12 @@ skf_status launch_entries(skf_device_state *state, void (*kernel)(Parameters...)
 } // namespace skf
 
 /* The instance of a kernel template for a dtype, or for its precision. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): a template's name cannot have them. */
 #define SKF_FOR_PRECISION(kernel, dtype) (skf_is_single(dtype) ? kernel<float> : kernel<double>)
 #define SKF_FOR_DTYPE(kernel, dtype)                                                               \
   (!skf_is_complex(dtype) ? SKF_FOR_PRECISION(kernel, dtype)                                       \
    : skf_is_single(dtype) ? kernel<skf::Complex<float>>                                            \
                           : kernel<skf::Complex<double>>)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif

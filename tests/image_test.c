@@ -89,6 +89,8 @@ TEST(multilevel_sampling_recovers_a_phantom_and_uniform_sampling_does_not) {
   CHECK(decibels(s, image, 1e-9) >= 40 && report.taps == 2);
   CHECK_OK(reconstruct(s, SKF_COMPLEX128, (skf_image_options){.penalty = 1e-6}, &image, NULL));
   CHECK(decibels(s, image, 1e-9) >= 80);
+  CHECK_OK(reconstruct(s, SKF_COMPLEX64, (skf_image_options){.penalty = 1e-9}, &image, &report));
+  CHECK(decibels(s, image, 1e-9) >= 80 && fabs(report.penalty - 1e-6) < 1e-12);
   s = new_scan(128, 128, 1, 1e-9, (skf_mask_options){.fraction = 0.3, .lines = 1});
   CHECK_OK(reconstruct(s, SKF_COMPLEX64, (skf_image_options){0}, &image, &report));
   CHECK(decibels(s, image, 1e-9) >= 40 && report.taps == 2);

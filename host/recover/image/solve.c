@@ -7,7 +7,7 @@
 
 /* Penalties are thresholds over the start's largest part. They fall by this factor each step. */
 static const double fall = 0.88, first_penalty = 2e-2;
-static const double least_default_penalty = 1e-4, least_penalty = 1e-12;
+static const double least_default_penalty = 1e-4;
 enum { STEPS_PER_TEST = 5, STEPS_BEFORE_CHOICE = 20, HAAR_TAPS = 2 };
 
 typedef struct {
@@ -70,6 +70,8 @@ static skf_status prepare(reconstruction *r, double penalty) {
   if (r->peak == 0) r->peak = 1;
   /* The outermost samples bound the noise, and hold the finest detail too. */
   const double outer_share = 0.1;
+  /* Below this, rounding outweighs the threshold, and what was not sampled drifts. */
+  const double least_penalty = skf_is_single(samples.dtype) ? 1e-6 : 1e-12;
   double natural = fmin(outer_share * p->outer_level / r->peak, first_penalty);
   penalty = penalty ? fmax(penalty, least_penalty) : fmax(natural, least_default_penalty);
   r->last_threshold = penalty * r->peak;

@@ -125,7 +125,7 @@ static bool read_runs(study *self, const settings *s, failure *why) {
     print_message("the column weights is not used; name it with --weights if it should be");
   }
   if (self->weights) TRY(table_choose_named(t, self->weights, USE_WEIGHT, why));
-  t->text_advice = "leave the outputs of a failed run blank";
+  t->text_advice = "; leave the outputs of a failed run blank";
   return table_read_all(t, &self->runs.rows, why);
 }
 
@@ -193,7 +193,10 @@ static bool check_usage(const surrogate_options *given, const char *table_path, 
     return REFUSE(why, "--most-degree needs --degree auto");
   if (given->save) TRY(check_model_output(given->save, why));
   if (given->plot) TRY(check_plot_output(given->plot, why));
-  return check_not_input(given->save, table_path, why);
+  const char *read[] = {table_path, given->mass, given->space.pool, given->space.indices};
+  for (int i = 0; i < 4; i++)
+    if (read[i]) TRY(check_not_input(given->save, read[i], why));
+  return true;
 }
 
 static bool fit_surrogate(skf_context *ctx, const settings *s, study *self, failure *why) {

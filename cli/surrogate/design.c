@@ -117,8 +117,9 @@ static bool make_design(skf_context *ctx, const settings *s, design *d, failure 
     return REFUSE(why, "a design needs a degree: give the highest that the fit may choose");
   if (!given->output && s->json) return REFUSE(why, "design --json needs -o FILE for the points");
   if (given->output) TRY(check_csv_output(given->output, &d->delimiter, why));
-  if (given->extend) TRY(check_not_input(given->output, given->extend, why));
-  if (given->space.pool) TRY(check_not_input(given->output, given->space.pool, why));
+  const char *read[] = {given->extend, given->space.pool, given->space.indices};
+  for (int i = 0; i < 3; i++)
+    if (read[i]) TRY(check_not_input(given->output, read[i], why));
   TRY(describe_space(s, &d->space, why));
   if (given->extend)
     TRY(read_old_design(d, s, given->extend, why) || FAILED_IN(why, d->old.in.name));

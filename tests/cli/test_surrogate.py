@@ -198,3 +198,18 @@ def test_a_misnamed_weight_or_a_misread_law_is_pointed_out():
     assert "warning: the samples of b" in done.stderr and "has -1 and 0.5;" in done.stderr
     done = run("design", "--input", "k=lognormal:2:0.3", "--degree", 1)
     assert "so it has mean 7.7292 and deviation 2.37" in done.stderr
+
+
+def test_no_input_is_overwritten():
+    table, indices = save_table("runs.csv", **simulate(20)), write("indices.csv", "0,0\n1,0\n")
+    space = *INPUTS, "--indices", indices
+    refused("design", *space, "-o", indices, saying="would be lost")
+    for kept in indices, "points.csv":
+        options = "--target=y", "--pool=points.csv", "--save", kept
+        refused("surrogate", table, *space, *options, saying="would be lost")
+
+
+def test_a_word_in_place_of_an_output_is_explained():
+    write("runs.csv", "a,b,y\n" + "2,0,failed\n" * 3)
+    saying = "is not a number; leave the outputs of a failed run blank"
+    refused("surrogate", "runs.csv", "--target=y", *INPUTS, "--degree=0", saying=saying)

@@ -248,3 +248,17 @@ def test_extending_from_a_pool_repeats_no_run():
         whole.weights, np.pad(share * more.weights, (0, 40 - len(more.points))) + (1 - share) / 40
     )
     assert len(sketchfit.design("uniform:-1:1", 4, 50, pool=pool, extend=whole).points) == 40
+
+
+@pytest.mark.parametrize("distinct", [70_000, 900])
+def test_many_runs_are_merged_as_numpy_merges_them(distinct):
+    random = np.random.default_rng(0)
+    which = random.permutation(70_000) % distinct
+    x, y = random.uniform(-1, 1, distinct)[which], random.normal(size=70_000)
+    y += 9 * x
+    model = sketchfit.surrogate(x, y, "uniform:-1:1", 1, left_out=True)
+    others = which != which[-1]
+    close(model.left_out[-1], np.polyval(np.polyfit(x[others], y[others], 1), x[-1]), 1e-11)
+    x[[69_001, 69_900]] = 2
+    with pytest.raises(ValueError, match="row 69001 of the samples"):
+        sketchfit.surrogate(x, y, "uniform:-1:1", 1)

@@ -46,7 +46,7 @@ static void place_row(const finder *self, int64_t row) {
 /* Gathers a batch of the range's rows at a time, so that their buckets are fetched together. */
 static void place_range(const finder *self, uint64_t first_bucket, uint64_t buckets) {
   enum { BATCH = 256 };
-  int64_t batch[BATCH];
+  int64_t batch[BATCH] = {0};
   memset(self->buckets + first_bucket, -1, buckets * sizeof *self->buckets);
   for (int64_t row = 0; row < self->points.rows;) {
     int count = 0;

@@ -56,12 +56,13 @@ static int64_t most_possible_terms(const skf_study *study) {
  * from the first few. So the search goes on for two more, and then among small spaces. */
 static bool has_stalled(const search *self) { return self->failures >= 2; }
 
-/* With many samples, even small spaces are too dear to try them all. */
-static bool is_worth_trying(const search *self, int64_t terms) {
-  const int64_t cheap_work = 1 << 24;
+/* Dear fits are spaced out, so that all of them cost a few times the largest. */
+static bool is_worth_trying(const search *self, int64_t terms, bool last) {
+  const double cheap_work = 0x1p24, dear_work = 0x1p30;
+  double work = (double)self->study->runs.points * (double)(terms * terms);
   if (terms == self->last_terms) return false;
-  return !has_stalled(self) || terms >= 2 * self->last_terms ||
-         self->study->runs.points * terms * terms < cheap_work;
+  if (has_stalled(self)) return work < cheap_work || terms >= 2 * self->last_terms;
+  return work < dear_work || last || 4 * terms >= 5 * self->last_terms;
 }
 
 /* A large fit is finished at once, and stays in scratch if it is the best so far. */
@@ -111,7 +112,7 @@ skf_status skf_fit_best_degree(skf_study *study, skf_terms *terms, skf_trial *tr
       study->cut_short = self.failures ? 0 : usual;
       break;
     }
-    if (is_worth_trying(&self, candidate.count))
+    if (is_worth_trying(&self, candidate.count, degree == last))
       SKF_TRY(try_degree(&self, &candidate, terms, trial));
     if (!self.finished || self.degree != degree) skf_scratch_rewind(study->ctx, mark);
     if (self.least <= self.floor || degree == last) break;

@@ -131,10 +131,13 @@ static skf_status weigh_runs(skf_context *ctx, bool drop_failed, const char *con
                     "all %" PRId64 " runs failed: none has a finite value for every output", rows);
   if (!(runs->total_weight > 0 && isfinite(runs->total_weight)))
     return skf_fail(ctx, SKF_INVALID_ARGUMENT, "the weights add up to %g", runs->total_weight);
+  int64_t used = 0;
+#pragma omp parallel for reduction(+ : used) if (rows > SKF_PARALLEL_ENTRIES)
   for (int64_t row = 0; row < rows; row++) {
     runs->weights[row] /= runs->total_weight;
-    runs->used += runs->weights[row] > 0;
+    used += runs->weights[row] > 0;
   }
+  runs->used = used;
   return SKF_OK;
 }
 

@@ -84,12 +84,15 @@ static skf_status add_slab(const builder *self, skf_slab_rows slab, const gather
   SKF_TRY(skf_work_matrix(&self->ctx->cpu, slab.points.rows, system->columns, SKF_FLOAT64, &to));
 #pragma omp parallel for if (to.cols > SKF_BAND && to.rows * to.cols > SKF_PARALLEL_ENTRIES)
   for (int64_t first = 0; first < to.cols; first += SKF_BAND) gather_band(self, how, first, to);
+  int64_t used_rows = 0;
+#pragma omp parallel for reduction(+ : used_rows) if (to.rows > SKF_PARALLEL_ENTRIES)
   for (int64_t row = 0; row < to.rows; row++) {
     bool used = false;
     for (int64_t part = 0; part < slab.parts; part++)
       used |= skf_real_entry(slab.factors, row, part) != 0;
-    system->rows += used;
+    used_rows += used;
   }
+  system->rows += used_rows;
   SKF_TRY(skf_in_memory(self->ctx, memory, slab.factors, &slab.factors));
   SKF_TRY(skf_in_memory(self->ctx, memory, to, &slab.targets));
   system->host_targets[system->slab_count] = to;
@@ -101,12 +104,16 @@ static skf_status add_slab(const builder *self, skf_slab_rows slab, const gather
  * row's target that root times the weighted mean. */
 static skf_status merge_shares(const builder *self, gathering *how, int64_t rows, double **roots) {
   SKF_TRY(skf_scratch_doubles(self->ctx, rows, roots));
+  /* Without repeats, no two runs have one row. */
+#pragma omp parallel for if (rows > SKF_PARALLEL_ENTRIES && self->runs->points == self->runs->used)
   for (int64_t run = 0; run < how->count; run++) {
     if (how->shares[run] == 0) continue;
     how->rows[run] = self->system->row_of[self->runs->point_of[run]];
     (*roots)[how->rows[run]] += how->shares[run];
   }
+#pragma omp parallel for if (rows > SKF_PARALLEL_ENTRIES)
   for (int64_t row = 0; row < rows; row++) (*roots)[row] = sqrt((*roots)[row]);
+#pragma omp parallel for if (rows > SKF_PARALLEL_ENTRIES)
   for (int64_t run = 0; run < how->count; run++)
     if (how->shares[run] != 0) how->shares[run] /= (*roots)[how->rows[run]];
   return SKF_OK;
@@ -221,6 +228,7 @@ static skf_status order_points(builder *self) {
   self->points = skf_row_range(resident ? runs->callers_points : given, 0, runs->points);
   if (!moved) return SKF_OK;
   SKF_TRY(skf_work_matrix(&self->ctx->cpu, runs->points, given.cols, SKF_FLOAT64, &self->points));
+#pragma omp parallel for if (runs->points * given.cols > SKF_PARALLEL_ENTRIES)
   for (int64_t point = 0; point < runs->points; point++)
     for (int64_t j = 0; j < given.cols; j++)
       skf_set(self->points, system->row_of[point], j,

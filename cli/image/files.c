@@ -25,10 +25,12 @@ static void name_pair(const char *path, pair_names *names) {
   snprintf(names->data, sizeof names->data, "%.*s.cfl", length, path);
 }
 
-/* Reads at most `bytes`. */
+/* Reads at most `bytes`, as they are: raw numbers may well start as gzip does. */
 static bool read_start(const char *path, size_t bytes, buffer *into, failure *why) {
   input in;
-  bool succeeded = input_open(&in, path, why) && input_read(&in, bytes, into, why);
+  bool succeeded = input_open(&in, path, why);
+  in.bytes.form = FORM_PLAIN;
+  succeeded = succeeded && input_read(&in, bytes, into, why);
   input_close(&in);
   return succeeded || FAILED_IN(why, path);
 }

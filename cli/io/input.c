@@ -11,7 +11,7 @@
 #include "io/signals.h"
 #include "replace.h"
 
-enum { ZLIB_BUFFER = 32 << 10, LARGEST_READ = 4 << 20, PIECE = 64 << 10 };
+enum { LARGEST_READ = 4 << 20, PIECE = 64 << 10 };
 
 static bool open_descriptor(input *in, const char *path, failure *why) {
   bool standard = strcmp(path, "-") == 0;
@@ -20,22 +20,19 @@ static bool open_descriptor(input *in, const char *path, failure *why) {
   return in->descriptor >= 0 || REFUSE(why, "cannot open it: %s", strerror(errno));
 }
 
-static bool start_reading(input *in, failure *why) {
+static void start_reading(input *in) {
   struct stat about;
-  bool regular = fstat(in->descriptor, &about) == 0 && S_ISREG(about.st_mode) &&
-                 lseek(in->descriptor, 0, SEEK_CUR) == 0;
-  in->file = gzdopen(in->descriptor, "rb");
-  if (!in->file) {
-    close(in->descriptor);
-    return FAIL(why, "not enough memory to open it");
-  }
-  gzbuffer(in->file, ZLIB_BUFFER);
-  if (regular && gzdirect(in->file)) in->mappable_bytes = about.st_size;
-  return true;
+  in->opened = true;
+  in->start = lseek(in->descriptor, 0, SEEK_CUR);
+  in->bytes.descriptor = in->descriptor;
+  bool regular = fstat(in->descriptor, &about) == 0 && S_ISREG(about.st_mode) && in->start == 0;
+  if (regular && !starts_as_gzip(in->descriptor)) in->mappable_bytes = about.st_size;
 }
 
 bool input_open(input *in, const char *path, failure *why) {
-  return open_descriptor(in, path, why) && start_reading(in, why);
+  TRY(open_descriptor(in, path, why));
+  start_reading(in);
+  return true;
 }
 
 static const char *spool_folder(void) {
@@ -94,7 +91,8 @@ bool input_spool_rest(input *in, int *copy, size_t *bytes, failure *why) {
 bool input_open_rereadable(input *in, const char *path, failure *why) {
   TRY(open_descriptor(in, path, why));
   if (lseek(in->descriptor, 0, SEEK_CUR) < 0) TRY(spool(in, why));
-  return start_reading(in, why);
+  start_reading(in);
+  return true;
 }
 
 bool input_rewind(input *in, failure *why) {
@@ -104,7 +102,9 @@ bool input_rewind(input *in, failure *why) {
   in->lines = 0;
   /* A new converter looks for the byte-order mark again. */
   if (d->encoding) TRY(input_decode(in, d->encoding, why));
-  return gzrewind(in->file) == 0 || FAIL(why, "cannot read it again: %s", strerror(errno));
+  bytes_forget(&in->bytes);
+  return lseek(in->descriptor, in->start, SEEK_SET) >= 0 ||
+         FAIL(why, "cannot read it again: %s", strerror(errno));
 }
 
 bool input_decode(input *in, const char *encoding, failure *why) {
@@ -131,32 +131,18 @@ void input_close(input *in) {
   buffer_free(&in->spares);
   buffer_free(&in->decoder.raw);
   buffer_free(&in->decoder.done);
-  if (in->file) gzclose(in->file);
-  in->file = NULL;
+  bytes_forget(&in->bytes);
+  if (in->opened) close(in->descriptor);
+  in->opened = false;
   buffer_free(&in->ahead);
-}
-
-static bool check_stream(input *in, failure *why) {
-  int cause = errno, code = Z_OK;
-  gzerror(in->file, &code);
-  switch (code) {
-  case Z_OK: return true;
-  case Z_BUF_ERROR: return REFUSE(why, "the gzip file is truncated");
-  case Z_MEM_ERROR: return FAIL(why, "not enough memory to unpack it");
-  case Z_ERRNO:
-    if (cause == EISDIR) return REFUSE(why, "this is a directory, not a file");
-    return FAIL(why, "cannot read it: %s", strerror(cause));
-  default: return REFUSE(why, "the gzip data is corrupt");
-  }
 }
 
 static bool read_bytes(input *in, size_t bytes, buffer *into, bool *ended, failure *why) {
   while (bytes && !*ended) {
-    int wanted = bytes < LARGEST_READ ? (int)bytes : LARGEST_READ;
+    size_t wanted = bytes < LARGEST_READ ? bytes : LARGEST_READ, got;
     TRY(buffer_reserve(into, wanted, why));
-    int got = gzread(in->file, into->data + into->size, wanted);
+    TRY(bytes_read(&in->bytes, into->data + into->size, wanted, &got, why));
     *ended = got < wanted;
-    if (*ended) TRY(check_stream(in, why));
     into->size += got;
     bytes -= got;
   }
@@ -242,7 +228,8 @@ bool input_is_spent(const input *in) { return in->ended && in->taken == in->ahea
 double input_fraction(const input *in) {
   struct stat about;
   if (fstat(in->descriptor, &about) != 0 || !S_ISREG(about.st_mode) || !about.st_size) return -1;
-  return (double)gzoffset(in->file) / (double)about.st_size;
+  off_t offset = lseek(in->descriptor, 0, SEEK_CUR) - in->bytes.stream.avail_in;
+  return (double)offset / (double)about.st_size;
 }
 
 bool skip_byte_order_mark(input *in, failure *why) {

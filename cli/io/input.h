@@ -3,9 +3,8 @@
 #define CLI_IO_INPUT_H
 
 #include <iconv.h>
-#include <zlib.h>
 
-#include "io/buffer.h"
+#include "io/bytes.h"
 #include "io/text.h"
 
 /* Text on its way to UTF-8. */
@@ -19,8 +18,10 @@ typedef struct {
 
 typedef struct {
   const char *name; /* for messages */
-  gzFile file;
+  bool opened;
   int descriptor;
+  off_t start; /* where a rewind goes */
+  byte_reader bytes;
   int64_t mappable_bytes; /* the size of a plain, regular file; otherwise 0 */
   buffer ahead;           /* read from the file; the first `taken` bytes are used up */
   size_t taken;

@@ -52,6 +52,9 @@ def test_npy_versions_gzip_and_pipes():
     packed = gzip.compress(npy_bytes(VALUES))
     np.testing.assert_array_equal(read_back(write("b.npy.gz", packed), 2), VALUES)
     np.testing.assert_array_equal(read_back("-", 2, stdin=packed), VALUES)
+    whole = npy_bytes(VALUES)
+    members = gzip.compress(whole[:70]) + gzip.compress(b"") + gzip.compress(whole[70:]) + bytes(9)
+    np.testing.assert_array_equal(read_back("-", 2, stdin=members), VALUES)
     unaligned = npy_header('{"shape":(2L,3L),"fortran_order":False,"descr":"<f8"}')
     content = unaligned + VALUES.astype("<f8").tobytes()
     assert len(unaligned) % 8

@@ -129,6 +129,14 @@ def test_bart_shares_the_conventions():
     assert float(bart("nrmse truth found")) < 1e-4
 
 
+def test_bart_data_may_start_as_gzip_does():
+    kspace = to_kspace(phantom(16, 16)).astype(np.complex64, order="C")
+    kspace.view(np.uint8)[0, :3] = 0x1F, 0x8B, 8
+    run("image", write_bart("k", kspace), "-o", "pair.npy")
+    run("image", save("k", kspace), "-o", "plain.npy")
+    np.testing.assert_array_equal(np.load("pair.npy"), np.load("plain.npy"))
+
+
 def test_the_plot_shows_mask_start_and_result():
     truth, mask = phantom(64, 128), new_mask(64, 128)
     found = reconstruct(mask * to_kspace(truth), "--plot", "x.png")

@@ -126,6 +126,7 @@ FAULTS = {
     "wide": ("1," * 100001, "limit of 100000"),
     "endless first line": ("1" * (17 << 20), "limit of 16 MiB"),
     "endless quote": (PLAIN + ROWS * 9999 + '"' + ROWS * 10**6, "line 20002: the row is longer"),
+    "rows after gzip": (gzip.compress(ROWS.encode()) + ROWS.encode(), "not gzip follows"),
     "cut gzip": (gzip.compress((ROWS * 10**5).encode())[:-99], "truncated"),
 }
 

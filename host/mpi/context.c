@@ -74,8 +74,9 @@ skf_status skf_mpi_context_share_f(int comm, skf_context *ctx) {
 }
 
 skf_status skf_mpi_start(int *world) {
-  int provided;
-  if (!world) return SKF_INVALID_ARGUMENT;
+  int provided, ended;
+  MPI_Finalized(&ended);
+  if (!world || ended) return SKF_INVALID_ARGUMENT; /* a second start would abort */
   if (!mpi_is_running() && MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided))
     return SKF_CALLBACK_FAILED;
   *world = MPI_Comm_c2f(MPI_COMM_WORLD);

@@ -15,7 +15,7 @@ SKF_API skf_status skf_mpi_context_create_f(int comm, const skf_context_options 
 SKF_API skf_status skf_mpi_context_share_f(int comm, skf_context *ctx);
 
 /* MPI_Init_thread and MPI_Finalize, for a program that makes no MPI calls of its own. *world is
- * the handle of MPI_COMM_WORLD. */
+ * the handle of MPI_COMM_WORLD. MPI cannot start again once it has stopped. */
 SKF_API skf_status skf_mpi_start(int *world);
 SKF_API void skf_mpi_stop(void);
 

@@ -210,17 +210,18 @@ static skf_status part_coordinates(const skf_mass *mass, skf_matrix vectors, int
   int rows = (int)vectors.rows, cols = (int)mass->outputs, rank = (int)to.cols;
   skf_mark mark = skf_scratch_mark(ctx);
   skf_matrix q, image, small;
-  double *reflections;
+  const int panel = 32, length = (int)skf_min((int64_t)panel * rows, INT32_MAX);
+  double *reflections, *work;
+  SKF_TRY(skf_scratch_doubles(ctx, length, &work));
   SKF_TRY(skf_work_matrix(&ctx->cpu, rows, cols, SKF_FLOAT64, &q));
   SKF_TRY(skf_work_matrix(&ctx->cpu, rank, cols, SKF_FLOAT64, &image));
   SKF_TRY(skf_work_matrix(&ctx->cpu, rank, rank, SKF_FLOAT64, &small));
   SKF_TRY(skf_scratch_doubles(ctx, rank, &reflections));
   SKF_TRY(take_part(mass, vectors, part, q));
-  int failed = LAPACKE_dgelqf(LAPACK_COL_MAJOR, rows, cols, q.data, rows, reflections);
+  LAPACKE_dgelqf_work(LAPACK_COL_MAJOR, rows, cols, q.data, rows, reflections, work, length);
   SKF_TRY(skf_set_zero(&ctx->cpu, to));
-  LAPACKE_dlacpy(LAPACK_COL_MAJOR, 'L', rows, rank, q.data, rows, to.data, (int)to.ld);
-  failed |= LAPACKE_dorglq(LAPACK_COL_MAJOR, rank, cols, rank, q.data, rows, reflections);
-  if (failed) return skf_fail(ctx, SKF_OUT_OF_MEMORY, "out of host memory in LAPACK");
+  LAPACKE_dlacpy_work(LAPACK_COL_MAJOR, 'L', rows, rank, q.data, rows, to.data, (int)to.ld);
+  LAPACKE_dorglq_work(LAPACK_COL_MAJOR, rank, cols, rank, q.data, rows, reflections, work, length);
   SKF_TRY(apply(mass, skf_row_range(q, 0, rank), image));
   cblas_dgemm(CblasColMajor, CblasNoTrans, CblasTrans, rank, rank, cols, 1, q.data, rows,
               image.data, rank, 0, small.data, rank);

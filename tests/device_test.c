@@ -1,5 +1,7 @@
 /* What only a GPU has: its own memory, streams, and waits that cost time. */
 #include <pthread.h>
+#include <sketchfit/operator.h>
+#include <sketchfit/sketchfit.h>
 #include <string.h>
 
 #include "support/harness.h"
@@ -122,6 +124,7 @@ TEST(a_call_can_be_captured_after_work_on_another_stream) {
   void *stream = hooks->create_stream();
   CHECK_OK(skf_context_set_stream(context, stream));
   hooks->begin_capture(stream);
+  context->capturable = true;
   CHECK_OK(SKF_RUN(test_engine(), add, 1, m, m));
   CHECK_OK(skf_call_end(context, SKF_OK, false));
   /* Host data is refused, and that leaves the capture sound. */
@@ -132,6 +135,39 @@ TEST(a_call_can_be_captured_after_work_on_another_stream) {
   CHECK(first_entry(m) == (1 + 4) * 8);
   CHECK_OK(skf_context_set_stream(context, NULL));
   hooks->destroy_stream(stream);
+}
+
+/* Its graph would refer to scratch, and its results would not be there on return. */
+TEST(a_call_that_waits_is_refused_during_a_capture) {
+  const emulator_hooks *hooks = emulator_or_skip();
+  if (!hooks) return;
+  skf_matrix a = placed(listed_matrix(1, 1, (double[]){3})),
+             x = placed(listed_matrix(1, 1, (double[]){2}));
+  skf_matrix y = placed(listed_matrix(1, 1, (double[]){7}));
+  skf_batch batches[] = {{a.data, 1, 1, 0, 1, 1, .memory = SKF_DEVICE},
+                         {x.data, 1, 1, 0, 1, 1, .memory = SKF_DEVICE},
+                         {y.data, 1, 1, 0, 1, 1, .memory = SKF_DEVICE}};
+  skf_operator *op = NULL;
+  CHECK_OK(skf_operator_dense(context, &a, &op));
+  void *stream = hooks->create_stream();
+  CHECK_OK(skf_context_set_stream(context, stream));
+  hooks->begin_capture(stream);
+  CHECK_STATUS(skf_operator_apply(context, op, 0, &x, &y), SKF_INVALID_ARGUMENT);
+  CHECK(strstr(skf_message(context), "graph"));
+  CHECK_STATUS(skf_lstsq(context, &a, &x, NULL, &y, NULL), SKF_INVALID_ARGUMENT);
+  CHECK(strstr(skf_message(context), "graph"));
+  CHECK_STATUS(skf_lstsq_batched(context, 1, &batches[0], &batches[1], NULL, &batches[2], NULL),
+               SKF_INVALID_ARGUMENT);
+  CHECK(strstr(skf_message(context), "graph"));
+  int64_t rows, columns;
+  CHECK_OK(skf_batched_limits(context, SKF_DEVICE, SKF_FLOAT64, &rows, &columns));
+  CHECK(hooks->end_capture(stream, 1));
+  CHECK(first_entry(y) == 7);
+  CHECK_OK(skf_operator_apply(context, op, 0, &x, &y));
+  CHECK(first_entry(y) == 6);
+  CHECK_OK(skf_context_set_stream(context, NULL));
+  hooks->destroy_stream(stream);
+  skf_operator_destroy(op);
 }
 
 /* Uses both vendor libraries and both mailboxes. For A = (3 4)^T, the norm comes to 5. */
@@ -161,6 +197,35 @@ TEST(a_repeated_call_allocates_nothing_and_waits_only_for_results) {
   CHECK(norm == 5);
   CHECK(hooks->counters().allocations == before.allocations);
   CHECK(hooks->counters().synchronizations == before.synchronizations + 2);
+}
+
+/* Another process may have the first one exclusively. */
+TEST(work_on_the_second_gpu_never_starts_the_first) {
+  const emulator_hooks *hooks = emulator_or_skip();
+  if (!hooks) return;
+  int64_t first = hooks->device_starts(0), second = hooks->device_starts(1);
+  skf_context *ctx = test_context((skf_context_options){.device_index = 1});
+  double norm = 0;
+  CHECK(small_call(ctx, &norm) == SKF_OK && norm == 5);
+  skf_context_destroy(ctx);
+  CHECK(hooks->device_starts(0) == first && hooks->device_starts(1) > second);
+}
+
+TEST(a_gpu_that_the_build_has_no_code_for_counts_as_absent) {
+  const emulator_hooks *hooks = emulator_or_skip();
+  if (!hooks) return;
+  skf_context_options named = {.size = sizeof named, .device = SKF_DEVICE_CUDA};
+  skf_context *ctx = NULL;
+  hooks->lack_kernels(true);
+  CHECK_STATUS(skf_context_create(&named, &ctx), SKF_NO_DEVICE);
+  CHECK(strstr(skf_message(ctx), "CUDAARCHS="));
+  skf_context_destroy(ctx);
+  skf_engine *engine = NULL;
+  CHECK_OK(skf_context_create(NULL, &ctx));
+  CHECK_OK(skf_choose_engine(ctx, false, 1e18, 0, &engine));
+  CHECK(engine == &ctx->cpu);
+  skf_context_destroy(ctx);
+  hooks->lack_kernels(false);
 }
 
 TEST(every_failed_allocation_is_reported_and_leaks_nothing) {

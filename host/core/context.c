@@ -41,6 +41,7 @@ static skf_status open_context(skf_context *ctx, const skf_context_options *give
   ctx->cpu.ops = skf_cpu_backend();
   SKF_TRY(ctx->cpu.ops->open(&ctx->services, 0, &ctx->cpu.state, &ctx->cpu.traits));
   if (options->device != SKF_DEVICE_CUDA) return SKF_OK;
+  ctx->capturable = true;
   return skf_call_end(ctx, skf_use_cuda(ctx), false);
 }
 
@@ -83,7 +84,7 @@ skf_status skf_call_begin(skf_context *ctx) {
   if (!ctx) return SKF_INVALID_ARGUMENT;
   if (ctx->creation == SKF_OK) ctx->message[0] = '\0';
   if (ctx->peers) ctx->peers->admitted = false;
-  ctx->poll.stopped = ctx->retry.gpu_full = ctx->retry.gpu_required = false;
+  ctx->capturable = ctx->poll.stopped = ctx->retry.gpu_full = ctx->retry.gpu_required = false;
   return ctx->creation;
 }
 

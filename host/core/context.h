@@ -51,6 +51,8 @@ struct skf_context {
   skf_engine cpu, cuda;
   bool cuda_absent;  /* automatic selection looked for a GPU, and found none */
   bool cuda_entered; /* the current call is between the GPU's enter and leave */
+  bool capturing;    /* when the GPU was last entered, its stream was being captured into a graph */
+  bool capturable;   /* the current call may go on then: it takes no scratch, and does not wait */
   skf_poll_state poll;
   skf_retry_state retry;
   skf_arena arena;
@@ -86,6 +88,9 @@ bool skf_should_retry(skf_context *ctx, skf_status status);
 
 /* Opens the GPU if need be, and enters it for the rest of this call. */
 skf_status skf_use_cuda(skf_context *ctx);
+
+/* The failure of a call that meets a capture, and cannot be part of it. */
+skf_status skf_refuse_capture(skf_context *ctx);
 
 /* The engine for a job that takes about `flops` on `bytes` of input, ready for use. `on_device`
  * says whether any of its views is in device memory. */

@@ -38,6 +38,12 @@ static skf_status require_gpu(skf_context *ctx, int index) {
   return skf_fail(ctx, SKF_NO_DEVICE, "there is no GPU cuda:%d; this machine has %d", index, count);
 }
 
+skf_status skf_refuse_capture(skf_context *ctx) {
+  return skf_fail(ctx, SKF_INVALID_ARGUMENT,
+                  "the stream is being captured into a graph, but this call must wait for its "
+                  "work: only an asynchronous batch can be captured");
+}
+
 skf_status skf_use_cuda(skf_context *ctx) {
   if (ctx->cuda_entered) return SKF_OK;
   if (!ctx->cuda.state) {
@@ -45,9 +51,11 @@ skf_status skf_use_cuda(skf_context *ctx) {
     SKF_TRY(require_gpu(ctx, index));
     SKF_TRY(ctx->cuda.ops->open(&ctx->services, index, &ctx->cuda.state, &ctx->cuda.traits));
   }
-  SKF_TRY(SKF_RUN(&ctx->cuda, enter, ctx->options.stream));
-  ctx->cuda_entered = true;
-  return SKF_OK;
+  SKF_TRY(SKF_RUN(&ctx->cuda, enter, ctx->options.stream, &ctx->capturing));
+  ctx->cuda_entered = !ctx->capturing || ctx->capturable;
+  if (ctx->cuda_entered) return SKF_OK;
+  SKF_TRY(SKF_RUN(&ctx->cuda, leave, false));
+  return skf_refuse_capture(ctx);
 }
 
 /* A rough model, in seconds: the GPU's arithmetic hides behind the bus. */
@@ -74,7 +82,7 @@ skf_status skf_choose_engine(skf_context *ctx, bool on_device, double flops, dou
   if (wanted == SKF_DEVICE_AUTO && !ctx->cuda_absent && !ctx->retry.shun_gpu &&
       gpu_is_faster(ctx, flops, bytes)) {
     if (skf_use_cuda(ctx) == SKF_OK) return SKF_OK;
-    ctx->cuda_absent = true;
+    ctx->cuda_absent = !ctx->capturing;
     ctx->message[0] = '\0';
   }
   *engine = &ctx->cpu;

@@ -78,11 +78,13 @@ static skf_status solve(skf_context *ctx, const skf_batch *a, const skf_batch *b
   skf_batch_job job;
   skf_engine *engine;
   SKF_TRY(skf_read_options(ctx, "skf_batched_options", given, &options, sizeof options));
+  ctx->capturable = true;
   SKF_TRY(skf_read_batch_job(ctx, report->count, a, b, &options, x, &job, &engine));
   report->device = engine == &ctx->cpu ? SKF_DEVICE_CPU : SKF_DEVICE_CUDA;
   report->device_index = engine == &ctx->cpu ? 0 : ctx->options.device_index;
   *wait = job.a.memory == SKF_HOST || !job.statuses || reported || options.check ||
           may_have_large_members(&job);
+  if (*wait && ctx->cuda_entered && ctx->capturing) return skf_refuse_capture(ctx);
   if (*wait) return solve_and_wait(engine, &job, options.check, report);
   return job.count ? SKF_RUN(engine, solve_batch, &job) : SKF_OK;
 }
@@ -112,6 +114,7 @@ skf_status skf_batched_limits(skf_context *ctx, skf_memory memory, skf_dtype dty
   if ((unsigned)memory > SKF_PINNED || (unsigned)dtype > SKF_COMPLEX64 || !rows || !columns)
     return skf_fail(ctx, SKF_INVALID_ARGUMENT, "name a memory and a dtype, and pass both outputs");
   skf_engine *engine;
+  ctx->capturable = true;
   skf_status status = skf_choose_engine(ctx, memory == SKF_DEVICE, 0, 0, &engine);
   if (status == SKF_OK) {
     *rows = SKF_BATCH_MOST_ROWS;

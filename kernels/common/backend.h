@@ -127,9 +127,10 @@ typedef struct {
 
   /* ---- Only for a back end with its own memory; NULL on the CPU. */
   /* Bracket each public call: `enter` makes the device current and orders work on `stream`, after
-   * any left on an earlier stream; `leave` restores the caller's device, and with `wait` first
-   * finishes all work and uploads. Every operation below is called between the two. */
-  skf_status (*enter)(skf_device_state *state, void *stream);
+   * any left on an earlier stream, and says if that is being captured into a graph; `leave`
+   * restores the caller's device, and with `wait` first finishes all work and uploads. Every
+   * operation below is called between the two. */
+  skf_status (*enter)(skf_device_state *state, void *stream, bool *capturing);
   skf_status (*leave)(skf_device_state *state, bool wait);
   /* SKF_DEVICE or SKF_PINNED; NULL when there is no room. `release` waits for work in flight. */
   void *(*allocate)(skf_device_state *state, skf_memory memory, size_t bytes);

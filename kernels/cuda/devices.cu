@@ -10,8 +10,7 @@ namespace {
 
 constexpr int OLDEST_CAPABILITY = 75;
 
-/* Setting a device starts it, so that is not done without need. */
-cudaError_t switch_device(int from, int to) { return from == to ? cudaSuccess : cudaSetDevice(to); }
+__global__ void do_nothing() {}
 
 skf_status read_limits(skf_device_state *state) {
   int major = 0, minor = 0, shared = 0, index = state->index;
@@ -26,6 +25,21 @@ skf_status read_limits(skf_device_state *state) {
   if (state->capability >= OLDEST_CAPABILITY) return SKF_OK;
   return SKF_CUDA_FAIL(SKF_NO_DEVICE, "cuda:%d is sm_%d, and sketchfit needs sm_%d or later", index,
                        state->capability, OLDEST_CAPABILITY);
+}
+
+/* The module may have been built for other GPUs, or its PTX be too new for the driver. */
+skf_status find_code(skf_device_state *state) {
+  cudaFuncAttributes attributes;
+  cudaError_t error = cudaFuncGetAttributes(&attributes, (const void *)do_nothing);
+  if (error == cudaErrorNoKernelImageForDevice || error == cudaErrorInvalidDeviceFunction ||
+      error == cudaErrorUnsupportedPtxVersion || error == cudaErrorJitCompilerNotFound ||
+      error == cudaErrorJitCompilationDisabled)
+    return SKF_CUDA_FAIL(SKF_NO_DEVICE,
+                         "cuda:%d cannot run this build's kernels (%s): build with CUDAARCHS=%d",
+                         state->index, cudaGetErrorString(error), state->capability);
+  SKF_TRY(check(state->services, error, "loading the kernels"));
+  state->code = attributes.ptxVersion;
+  return SKF_OK;
 }
 
 /* A graph cannot depend on work from outside it, so the host waits for that instead. A thread may
@@ -111,9 +125,7 @@ skf_status open_device(const skf_services *services, int index, skf_device_state
 
 /* Errors are ignored: after a fault on the GPU, all of these calls fail. */
 void close_device(skf_device_state *state) {
-  int callers = state->index;
-  cudaGetDevice(&callers);
-  switch_device(callers, state->index);
+  make_current(state);
   if (state->unfinished) cudaEventSynchronize(state->last_work);
   close_uploader(state);
   forget_fourier_plans(state);
@@ -124,22 +136,26 @@ void close_device(skf_device_state *state) {
   if (state->inbox.data) cudaFreeHost(state->inbox.data);
   if (state->outbox.data) cudaFreeHost(state->outbox.data);
   if (state->last_work) cudaEventDestroy(state->last_work);
-  switch_device(state->index, callers);
+  restore_current(state);
   delete state;
 }
 
-skf_status enter(skf_device_state *state, void *stream) {
-  SKF_CUDA_TRY(cudaGetDevice(&state->callers_device));
-  SKF_CUDA_TRY(switch_device(state->callers_device, state->index));
-  skf_status status = join_stream(state, static_cast<cudaStream_t>(stream));
-  if (status != SKF_OK) switch_device(state->index, state->callers_device);
+skf_status enter(skf_device_state *state, void *stream, bool *capturing) {
+  *capturing = false;
+  SKF_TRY(check(state->services, make_current(state), "starting the device"));
+  skf_status status = state->code ? SKF_OK : find_code(state);
+  if (status == SKF_OK) status = join_stream(state, static_cast<cudaStream_t>(stream));
+  if (status == SKF_OK)
+    *capturing = state->capturing;
+  else
+    restore_current(state);
   return status;
 }
 
 skf_status leave(skf_device_state *state, bool wait) {
   skf_status uploaded = settle_uploads(state), status = quit_stream(state, wait);
   if (uploaded != SKF_OK) status = uploaded;
-  SKF_CUDA_TRY(switch_device(state->index, state->callers_device));
+  SKF_TRY(check(state->services, restore_current(state), "restoring the caller's device"));
   return status;
 }
 

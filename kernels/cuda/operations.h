@@ -12,11 +12,15 @@ skf_status describe_device(const skf_services *services, int index, skf_device_i
 skf_status open_device(const skf_services *services, int index, skf_device_state **opened,
                        skf_traits *traits);
 void close_device(skf_device_state *state);
-skf_status enter(skf_device_state *state, void *stream);
+skf_status enter(skf_device_state *state, void *stream, bool *capturing);
 skf_status leave(skf_device_state *state, bool wait);
 void *allocate(skf_device_state *state, skf_memory memory, size_t bytes);
 void release(skf_device_state *state, skf_memory memory, void *data);
 bool reachable(skf_device_state *state, const void *data, skf_memory memory);
+
+/* current.cu: these come in pairs, on one thread. */
+cudaError_t make_current(skf_device_state *state);
+cudaError_t restore_current(skf_device_state *state);
 
 /* upload.cu */
 skf_status upload_start(skf_device_state *state, const skf_matrix *from, const skf_matrix *to,

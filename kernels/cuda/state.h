@@ -33,18 +33,19 @@ struct skf_device_state {
   cudaStream_t stream; /* all work goes here */
 
   int index;
-  int processors;      /* SMs */
-  int capability;      /* 90 for sm_90 */
-  int fp64_ratio;      /* fp32 rate over fp64 rate: 2 on an H100, 32 or 64 on consumer cards */
+  int processors; /* SMs */
+  int capability; /* 90 for sm_90 */
+  int code;       /* the capability that the kernels were compiled for; 0 until the first call */
+  int fp64_ratio; /* fp32 rate over fp64 rate: 2 on an H100, 32 or 64 on consumer cards */
   size_t shared_limit; /* bytes for one block, static and dynamic together */
 
-  void *pass;    /* the pass's own, from pass_begin to pass_end */
-  int pass_code; /* the capability that its kernels were compiled for; 0 until the first pass */
+  void *pass; /* the pass's own, from pass_begin to pass_end */
 
   /* The rest is private to the files beside this one. */
-  int callers_device;
-  bool capturing;  /* the stream is being captured into a graph */
-  bool unfinished; /* an earlier call left work behind, which ends at `last_work` */
+  void *primary_context; /* NULL until it is needed */
+  bool pushed;           /* it lies on top of the caller's */
+  bool capturing;        /* the stream is being captured into a graph */
+  bool unfinished;       /* an earlier call left work behind, which ends at `last_work` */
   cudaEvent_t last_work;
   cublasHandle_t blas;
   cusolverDnHandle_t solver;

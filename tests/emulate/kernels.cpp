@@ -77,6 +77,7 @@ cudaError_t queue_kernel(const cudaLaunchConfig_t &config, const void *kernel,
   Lock lock;
   if (!is_valid_shape(config.gridDim, config.blockDim)) return cudaErrorInvalidConfiguration;
   if (config.dynamicSmemBytes > shared_limit_of(kernel)) return cudaErrorInvalidValue;
+  if (lacks_kernels) return cudaErrorNoKernelImageForDevice;
   counters.launches++;
   enqueue(config.stream, [=] { run_grid(config, body); });
   return cudaSuccess;
@@ -112,6 +113,7 @@ using namespace emulate;
 
 /* Static shared memory is not counted here; nvcc checks it. */
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, const void *) {
+  if (lacks_kernels) return cudaErrorNoKernelImageForDevice;
   *attributes = {0, emulate::settings().capability};
   return cudaSuccess;
 }

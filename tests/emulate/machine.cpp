@@ -1,8 +1,17 @@
 /* The devices, their settings, and the hooks for tests. */
 #include "machine.h"
 
+#include <cuda.h>
+
 #include <cstdio>
 #include <cstdlib>
+#include <map>
+#include <string>
+#include <vector>
+
+struct CUctx_st {
+  int device;
+};
 
 namespace emulate {
 namespace {
@@ -11,6 +20,8 @@ constexpr int DEVICES = 2;
 
 std::recursive_mutex machine_mutex;
 thread_local int current_device;
+thread_local std::vector<int> covered_devices; /* under the contexts that were pushed */
+int64_t device_starts[DEVICES];
 
 int setting(const char *name, int otherwise) {
   const char *value = getenv(name);
@@ -19,7 +30,8 @@ int setting(const char *name, int otherwise) {
 
 Settings read_settings() {
   int capability = setting("SKETCHFIT_EMULATE_CAPABILITY", 90);
-  size_t shared_kib = capability >= 90 ? 227 : capability > 80 ? 99 : capability == 80 ? 163 : 64;
+  size_t shared_kib = capability < 80 ? 64 : capability == 80 ? 163 : 99;
+  if (capability == 90 || capability == 100) shared_kib = 227;
   return {setting("SKETCHFIT_EMULATE_REVERSED", 0) != 0, capability,
           setting("SKETCHFIT_EMULATE_PROCESSORS", 2), shared_kib << 10};
 }
@@ -29,6 +41,7 @@ bool is_device(int device) { return device >= 0 && device < DEVICES; }
 } // namespace
 
 emulator_counters counters;
+bool lacks_kernels;
 
 Lock::Lock() : guard(machine_mutex) {}
 
@@ -48,6 +61,7 @@ const char *cudaGetErrorString(cudaError_t error) {
   case cudaErrorInvalidConfiguration: return "invalid launch shape";
   case cudaErrorInvalidPitchValue: return "invalid pitch";
   case cudaErrorInvalidDevice: return "invalid device";
+  case cudaErrorNoKernelImageForDevice: return "no kernel image";
   case cudaErrorStreamCaptureUnsupported:
   case cudaErrorStreamCaptureIsolation:
   case cudaErrorCapturedEvent: return "not permitted during stream capture";
@@ -72,7 +86,47 @@ cudaError_t cudaGetDevice(int *device) {
 
 cudaError_t cudaSetDevice(int device) {
   if (!is_device(device)) return cudaErrorInvalidDevice;
+  Lock lock;
+  device_starts[device]++;
   current_device = device;
+  return cudaSuccess;
+}
+
+CUresult cuDeviceGet(CUdevice *device, int ordinal) {
+  *device = ordinal;
+  return is_device(ordinal) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
+  static CUctx_st contexts[DEVICES] = {{0}, {1}};
+  Lock lock;
+  device_starts[device]++;
+  *context = &contexts[device];
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPushCurrent(CUcontext context) {
+  covered_devices.push_back(current_device);
+  current_device = context->device;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPopCurrent(CUcontext *) {
+  require(!covered_devices.empty(), "popping a context that this thread did not push");
+  current_device = covered_devices.back();
+  covered_devices.pop_back();
+  return CUDA_SUCCESS;
+}
+
+cudaError_t cudaGetDriverEntryPointByVersion(const char *name, void **function, unsigned,
+                                             unsigned long long) {
+  static const std::map<std::string, void *> known = {
+      {"cuDeviceGet", (void *)cuDeviceGet},
+      {"cuDevicePrimaryCtxRetain", (void *)cuDevicePrimaryCtxRetain},
+      {"cuCtxPushCurrent", (void *)cuCtxPushCurrent},
+      {"cuCtxPopCurrent", (void *)cuCtxPopCurrent}};
+  auto found = known.find(name);
+  *function = found == known.end() ? nullptr : found->second;
   return cudaSuccess;
 }
 
@@ -92,7 +146,9 @@ cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int dev
   case cudaDevAttrComputeCapabilityMajor: *value = capability / 10; break;
   case cudaDevAttrComputeCapabilityMinor: *value = capability % 10; break;
   case cudaDevAttrMaxSharedMemoryPerBlockOptin: *value = (int)settings().shared_limit; break;
-  case cudaDevAttrSingleToDoublePrecisionPerfRatio: *value = capability % 10 ? 32 : 2; break;
+  case cudaDevAttrSingleToDoublePrecisionPerfRatio:
+    *value = capability % 10 || capability > 100 ? 32 : 2;
+    break;
   }
   return cudaSuccess;
 }
@@ -119,6 +175,11 @@ const emulator_hooks *skf_emulator_hooks(void) {
       [](void *stream) { cudaStreamDestroy((cudaStream_t)stream); },
       [](void *stream) { begin_capture((cudaStream_t)stream); },
       [](void *stream, int launches) { return end_capture((cudaStream_t)stream, launches); },
-      [] { return current_device; }};
+      [] { return current_device; },
+      [](int device) {
+        Lock lock;
+        return device_starts[device];
+      },
+      [](bool lacking) { lacks_kernels = lacking; }};
   return &hooks;
 }

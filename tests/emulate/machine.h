@@ -29,6 +29,8 @@ const Settings &settings();
 
 extern emulator_counters counters;
 
+extern bool lacks_kernels;
+
 /* ---- Memory. */
 extern int64_t allocations_left; /* before they start to fail; negative for no limit */
 extern int64_t most_device_bytes;

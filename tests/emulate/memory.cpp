@@ -145,6 +145,10 @@ void check_pointer(const void *data) {
   require(!data || in_arena(data) || holder(pinned, data) ||
               holder(pinned, static_cast<const char *>(data) - 1),
           "a kernel was given a pointer to pageable host memory");
+  int device = 0;
+  cudaGetDevice(&device);
+  const auto *entry = holder(on_device, data);
+  require(!entry || entry->second.device == device, "a kernel was given another GPU's memory");
 }
 
 DeviceAccess::DeviceAccess() {

@@ -18,6 +18,7 @@ template <class T> bool is_valid_matrix(const T *data, int64_t rows, int64_t col
   require((uintptr_t)data % sizeof(T) == 0, "a vendor routine was given a misaligned matrix");
   require(memory_type(data, ((cols - 1) * ld + rows) * sizeof(T)) != cudaMemoryTypeUnregistered,
           "a vendor routine was given pageable host memory");
+  check_pointer(data);
   require(ld <= INT32_MAX && cols <= INT32_MAX, "the CPU's BLAS cannot take this size");
   return true;
 }

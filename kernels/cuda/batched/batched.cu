@@ -10,6 +10,7 @@ namespace {
 
 /* Covers the static shared memory of the kernels that may need all of the dynamic. */
 constexpr int64_t STATIC_BYTES = 3 << 10;
+static_assert(sizeof(LargestMemory) + sizeof(skf_member) <= STATIC_BYTES);
 
 __global__ void choose_routes(const __grid_constant__ skf_batch_job job, bool gram_allowed) {
   for (int64_t index = grid_thread(); index < job.count; index += grid_threads()) {
@@ -87,6 +88,7 @@ private:
 
   template <class Data> skf_status run_shared() {
     using Solver = SharedDesign<Data>;
+    static_assert(sizeof(FoldMemory<typename Solver::T>) <= STATIC_BYTES);
     if (!skf_job_shares_factor(&job) || n < job.a.cols || n < 1 || n > Solver::T::WIDTH ||
         rows < job.a.rows || rows < n)
       return SKF_OK;

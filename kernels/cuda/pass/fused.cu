@@ -55,7 +55,7 @@ bool choose_tiles(const skf_device_state *state, int groups, Plan *plan) {
   bool by_rows = problem.a.by_rows, solve = problem.triangle;
   size_t half_room = (state->shared_limit - BLOCK_RESERVE) / 2;
   plan->kernel = by_rows ? fixed_kernel<true>(solve, groups) : fixed_kernel<false>(solve, groups);
-  if (plan->kernel && state->pass_code >= 90 &&
+  if (plan->kernel && state->code >= 90 &&
       try_shape(plan, tile_shape(by_rows, fixed_rows(groups), groups), groups <= NARROW_GROUPS,
                 groups <= USUAL_WARPS ? half_room : state->shared_limit))
     return true;

@@ -85,11 +85,6 @@ skf_status begin_pass(skf_device_state *state, PassState *self) {
   int64_t parts = skf_parts(pass.x.dtype);
   if (skf_max(pass.unknowns, pass.x.cols) * parts > INT32_MAX / 16)
     return SKF_CUDA_FAIL(SKF_INVALID_ARGUMENT, "too many columns or right-hand sides for a GPU");
-  if (!state->pass_code) {
-    cudaFuncAttributes attributes;
-    SKF_CUDA_TRY(cudaFuncGetAttributes(&attributes, (const void *)prepare_inputs));
-    state->pass_code = attributes.ptxVersion;
-  }
   problem.unknowns = (int)(pass.unknowns * parts);
   problem.padded = (int)skf_round_up(problem.groups() * GROUP, BAND);
   problem.sides = (int)(pass.x.cols * parts);

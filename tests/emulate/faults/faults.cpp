@@ -123,6 +123,11 @@ template <void (*KERNEL)(double *)> bool runs_on_device() {
   return run(KERNEL, values) && !cudaFree(values);
 }
 
+bool passes_another_gpus_memory() {
+  double *values = device_values();
+  return !cudaSetDevice(1) && run(number, values);
+}
+
 bool skips_opt_in() { return run(number, pinned_values(), 49 << 10); }
 
 bool succeeds(bool (*body)(), bool quietly) {
@@ -154,6 +159,7 @@ const struct {
              {"the host reading device memory", reads_device_memory, false},
              {"a result read before the wait", reads_before_waiting, false},
              {"a kernel given host memory", passes_host_memory, false},
+             {"a kernel given another GPU's memory", passes_another_gpus_memory, false},
              {"shared memory with no opt-in", skips_opt_in, false}};
 
 } // namespace

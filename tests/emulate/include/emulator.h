@@ -2,7 +2,7 @@
  *
  * These environment variables are read once:
  *   SKETCHFIT_EMULATE_REVERSED=1     run blocks, warps and lanes from last to first
- *   SKETCHFIT_EMULATE_CAPABILITY=75  or 80, or 90 (the default)
+ *   SKETCHFIT_EMULATE_CAPABILITY=75  or 80, 86, 90 (the default) or 120
  *   SKETCHFIT_EMULATE_PROCESSORS=3   the number of SMs (default 2) */
 #ifndef EMULATOR_H
 #define EMULATOR_H
@@ -41,6 +41,10 @@ typedef struct {
   bool (*end_capture)(void *stream, int launches);
   /* The calling thread's device, 0 or 1. */
   int (*current_device)(void);
+  /* How often any thread has chosen this device, which starts it if need be. */
+  int64_t (*device_starts)(int device);
+  /* While set, the module has no code that the GPU can run. */
+  void (*lack_kernels)(bool lacking);
 } emulator_hooks;
 
 __attribute__((visibility("default"))) const emulator_hooks *skf_emulator_hooks(void);

@@ -56,22 +56,29 @@ static skf_status open_gathering(skf_context *ctx, skf_real_columns from, int64_
   return skf_scratch_doubles(ctx, count, &how->shares);
 }
 
-static void gather_band(const builder *self, const gathering *how, int64_t first, skf_matrix to) {
-  int64_t count = skf_min(SKF_BAND, to.cols - first), places[SKF_BAND];
-  double shift[SKF_BAND], scale[SKF_BAND], *band = skf_address(to, 0, first);
-  for (int64_t c = 0; c < count; c++) {
-    int64_t column = self->system->column_of[first + c];
-    places[c] = skf_real_place(how->from, 0, column);
-    shift[c] = self->runs->shift[column];
-    scale[c] = self->runs->scale[column];
+/* Adds some rows of one column, whose first entry is at `place`. */
+static void gather_rows(const builder *self, gathering how, int64_t column, int64_t place,
+                        int64_t first, int64_t end, double *to) {
+  double shift = self->runs->shift[column], scale = self->runs->scale[column];
+  for (int64_t i = first; i < end; i++) {
+    if (how.shares[i] == 0) continue;
+    double value = skf_get_real(how.from, place + i * how.from.row_step);
+    double part = how.shifts ? how.shifts[i] : 0;
+    to[how.rows[i]] += how.shares[i] * ((value - part * shift) * scale);
   }
+}
+
+static void gather_band(const builder *self, const gathering *how, int64_t first, skf_matrix to) {
+  const int64_t *columns = self->system->column_of + first;
+  int64_t count = skf_min(SKF_BAND, to.cols - first), places[SKF_BAND];
+  double *band = skf_address(to, 0, first);
+  for (int64_t c = 0; c < count; c++) places[c] = skf_real_place(how->from, 0, columns[c]);
   memset(band, 0, count * to.ld * sizeof *band);
-  for (int64_t i = 0; i < how->count; i++) {
-    double share = how->shares[i], part = how->shifts ? how->shifts[i] : 0;
-    skf_prefetch_band(how->from, places, count, i, how->count);
-    for (int64_t c = 0; share != 0 && c < count; c++) {
-      double value = skf_get_real(how->from, places[c] + i * how->from.row_step);
-      band[how->rows[i] + c * to.ld] += share * ((value - part * shift[c]) * scale[c]);
+  for (int64_t top = 0; top < how->count; top += SKF_BAND) {
+    int64_t end = skf_min(top + SKF_BAND, how->count);
+    for (int64_t c = 0; c < count; c++) {
+      skf_prefetch_band(how->from, places, count, top + c, how->count);
+      gather_rows(self, *how, columns[c], places[c], top, end, band + c * to.ld);
     }
   }
 }

@@ -138,8 +138,8 @@ static skf_status measure_on_pool(const skf_study *study, const skf_system *syst
 }
 
 skf_status skf_measure_trial(const skf_study *study, const skf_system *system,
-                           const skf_basis_source *source, const skf_basis_solution *solution,
-                           skf_trial *trial, bool *determined) {
+                             const skf_basis_source *source, const skf_basis_solution *solution,
+                             skf_trial *trial, bool *determined) {
   const skf_terms *terms = source->terms;
   *determined = true;
   if (study->pool.data) return measure_on_pool(study, system, terms, solution, trial, determined);

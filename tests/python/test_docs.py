@@ -50,8 +50,9 @@ def dense_data():
 
 
 def command_line_data():
-    image_data()
-    np.save("b.npy", np.load("A.npy")[:, :3].sum(axis=1))
+    np.save("kspace.npy", image_data()["kspace"][0])
+    np.save("mask.npy", sketchfit.mask((256, 256), fraction=0.25))
+    np.save("b.npy", np.load("A.npy")[:, :10].sum(axis=1))
     Path("jobs.json").write_text(
         '{"version": 1, "jobs": [{"a": "A.npy", "b": "b.npy", "count": 99}]}'
     )

@@ -174,8 +174,8 @@ TEST(bad_scans_are_refused) {
   check_refused(s, usual, SKF_INVALID_ARGUMENT, "2 coils, so their sensitivity maps are needed");
   s.maps = zero_matrix(20, 12, SKF_FLOAT32);
   check_refused(s, usual, SKF_INVALID_ARGUMENT, "the maps are all zero");
-  skf_set(s.kspace, 13, 5, INFINITY);
-  check_refused(s, usual, SKF_NON_FINITE, "k-space has NaN or infinity at coil 1, row 3, column 5");
+  skf_set(s.kspace, 15, 6, INFINITY);
+  check_refused(s, usual, SKF_NON_FINITE, "k-space has NaN or infinity at coil 1, row 5, column 6");
 }
 
 static skf_status mask_and_reconstruct(skf_context *ctx, void *user) {

@@ -57,6 +57,9 @@ static bool read_beside(const char *path, const settings *s, picture *all, int w
   int64_t size = which == MASK ? sides[0] * sides[1] : array_size(kspace);
   if (memcmp(sides_of(a), sides, 2 * sizeof *sides) == 0 && array_size(a) == size)
     return check_finite(a, why);
+  if (which == MASK && memcmp(sides_of(a), sides, 2 * sizeof *sides) == 0)
+    return REFUSE(why, "the mask %s is %s, but must be (rows, cols): all coils share one", a->name,
+                  shape_text(a).text);
   return REFUSE(why, "the %s %s is %s, which does not match the k-space %s, %s%s",
                 which == MASK ? "mask" : "coils' file", a->name, shape_text(a).text, kspace->name,
                 shape_text(kspace).text, kspace->dimensions == 3 ? "; coils come first" : "");
@@ -93,6 +96,11 @@ static bool print_report(const settings *s, skf_status status, const skf_image_r
       json_number(report->penalty), "change", json_number(report->change), "residual_norm",
       json_number(report->residual_norm), "device",
       json_device(report->device, report->device_index), "seconds", json_number(report->seconds));
+  if (facts && report->centre_missed && kspace.rows == image.rows)
+    json_object_set_new(
+        facts, "warning",
+        json_string("the mask misses many of the lowest frequencies, which one coil "
+                    "cannot make up for; sample the centre fully"));
   return print_and_release(facts, s->json, why);
 }
 
@@ -114,7 +122,8 @@ static bool reconstruct(skf_context *ctx, const settings *s, picture *all, failu
                                .allow_zeros = own->allow_zeros};
   skf_image_report report = {.size = sizeof report};
   skf_status status = skf_image(ctx, &views[KSPACE], &options, &views[IMAGE], &report);
-  if (status == SKF_NON_FINITE) TRY(check_finite(&all[KSPACE].values, why));
+  /* Outside a mask NaN is no fault, and only the library's message knows that. */
+  if (status == SKF_NON_FINITE && !own->mask) TRY(check_finite(&all[KSPACE].values, why));
   if (status != SKF_NOT_CONVERGED) TRY(accept_status(ctx, status, why));
   if (own->output && status == SKF_OK) TRY(write_picture(own->output, &all[IMAGE], why));
   if (own->plot)

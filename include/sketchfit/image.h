@@ -14,7 +14,7 @@ extern "C" {
 typedef struct {
   uint64_t size; /* sizeof(skf_image_options) */
   /* rows x cols, of any dtype, and nonzero where k-space was sampled; the rest of k-space is then
-   * ignored. NULL: wherever some coil's k-space is not zero. */
+   * ignored, and may be NaN. NULL: wherever some coil's k-space is not zero. */
   const skf_matrix *mask;
   /* The coils' sensitivities, in the form of k-space, at any scale. They are needed with more than
    * one coil. The image is 0 where all of them are. */
@@ -45,7 +45,9 @@ typedef struct {
   skf_device device; /* SKF_DEVICE_CPU or SKF_DEVICE_CUDA */
   int32_t device_index;
   int32_t taps; /* as used */
-  int32_t reserved;
+  /* Nonzero: the mask lacks over a quarter of the 5 x 5 lowest frequencies. One coil cannot make up
+   * for those, so its image is poor, unless it is of isolated points. */
+  int32_t centre_missed;
 } skf_image_report;
 
 /* Finds an image that fits the samples and has few wavelet details, by accelerated proximal
@@ -54,7 +56,9 @@ typedef struct {
  * have any layouts and memories. The result does not depend on the scale of the data.
  *
  * SKF_OK means that the iteration settled, not that the samples determine the image. With
- * SKF_NOT_CONVERGED, it met max_iterations first. options and report may be NULL. */
+ * SKF_NOT_CONVERGED, it met max_iterations first, or with the default penalty no image fits the
+ * maps. k-space with its energy in the corners is refused as not centred. options and report may be
+ * NULL. */
 SKF_API skf_status skf_image(skf_context *ctx, const skf_matrix *kspace,
                              const skf_image_options *options, skf_matrix *image,
                              skf_image_report *report);

@@ -156,6 +156,36 @@ def test_an_unsettled_image_is_not_written():
     assert not Path("x.npy").exists()
 
 
+def test_maps_that_fade_across_the_image():
+    truth, maps = phantom(48, 48), ring_of_coils(48, 48, 4) * np.geomspace(1, 30, 48)
+    kspace = new_mask(48, 48, "--fraction", 0.4) * to_kspace(maps * truth)
+    assert decibels(reconstruct(kspace, "--coils", save("maps", maps)), truth) > 33
+
+
+def test_nan_may_mark_what_was_not_sampled():
+    mask, kspace = new_mask(17, 24), to_kspace(phantom(17, 24))
+    np.testing.assert_array_equal(
+        reconstruct(np.where(mask, kspace, np.nan)), reconstruct(mask * kspace)
+    )
+
+
+def test_maps_that_do_not_fit_are_a_failure_but_noise_is_not():
+    maps, mask = ring_of_coils(32, 32, 4), new_mask(32, 32, "--fraction", 0.5)
+    kspace = mask * to_kspace(maps * phantom(32, 32))
+    words = "image", save("k", kspace), "--coils", save("maps", maps[[1, 0, 3, 2]]), "-o", "x.npy"
+    assert report(*words, status=1)["status"] == "not_converged"
+    assert report(*words, "--penalty", 0.01)["status"] == "ok"
+    noise = np.random.default_rng(0).normal(0, 0.3, (4, 32, 32, 2)) @ [1, 1j]
+    reconstruct(kspace + noise, "--coils", save("maps", maps))
+
+
+@pytest.mark.parametrize("scheme", ["uniform", "half-half", "multilevel"])
+def test_a_mask_that_misses_the_centre_is_announced(scheme):
+    kspace = new_mask(32, 32, "--scheme", scheme) * to_kspace(phantom(32, 32))
+    found = report("image", save("k", kspace), "-o", "x.npy")
+    assert ("lowest frequencies" in found.get("warning", "")) == (scheme == "uniform")
+
+
 def test_bad_input_is_named():
     mask = new_mask(16, 24)
     kspace = mask * to_kspace(phantom(16, 24))
@@ -166,6 +196,8 @@ def test_bad_input_is_named():
 
     check(kspace, "--mask", save("m", mask.T), saying=["m.npy is (24, 16)", "(16, 24)"])
     check(kspace, "--mask", save("m", np.fft.ifftshift(mask)), saying="mask does not match")
+    check(np.fft.ifftshift(kspace), saying="k-space is not centred")
+    check(kspace, "--mask", save("m", np.stack([mask] * 2)), saying="all coils share one")
     check(np.stack([kspace] * 2), saying="--coils")
     check(np.stack([kspace] * 2), "--coils", save("s", np.ones((3, 16, 24))), saying="(3, 16, 24)")
     check(kspace[0], saying="must be (rows, cols)")

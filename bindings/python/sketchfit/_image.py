@@ -1,5 +1,6 @@
 """Images from undersampled k-space, and masks to sample it with."""
 
+import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -107,6 +108,9 @@ def image(
     )
     report = call.struct("skf_image_report")
     call.run(lib.skf_image, _stacked(kspace), options, result.view, report, allow=UNTRUSTED)
+    if report.centre_missed and kspace.shape in (shape, (1, *shape)):
+        doubt = "the mask misses many of the lowest frequencies, which one coil cannot make up for"
+        warnings.warn(doubt, RuntimeWarning, stacklevel=2)
     return call.finish(
         Image(
             result.result(),

@@ -5,7 +5,7 @@
 
 /* Below this fraction of the greatest, sensitivity is not divided out: that would magnify errors.
  */
-static const double dimmest = 0.2;
+static const double dimmest = 0.03;
 
 static skf_status name_bad_entry(const skf_image_problem *p, const char *name, skf_matrix view) {
   skf_context *ctx = p->engine->ctx;
@@ -38,6 +38,25 @@ static skf_status load_scaled(const skf_image_problem *p, const char *name, skf_
   SKF_TRY(skf_add_scaled(engine, 1 / *scale, given, 0, (skf_matrix){0}, *block));
   *block = skf_reshaped(*block, p->rows * p->cols);
   return SKF_OK;
+}
+
+/* A copy of k-space in host memory, with zeros outside the mask. */
+static skf_status clear_unsampled(const skf_image_problem *p, skf_matrix mask, skf_matrix *kspace) {
+  SKF_TRY(skf_on_host(p->engine->ctx, mask, &mask));
+  SKF_TRY(skf_clone(p->engine->ctx, SKF_HOST, *kspace, kspace));
+  for (int64_t row = 0; row < kspace->rows; row++)
+    for (int64_t col = 0; col < p->cols; col++)
+      if (skf_get(mask, row % p->rows, col) == 0) skf_set(*kspace, row, col, 0);
+  return SKF_OK;
+}
+
+/* NaN may mark the places that were not sampled. */
+static skf_status load_kspace(skf_matrix kspace, skf_matrix mask, skf_image_problem *p) {
+  skf_status status = load_scaled(p, "k-space", kspace, &p->samples, &p->sample_scale);
+  if (status != SKF_NON_FINITE || !mask.data) return status;
+  p->engine->ctx->message[0] = '\0';
+  SKF_TRY(clear_unsampled(p, mask, &kspace));
+  return load_scaled(p, "k-space", kspace, &p->samples, &p->sample_scale);
 }
 
 /* The sum of squared magnitudes over the coils, in host memory. */
@@ -131,6 +150,34 @@ static skf_status survey_samples(const double *mask, const double *powers, bool 
   return SKF_OK;
 }
 
+/* The sum over the places that lie within `reach` of one, going round the edges. */
+static double sum_around(const skf_image_problem *p, const double *values, int64_t row, int64_t col,
+                         int64_t reach) {
+  double sum = 0;
+  for (int64_t down = row - reach; down <= row + reach; down++)
+    for (int64_t across = col - reach; across <= col + reach; across++)
+      sum += values[(down + p->rows) % p->rows * p->cols + (across + p->cols) % p->cols];
+  return sum;
+}
+
+/* The lowest frequencies hold much of an image, and the wavelets' details say nothing of them. */
+static skf_status survey_centre(const double *mask, const double *powers, skf_image_problem *p) {
+  const double corner_share = 0.2, corner_excess = 100, least_covered = 0.75;
+  const int64_t shortest_side = 16, reach = 2, width = 2 * reach + 1;
+  if (skf_min(p->rows, p->cols) < shortest_side) return SKF_OK;
+  p->centre_missed = sum_around(p, mask, p->rows / 2, p->cols / 2, reach) <
+                     least_covered * (double)(width * width);
+  double total = 0, corners = sum_around(p, powers, 0, 0, reach);
+  for (int64_t i = 0; i < p->rows * p->cols; i++) total += powers[i];
+  if (corners <= corner_share * total ||
+      corners <= corner_excess * sum_around(p, powers, p->rows / 2, p->cols / 2, reach))
+    return SKF_OK;
+  return skf_fail(p->engine->ctx, SKF_INVALID_ARGUMENT,
+                  "k-space is not centred: %.0f%% of its energy is in the corners. Apply fftshift "
+                  "to it, and to a mask that is not centred either",
+                  100 * corners / total);
+}
+
 /* Filtering commutes with shifts, so it needs no centring but the mask's. */
 static skf_status place_filter(const double *mask, double *room, skf_image_problem *p) {
   double scale = 1 / (double)(p->rows * p->cols);
@@ -146,10 +193,11 @@ static skf_status place_filter(const double *mask, double *room, skf_image_probl
 skf_status skf_load_image_problem(const skf_matrix views[SKF_IMAGE_VIEWS], bool allow_zeros,
                                   skf_image_problem *p) {
   double *powers, *mask;
-  SKF_TRY(load_scaled(p, "k-space", views[SKF_KSPACE], &p->samples, &p->sample_scale));
+  SKF_TRY(load_kspace(views[SKF_KSPACE], views[SKF_MASK], p));
   SKF_TRY(fetch_powers(p, p->samples, &powers));
   SKF_TRY(skf_scratch_doubles(p->engine->ctx, p->samples.rows, &mask));
   SKF_TRY(read_mask(p, views[SKF_MASK], powers, mask));
+  SKF_TRY(survey_centre(mask, powers, p));
   SKF_TRY(survey_samples(mask, powers, allow_zeros, p));
   SKF_TRY(place_diagonal(p, mask, &p->mask));
   SKF_TRY(place_filter(mask, powers, p));

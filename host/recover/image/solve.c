@@ -142,6 +142,21 @@ static skf_status follow_noise(reconstruction *r, skf_matrix x) {
   return SKF_OK;
 }
 
+/* With the right maps and the default penalty, the misfit is about the noise, which the outermost
+ * samples bound. Measured maps add some percent of the data. */
+static skf_status check_misfit(const skf_image_problem *p, double residual) {
+  const double usual_share = 0.25, noise_margin = 1.5;
+  double norm, noise = p->outer_level * sqrt((double)(p->count * p->samples.cols));
+  SKF_TRY(skf_block_norms(p->engine, skf_reshaped(p->samples, p->samples.rows * p->samples.cols),
+                          &norm));
+  if (residual <= hypot(usual_share * norm, noise_margin * noise)) return SKF_OK;
+  return skf_fail(p->engine->ctx, SKF_NOT_CONVERGED,
+                  "no image fits: %.0f%% of the samples' norm is left, far more than their noise. "
+                  "Are the maps those of this scan, in its order of coils and not conjugated? To "
+                  "accept the misfit, give a penalty",
+                  100 * residual / norm);
+}
+
 static skf_status advance_to(skf_proximal *run, int64_t iteration,
                              const skf_image_options *options) {
   return skf_proximal_steps(run, skf_min(iteration, options->max_iterations) - run->iteration);
@@ -183,7 +198,8 @@ skf_status skf_solve_image(const skf_image_problem *p, const skf_image_options *
   report->iterations = run.iteration;
   report->penalty = r.last_threshold / r.peak;
   SKF_TRY(measure_residual(&r, run.x, &report->residual_norm));
-  if (settled) return SKF_OK;
+  if (settled)
+    return p->maps.data && !options->penalty ? check_misfit(p, report->residual_norm) : SKF_OK;
   return skf_fail(p->engine->ctx, SKF_NOT_CONVERGED,
                   "the image had not settled after %" PRId64 " iterations: the last changed it by "
                   "%.2g, and the threshold reaches its final value after %" PRId64,

@@ -4,7 +4,8 @@ cmake_minimum_required(VERSION 3.22)
 project(sketchfit_fuzz LANGUAGES C CXX)
 get_filename_component(root ../.. ABSOLUTE)
 file(GLOB readers CONFIGURE_DEPENDS ${root}/base/*.c ${root}/cli/io/*.c ${root}/cli/io/*.cpp
-     ${root}/cli/run/file.c ${root}/host/model/dates.c ${root}/host/model/file.c
+     ${root}/cli/image/files.c ${root}/cli/run/file.c
+     ${root}/host/model/dates.c ${root}/host/model/file.c
      ${root}/host/model/regression/load.c ${root}/host/model/regression/predict.c
      ${root}/host/model/surrogate/file.c ${root}/host/lstsq/stream/saved.c)
 add_executable(readers readers.c ${readers})

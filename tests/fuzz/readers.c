@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "image/files.h"
 #include "io/array_file.h"
 #include "io/sparse.h"
 #include "run/file.h"
@@ -33,6 +34,33 @@ static void try_array(const char *path, bool sparse) {
     if (array_size(&a) <= MOST_TOUCHED) array_convert(&a, SKF_COMPLEX128, &why);
   }
   array_free(&a);
+}
+
+static void save(const char *path, const uint8_t *data, size_t bytes) {
+  FILE *file = fopen(path, "wb");
+  require(file && fwrite(data, 1, bytes, file) == bytes && fclose(file) == 0);
+}
+
+/* BART's pair of files: the first NUL ends the header, and the rest is the data. */
+static void try_pair(const uint8_t *data, size_t bytes) {
+  char folder[] = "/tmp/sketchfit-fuzz-XXXXXX", header[64], values[64];
+  require(mkdtemp(folder));
+  snprintf(header, sizeof header, "%s/k.hdr", folder);
+  snprintf(values, sizeof values, "%s/k.cfl", folder);
+  size_t length = strnlen((const char *)data, bytes), start = length + (length < bytes);
+  save(header, data, length);
+  save(values, data + start, bytes - start);
+  picture p = {0};
+  failure why = {0};
+  if (read_picture(values, &(table_options){0}, &p, &why)) {
+    skf_matrix view = picture_view(&p);
+    require((size_t)(view.rows * view.cols) * skf_dtype_size(view.dtype) == bytes - start);
+    largest_magnitude(&p.values);
+  } else {
+    refused_clearly(&why);
+  }
+  array_free(&p.values);
+  require(remove(header) == 0 && remove(values) == 0 && remove(folder) == 0);
 }
 
 static bool read_as_fit_does(table *t, parsed *rows, failure *why) {
@@ -163,6 +191,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes) {
   switch (data[0]) {
   case 'a': try_array(path, false); break;
   case 's': try_array(path, true); break;
+  case 'b': try_pair(data + 1, bytes - 1); break;
   case 't': try_table(path, NULL); break;
   case 'u': try_table(path, "UTF-16"); break;
   case 'j': try_jobs(path); break;

@@ -53,6 +53,7 @@ jobs = {
 seeds = {
     b"a": arrays + sparse,
     b"s": sparse,
+    b"b": [b"# Dimensions\n3 1 2 2 1 \n# Command\nfft\n\0" + np.arange(12, dtype="c8").tobytes()],
     b"t": [table.encode() for table in tables],
     b"u": [tables[0].encode("utf-16")],
     b"j": [json.dumps(jobs).encode()],

@@ -83,8 +83,8 @@ static skf_status append_slab(skf_context *ctx, skf_memory memory, size_t bytes,
   if (bytes < SMALLEST_SLAB && within_limit(ctx, 4 * (size_t)SMALLEST_SLAB)) bytes = SMALLEST_SLAB;
   if (!within_limit(ctx, bytes))
     return skf_fail(ctx, SKF_OUT_OF_MEMORY,
-                    "the memory limit of %zu bytes is too low: the solver needs several square "
-                    "matrices of the shorter side, and a further %zu bytes did not fit",
+                    "the memory limit of %zu bytes is too low: the solver needs more for "
+                    "its matrices and vectors, and a further %zu bytes did not fit",
                     (size_t)ctx->options.memory_limit, bytes);
   skf_slab *slab = malloc(sizeof *slab);
   char *data = slab ? skf_allocate(ctx, memory, bytes) : NULL;

@@ -32,6 +32,25 @@ TEST(defaults_are_free_of_the_datas_units) {
   }
 }
 
+TEST(basis_pursuit_tells_rounding_from_small_entries) {
+  if (backend == TEST_EMULATED) return skip_test("too slow to emulate");
+  skf_matrix x, a = cosine_problem(&x);
+  for (int digits = 4; digits <= 8; digits += 2) {
+    describe_case("%d digits", digits);
+    skf_matrix b = matrix_product(a, false, x);
+    double unit = pow(10, -digits);
+    for (int64_t row = 0; row < b.rows; row++)
+      skf_set(b, row, 0, unit * round(creal(skf_get(b, row, 0)) / unit));
+    recovered found = recover_dense(a, b, SPARSE(0), (skf_recover_options){.l1 = 1});
+    CHECK(found.report.stop == SKF_RECOVER_SETTLED && count_nonzeros(found.x) == 5);
+    CHECK_AT_MOST(relative_error(found.x, x), unit);
+  }
+  skf_set(x, 100, 0, 1e-7);
+  recovered found =
+      recover_dense(a, matrix_product(a, false, x), SPARSE(0), (skf_recover_options){.l1 = 1});
+  CHECK(found.report.stop == SKF_RECOVER_EXACT && count_nonzeros(found.x) == 6);
+}
+
 static skf_matrix uneven_columns(int64_t rows, int64_t cols, skf_dtype dtype) {
   skf_matrix a = random_matrix(rows, cols, dtype);
   for (int64_t col = 0; col < cols; col++)

@@ -188,6 +188,20 @@ TEST(an_operator_with_no_matrix_is_enough) {
   }
 }
 
+/* With at least as many members as rows, they share one table of the columns. */
+TEST(a_large_batch_on_a_transform_is_recovered) {
+  skf_transform transform = {sizeof transform, {16}, .kind = SKF_TRANSFORM_HADAMARD};
+  skf_matrix a = new_matrix(16, 16, SKF_FLOAT64), x = zero_matrix(16, 20, a.dtype);
+  for (int row = 0; row < 16; row++)
+    for (int col = 0; col < 16; col++)
+      skf_set(a, row, col, __builtin_parity(row & col) ? -0.25 : 0.25);
+  for (int64_t col = 0; col < x.cols; col++) add_nonzeros(skf_col_range(x, col, 1), 2, 1, false);
+  skf_operator *op;
+  CHECK_OK(skf_operator_transform(context, &transform, &op));
+  CHECK(is_recovered(recover_by(op, 16, matrix_product(a, false, x), SPARSE(2), DEFAULTS), x));
+  skf_operator_destroy(op);
+}
+
 TEST(supports_beyond_the_batch_kernels_are_fitted) {
   if (backend == TEST_EMULATED) return skip_test("too slow to emulate");
   skf_matrix a = random_matrix(330, 500, SKF_FLOAT64), x = sparse_signal(500, 1, 75, a.dtype);

@@ -56,8 +56,49 @@ TEST(rounded_data_settle_even_with_few_measurements) {
   skf_matrix clean = matrix_product(a, false, x);
   recovered found = recover_dense(a, with_noise(clean, 1e-7), SPARSE(6), DEFAULTS);
   CHECK(is_recovered(found, x) && found.report.stop == SKF_RECOVER_SETTLED);
-  CHECK(recover_dense(a, with_noise(clean, 1e-3), SPARSE(6), DEFAULTS).report.stop ==
+  CHECK(recover_dense(a, with_noise(clean, 1e-3), SPARSE(0), DEFAULTS).report.stop ==
         SKF_RECOVER_STALLED);
+}
+
+/* 42 rows are under two thirds of the planner's count for eight nonzeros. */
+TEST(noise_settles_on_few_rows_if_every_entry_of_a_given_sparsity_counts) {
+  skf_matrix a = random_matrix(42, 256, SKF_FLOAT64), x = zero_matrix(256, 1, a.dtype);
+  for (int64_t at = 0; at < 8; at++) skf_set(x, 30 * at, 0, pow(0.7, (double)at));
+  skf_matrix b = with_noise(matrix_product(a, false, x), 0.005);
+  recovered found = recover_dense(a, b, SPARSE(8), DEFAULTS);
+  CHECK(found.report.stop == SKF_RECOVER_SETTLED);
+  CHECK_AT_MOST(relative_error(found.x, x), 0.005);
+  CHECK(recover_dense(a, b, SPARSE(10), DEFAULTS).report.stop == SKF_RECOVER_STALLED);
+}
+
+TEST(a_search_that_finds_only_the_large_entries_does_not_settle) {
+  if (backend == TEST_EMULATED) return skip_test("too slow to emulate");
+  skf_matrix a = random_matrix(30, 256, SKF_FLOAT64);
+  for (int trial = 0; trial < trial_count(8, 0); trial++) {
+    skf_matrix x = zero_matrix(256, 1, a.dtype);
+    add_nonzeros(x, 14, 1, true);
+    x = multiple_of(0.02, x);
+    add_nonzeros(x, 2, 1, true);
+    CHECK(!is_recovered(recover_dense(a, matrix_product(a, false, x), SPARSE(0), DEFAULTS), x));
+  }
+}
+
+/* Even frequencies cannot tell a place from the one half a period on. One odd frequency can. */
+TEST(columns_that_are_multiples_of_others_are_ambiguous) {
+  skf_matrix a = new_matrix(25, 48, SKF_COMPLEX128), x = zero_matrix(48, 1, a.dtype);
+  for (int64_t row = 0; row < a.rows; row++)
+    for (int64_t col = 0; col < a.cols; col++)
+      skf_set(a, row, col,
+              (double)(1 + col % 5) *
+                  cexp(2 * M_PI * I * (double)(row < 24 ? 2 * row * col : col) / 48));
+  skf_set(x, 31, 0, 2);
+  skf_matrix b = matrix_product(a, false, x);
+  for (int l1 = 0; l1 < 2; l1++) {
+    skf_recover_options options = {.l1 = l1};
+    CHECK(recover_dense(skf_row_range(a, 0, 24), skf_row_range(b, 0, 24), SPARSE(0), options)
+              .report.stop == SKF_RECOVER_AMBIGUOUS);
+    CHECK(is_recovered(recover_dense(a, b, SPARSE(0), options), x));
+  }
 }
 
 TEST(no_data_gives_zero) {

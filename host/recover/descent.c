@@ -133,7 +133,7 @@ skf_status skf_look_for_rival(skf_descent *run, bool *found) {
   SKF_TRY(skf_clone(problem->ctx, run->x.memory, run->x, &x));
   SKF_TRY(skf_clone(problem->ctx, run->x.memory, run->residual, &residual));
   SKF_TRY(skf_block_norms(engine, x, &size));
-  SKF_TRY(skf_new_normals(problem, &normals));
+  SKF_TRY(skf_new_normals(problem, problem->map->cols, 1, &normals));
   SKF_TRY(skf_add_scaled(engine, 1, x, push * size / sqrt((double)x.rows), normals, run->x));
   SKF_TRY(run->project(run->user, run->unit, run->x));
   SKF_TRY(skf_map_apply(problem->map, run->x, run->residual));

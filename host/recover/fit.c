@@ -105,12 +105,15 @@ skf_status skf_refine_fit(const skf_map *map, skf_matrix b, double reduction, sk
   return find_residual(map, b, x, residual);
 }
 
-skf_status skf_new_normals(const skf_recovery *self, skf_matrix *normals) {
-  int64_t count = self->map->cols, run = skf_min(count, 1024); /* a column of normals is one task */
-  SKF_TRY(skf_new_block(self->engine, run, skf_ceil_div(count, run), self->map->dtype, normals));
+skf_status skf_new_normals(const skf_recovery *self, int64_t rows, int64_t cols,
+                           skf_matrix *normals) {
+  int64_t count = rows * cols * skf_parts(self->map->dtype);
+  int64_t run = skf_min(count, 1024); /* a column of normals is one task */
+  SKF_TRY(skf_new_block(self->engine, run, skf_ceil_div(count, run), SKF_FLOAT64, normals));
   SKF_TRY(SKF_RUN(self->engine, draw_normals, ~SKF_INNER_SEED, 0, *normals));
-  normals->rows = normals->ld = count;
-  normals->cols = 1;
+  normals->rows = normals->ld = rows;
+  normals->cols = cols;
+  normals->dtype = self->map->dtype;
   return SKF_OK;
 }
 
@@ -118,7 +121,7 @@ skf_status skf_make_decoy(const skf_recovery *self, skf_matrix b) {
   skf_matrix normals;
   skf_map unit;
   double norm;
-  SKF_TRY(skf_new_normals(self, &normals));
+  SKF_TRY(skf_new_normals(self, self->map->cols, 1, &normals));
   SKF_TRY(skf_open_submap(self->map, NULL, normals.rows, self->placed_reciprocals, &unit));
   SKF_TRY(skf_map_apply(&unit, normals, b));
   SKF_TRY(skf_block_norms(self->engine, b, &norm));

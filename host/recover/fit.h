@@ -24,8 +24,9 @@ skf_status skf_to_callers_units(const skf_map *part, skf_matrix x);
 skf_status skf_refine_fit(const skf_map *map, skf_matrix b, double reduction, skf_matrix x,
                           skf_matrix residual);
 
-/* A new block with a standard normal number for each column of A. */
-skf_status skf_new_normals(const skf_recovery *self, skf_matrix *normals);
+/* A new block of standard normal numbers, complex if the map is. */
+skf_status skf_new_normals(const skf_recovery *self, int64_t rows, int64_t cols,
+                           skf_matrix *normals);
 
 /* Fills the column `b` with a unit vector in A's range that no sparse x is likely to give. */
 skf_status skf_make_decoy(const skf_recovery *self, skf_matrix b);

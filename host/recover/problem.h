@@ -53,6 +53,13 @@ static inline skf_status skf_scale_block(skf_engine *engine, double factor, skf_
   return skf_add_scaled(engine, factor, from, 0, (skf_matrix){0}, to);
 }
 
+/* The indices from 0 to count - 1, in host scratch. */
+static inline skf_status skf_count_up(skf_context *ctx, int64_t count, int64_t **indices) {
+  SKF_TRY(skf_scratch(ctx, SKF_HOST, count * sizeof **indices, (void **)indices));
+  for (int64_t at = 0; at < count; at++) (*indices)[at] = at;
+  return SKF_OK;
+}
+
 /* ---- arguments.c */
 
 /* Checks the model, the options and the shapes, and completes them. */

@@ -173,12 +173,10 @@ static skf_status prepare(pursuit *self, skf_matrix b, skf_pursued *results) {
   skf_context *ctx = self->engine->ctx;
   const skf_pattern *pattern = self->pattern;
   SKF_TRY(skf_scratch(ctx, SKF_HOST, pattern->levels * sizeof(int64_t), (void **)&self->widened));
-  SKF_TRY(skf_scratch(ctx, SKF_HOST, self->active * sizeof(int64_t), (void **)&self->members));
+  SKF_TRY(skf_count_up(ctx, self->active, &self->members));
   int64_t length = skf_pattern_columns(pattern), extra = widen(self);
-  for (int64_t at = 0; at < self->active; at++) {
-    self->members[at] = at;
+  for (int64_t at = 0; at < self->active; at++)
     results[at] = (skf_pursued){.residual = INFINITY, .extra = extra};
-  }
   SKF_TRY(skf_clone(ctx, b.memory, b, &self->b));
   SKF_TRY(new_set(self, length, true, &self->current));
   SKF_TRY(new_set(self, length + extra * pattern->width, false, &self->wide));

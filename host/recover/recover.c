@@ -108,8 +108,7 @@ static bool model_on_device(const skf_model *model, const skf_recover_options *o
 /* Tones may come with no operator: B then holds the signal itself. */
 static skf_status make_identity(skf_context *ctx, int64_t size, skf_operator **identity) {
   int64_t *indices;
-  SKF_TRY(skf_scratch(ctx, SKF_HOST, size * sizeof *indices, (void **)&indices));
-  for (int64_t at = 0; at < size; at++) indices[at] = at;
+  SKF_TRY(skf_count_up(ctx, size, &indices));
   return skf_operator_entries(ctx, size, size, indices, NULL, identity);
 }
 

@@ -3,8 +3,7 @@
 #include <float.h>
 #include <string.h>
 
-#include "recover/fit.h"
-#include "recover/pursuit.h"
+#include "recover/sparse_verdict.h"
 #include "recover/sparsity.h"
 
 enum { USUAL_ROUNDS = 100 };
@@ -14,9 +13,8 @@ typedef struct {
   skf_map map;
   skf_pattern pattern; /* with no sparsity in the model, that of the one being tried */
   int64_t size, kept;  /* of its one level, unless the model has levels */
-  bool searching;
-  int64_t longest; /* support */
-  double *decoys;  /* by the number of blocks; NaN until tried */
+  int64_t longest;     /* support */
+  skf_support_judge judge;
 
   /* The section at hand. */
   int64_t first, count;
@@ -66,7 +64,7 @@ static skf_status try_sparsity(sections *self) {
   for (int64_t turn = 0; turn < count; turn++) {
     int64_t at = waiting[turn], length = found.rows.length;
     case_of(self, at)->iterations += results[turn].rounds;
-    if (!self->searching)
+    if (!self->judge.searching)
       self->searches[at].next = 0;
     else if (!skf_advance_search(problem, case_of(self, at), results[turn].residual,
                                  &self->searches[at]))
@@ -86,7 +84,7 @@ static skf_status search_section(sections *self) {
   for (int64_t at = 0; at < self->count; at++) {
     const skf_case *member = case_of(self, at);
     self->searches[at] = skf_begin_search(&self->problem, member);
-    if (!self->searching) self->searches[at].next = member->norm > 0 ? self->kept : 0;
+    if (!self->judge.searching) self->searches[at].next = member->norm > 0 ? self->kept : 0;
     if (member->scale == 0) self->searches[at].next = 0;
     self->results[at] = (skf_pursued){.residual = member->norm};
   }
@@ -100,8 +98,8 @@ static skf_status search_section(sections *self) {
   }
 }
 
-/* Counts a member's nonzero rows and blocks. An exact fit first loses the rows that hold only its
- * rounding, which sets *dropped. */
+/* Counts a member's nonzero rows and blocks, and measures the blocks for the judge. An exact fit
+ * first loses the rows that hold only its rounding, which sets *dropped. */
 static int64_t tidy_support(const sections *self, int64_t at, bool *dropped) {
   const skf_recovery *problem = &self->problem;
   skf_case *member = case_of(self, at);
@@ -112,92 +110,22 @@ static int64_t tidy_support(const sections *self, int64_t at, bool *dropped) {
     negligible = fmin(problem->options.tolerance * member->norm / 4,
                       32 * fmax(member->residual, DBL_EPSILON * member->norm));
   for (int64_t i = 0; i < self->longest && rows[i] >= 0; i++) {
-    double size = 0;
-    for (int64_t col = 0; col < values.cols; col++) size += skf_magnitude(skf_get(values, i, col));
-    if (size * problem->lengths[rows[i]] <= negligible) {
+    double energy = 0;
+    for (int64_t col = 0; col < values.cols; col++) {
+      double complex value = problem->lengths[rows[i]] * skf_get(values, i, col);
+      energy += creal(value) * creal(value) + cimag(value) * cimag(value);
+    }
+    if (energy <= negligible * negligible) {
       rows[i] = -1;
       *dropped = true;
       continue;
     }
     member->sparsity++;
-    blocks += rows[i] / problem->model.width != last_block;
+    if (rows[i] / problem->model.width != last_block) self->judge.energies[blocks++] = 0;
+    self->judge.energies[blocks - 1] += energy;
     last_block = rows[i] / problem->model.width;
   }
   return blocks;
-}
-
-/* How well so many blocks fit data that they did not make. Rows that repeat, or nearly do, let them
- * fit far better than the number of rows suggests. */
-static skf_status try_decoy(const sections *self, int64_t blocks, double *fraction) {
-  skf_recovery single = self->problem;
-  if (isnan(self->decoys[blocks])) {
-    skf_mark mark = skf_scratch_mark(single.ctx);
-    int64_t size = single.map->cols / single.model.width;
-    skf_matrix b;
-    skf_pursued *result;
-    skf_supports unused;
-    single.joint = 1;
-    SKF_TRY(skf_new_block(single.engine, single.map->rows, 1, single.map->dtype, &b));
-    SKF_TRY(skf_make_decoy(&single, b));
-    SKF_TRY(skf_pursue(&single, &(skf_pattern){1, single.model.width, &size, &blocks}, b,
-                       &(double){0}, 1, &result, &unused));
-    self->decoys[blocks] = result->residual;
-    skf_scratch_rewind(single.ctx, mark);
-  }
-  *fraction = self->decoys[blocks];
-  return SKF_OK;
-}
-
-/* Whether the fit on the widened support gained more than it could on noise. */
-static bool leaves_structure(const sections *self, int64_t blocks, const skf_pursued *result) {
-  skf_evidence fitted =
-      skf_first_evidence(&self->problem, skf_block_freedom(&self->problem, blocks));
-  return skf_beats_chance(fitted.measurements - fitted.freedom.dimension,
-                          skf_block_freedom(&self->problem, result->extra),
-                          result->wide_residual / result->residual);
-}
-
-/* A few times the condition number of so many blocks of Gaussian columns. */
-static double generic_condition(const sections *self, int64_t blocks) {
-  const skf_recovery *problem = &self->problem;
-  double root =
-      sqrt(fmin((double)(blocks * problem->model.width) / (double)problem->map->rows, 0.8));
-  return 3 * (1 + root) / (1 - root);
-}
-
-/* Chance is reckoned for generic rows. Nearly dependent columns, or a decoy that fits better than
- * chance, show that these are not: a small residual then says little of x. */
-static skf_status judge_member(const sections *self, int64_t at, int64_t blocks) {
-  const double search_margin = 3;
-  const skf_recovery *problem = &self->problem;
-  const skf_pursued *result = &self->results[at];
-  skf_case *member = case_of(self, at);
-  skf_evidence evidence = skf_first_evidence(problem, skf_block_freedom(problem, blocks));
-  bool exact = skf_fits_exactly(problem, member, member->residual);
-  double fraction = fmax(member->residual / member->norm, DBL_EPSILON);
-  evidence.ambiguous =
-      result->condition > generic_condition(self, blocks) &&
-      result->condition * fraction > (exact ? sqrt(problem->options.tolerance) : 1);
-  evidence.exhausted = result->exhausted;
-  if (blocks && !exact) {
-    skf_model model = problem->model;
-    model.sparsity = blocks;
-    SKF_TRY(skf_find_scarcity(problem, &model, &evidence.scarce));
-    evidence.scarce |=
-        result->extra && result->wide_condition > generic_condition(self, blocks + result->extra);
-    /* A search that misses small entries takes them for noise, so it must show more. */
-    evidence.scarce |= self->searching && !skf_beats_chance(evidence.measurements, evidence.freedom,
-                                                            search_margin * fraction);
-    evidence.unexplained = leaves_structure(self, blocks, result) ||
-                           (evidence.scarce && result->condition * fraction > 1e-4);
-  }
-  member->stop = skf_judge(problem, member, &evidence);
-  if (!blocks || skf_stop_status(member->stop) != SKF_OK) return SKF_OK;
-  SKF_TRY(try_decoy(self, blocks, &evidence.decoy));
-  evidence.scarce |=
-      result->extra && skf_beats_chance(evidence.measurements, evidence.freedom, evidence.decoy);
-  member->stop = skf_judge(problem, member, &evidence);
-  return SKF_OK;
 }
 
 /* Writes the supports of some members to `to`, which holds zeros, and may be the caller's. */
@@ -276,7 +204,10 @@ static skf_status solve_section(sections *self) {
   for (int64_t at = 0; at < count; at++) {
     if (case_of(self, at)->scale == 0) continue;
     case_of(self, at)->residual = self->results[at].residual;
-    SKF_TRY(judge_member(self, at, tidy_support(self, at, &dropped)));
+    int64_t blocks = tidy_support(self, at, &dropped);
+    skf_lists support = {rows_of(&self->supports, at), self->longest, self->longest};
+    SKF_TRY(
+        skf_judge_support(&self->judge, &self->results[at], support, blocks, case_of(self, at)));
   }
   if (dropped) SKF_TRY(measure_again(self));
   return write_section(self);
@@ -291,16 +222,28 @@ static skf_status clear_output(const skf_recovery *self) {
   return skf_set_zero(engine, x);
 }
 
-/* A batch takes more columns than A has, so a copy whose columns are contiguous repays. */
+/* A batch that takes more columns than A has repays a table of them, each contiguous. From an
+ * operator, the table must be no larger than X, and its columns short enough for QR to beat LSMR.
+ */
 static skf_status store_by_columns(sections *self) {
-  const skf_map *map = self->problem.map;
-  if (!map->matrix.data || map->matrix.layout == SKF_COLUMN_MAJOR ||
-      self->problem.count * self->longest < map->cols)
-    return SKF_OK;
-  skf_matrix copy;
-  SKF_TRY(skf_as_block(map->engine, map->matrix, map->dtype, &copy));
+  const int64_t most_rows = 1024;
+  const skf_recovery *problem = &self->problem;
+  const skf_map *map = problem->map;
+  skf_matrix table;
+  if (problem->count * self->longest < map->cols) return SKF_OK;
+  if (map->matrix.data) {
+    if (map->matrix.layout == SKF_COLUMN_MAJOR) return SKF_OK;
+    SKF_TRY(skf_as_block(map->engine, map->matrix, map->dtype, &table));
+  } else {
+    int64_t *all, bytes = map->rows * map->cols * skf_entry_bytes(map->dtype);
+    if (map->rows > skf_min(problem->count, most_rows) || bytes > problem->ctx->tuning.budget / 4)
+      return SKF_OK;
+    SKF_TRY(skf_new_block(map->engine, map->rows, map->cols, map->dtype, &table));
+    SKF_TRY(skf_count_up(problem->ctx, map->cols, &all));
+    SKF_TRY(skf_map_columns(map, all, table));
+  }
   self->problem.map = &self->map;
-  return skf_map_of_matrix(map->engine, copy, map->dtype, &self->map);
+  return skf_map_of_matrix(map->engine, table, map->dtype, &self->map);
 }
 
 skf_status skf_recover_sparse(const skf_recovery *problem) {
@@ -313,11 +256,9 @@ skf_status skf_recover_sparse(const skf_recovery *problem) {
     self.pattern = (skf_pattern){model->parts, 1, model->sizes, model->ranks};
     self.kept = skf_pattern_columns(&self.pattern);
   }
-  self.searching = !self.kept;
-  int64_t most_blocks = self.searching ? skf_begin_search(problem, &(skf_case){0}).most : self.kept;
+  int64_t most_blocks = self.kept ? self.kept : skf_begin_search(problem, &(skf_case){0}).most;
   self.longest = most_blocks * model->width;
-  SKF_TRY(skf_scratch_doubles(problem->ctx, most_blocks + 1, &self.decoys));
-  for (int64_t blocks = 0; blocks <= most_blocks; blocks++) self.decoys[blocks] = NAN;
+  SKF_TRY(skf_open_support_judge(&self.problem, !self.kept, most_blocks, &self.judge));
   SKF_TRY(store_by_columns(&self));
   SKF_TRY(clear_output(problem));
 

@@ -85,10 +85,11 @@ skf_status skf_explain_stop(const skf_recovery *self, const skf_recover_report *
   case SKF_RECOVER_NON_FINITE:
     return skf_fail(self->ctx, SKF_NON_FINITE, "%sits column of B is not finite", which);
   case SKF_RECOVER_AMBIGUOUS:
-    return skf_fail(self->ctx, SKF_NOT_CONVERGED,
-                    "%sx fits the data, but these %" PRId64 " measurements cannot tell it from "
-                    "other members of the model; take more, or use a smaller model%s",
-                    which, self->map->rows, hint);
+    return skf_fail(
+        self->ctx, SKF_NOT_CONVERGED,
+        "%sx fits the data, but these %" PRId64 " measurements cannot tell it from "
+        "other members of the model; take more or less regular ones, or use a smaller model%s",
+        which, self->map->rows, hint);
   case SKF_RECOVER_LIMIT:
     return skf_fail(self->ctx, SKF_NOT_CONVERGED,
                     "%sthe limit of %" PRId64

@@ -1,0 +1,24 @@
+/* Weighs the evidence for the support that a pursuit found. */
+#ifndef SKF_RECOVER_SPARSE_VERDICT_H
+#define SKF_RECOVER_SPARSE_VERDICT_H
+
+#include "recover/pursuit.h"
+
+typedef struct {
+  const skf_recovery *problem;
+  bool searching; /* the sparsity is chosen from the data */
+  bool *twins;    /* of each column; NULL for blocks, which one twin does not confuse */
+  double *decoys; /* by the number of blocks; NaN until tried */
+  /* The caller fills these for each member: the squared norm of each of its blocks, on unit
+   * columns. */
+  double *energies;
+} skf_support_judge;
+
+skf_status skf_open_support_judge(const skf_recovery *problem, bool searching, int64_t most_blocks,
+                                  skf_support_judge *judge);
+
+/* Sets the member's stop. `rows` holds its support, with -1 for those that were dropped. */
+skf_status skf_judge_support(const skf_support_judge *judge, const skf_pursued *result,
+                             skf_lists rows, int64_t blocks, skf_case *member);
+
+#endif

@@ -8,7 +8,8 @@ find_program(SKETCHFIT_PYTHON python3 HINTS /usr/bin REQUIRED)
 
 add_subdirectory(emulate)
 
-file(GLOB suites CONFIGURE_DEPENDS *_test.c)
+file(GLOB suites CONFIGURE_DEPENDS *_test.c stress/*_test.c)
+file(GLOB stress CONFIGURE_DEPENDS stress/*.c)
 file(GLOB support CONFIGURE_DEPENDS support/*.c)
 add_library(sketchfit_test_support OBJECT ${support})
 target_include_directories(sketchfit_test_support PUBLIC .)
@@ -23,7 +24,7 @@ foreach(name malloc calloc realloc aligned_alloc strdup free skf_scratch skf_scr
         skf_scratch_doubles)
   target_link_options(sketchfit_test_support INTERFACE LINKER:--wrap=${name})
 endforeach()
-add_executable(sketchfit-tests ${suites})
+add_executable(sketchfit-tests ${suites} ${stress})
 target_link_libraries(sketchfit-tests PRIVATE sketchfit_test_support sketchfit_host sketchfit_cpu)
 set_source_files_properties(stream_saved_test.c PROPERTIES COMPILE_DEFINITIONS
                             FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")

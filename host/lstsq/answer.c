@@ -1,9 +1,10 @@
 #include "lstsq/answer.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "lstsq/algebra.h"
-#include "lstsq/null_space.h"
+#include "lstsq/underdetermined.h"
 
 double complex skf_in_user_units(double complex value, int exponent, skf_dtype dtype,
                                  double *lost) {
@@ -33,11 +34,14 @@ void skf_record_factor(const skf_factor *factor, int64_t used_rows, int reads,
   outcome->reads += reads;
 }
 
+/* The back ends count a penalty's rows unless they have a lead of zeros. */
+static int64_t used_data_rows(const skf_problem *problem, const skf_solution *solution) {
+  return solution->used_rows - (problem->ridge > 0 && !problem->rows.lead ? solution->x.rows : 0);
+}
+
 void skf_record_tall_factor(const skf_problem *problem, const skf_solution *solution,
                             skf_outcome *outcome) {
-  /* The back ends count a penalty's rows unless they have a lead of zeros. */
-  int64_t used_rows =
-      solution->used_rows - (problem->ridge > 0 && !problem->rows.lead ? solution->x.rows : 0);
+  int64_t used_rows = used_data_rows(problem, solution);
   skf_record_factor(&solution->factor, used_rows, solution->reads, outcome);
   /* Ridge gives the factor full rank, but a wide problem's is at most its rows. */
   if (problem->as_tall) outcome->rank = skf_min(outcome->rank, used_rows);
@@ -74,18 +78,26 @@ static skf_status user_lengths(const skf_solution *solution, double **units) {
   return SKF_OK;
 }
 
+/* A ridge too small to show in the factor still leaves the intercept out of the norm. So it gets a
+ * unit in which it is negligible. */
+static skf_status free_intercept(const skf_solution *solution, double **units) {
+  const double negligible = 0x1p-64;
+  SKF_TRY(user_lengths(solution, units));
+  for (int64_t i = 1; i < solution->x.rows; i++)
+    if (!solution->factor.dead[i]) skf_raise(*units, (*units)[i] / negligible);
+  return SKF_OK;
+}
+
 /* x minimises |y|. Each column is replaced by the one that minimises the user's |x|, unless that
  * moves the fit, as it can when the spectrum has no gap. */
-static skf_status minimise_norm(const skf_solution *solution, skf_dtype dtype, skf_matrix x,
-                                bool *minimal) {
+static skf_status minimise_norm(const skf_solution *solution, const skf_null_space *space,
+                                skf_dtype dtype, skf_matrix x, bool *minimal) {
   const skf_factor *factor = &solution->factor;
   skf_context *ctx = factor->engine->ctx;
   skf_engine *cpu = &ctx->cpu;
-  double *units, *lengths, *changes;
-  skf_null_space space;
+  const double *units = space->units;
+  double *lengths, *changes;
   skf_matrix y, best, r;
-  SKF_TRY(user_lengths(solution, &units));
-  SKF_TRY(skf_open_null_space(factor, units, dtype, &space));
   SKF_TRY(skf_scratch_like(ctx, SKF_HOST, x, &y));
   SKF_TRY(skf_scratch_like(ctx, SKF_HOST, x, &best));
   SKF_TRY(skf_scratch_doubles(ctx, x.cols, &lengths));
@@ -93,7 +105,7 @@ static skf_status minimise_norm(const skf_solution *solution, skf_dtype dtype, s
   SKF_TRY(SKF_RUN(cpu, rescale, factor->lengths, x, NULL, NULL, y));
   SKF_TRY(SKF_RUN(cpu, column_norms, y, lengths));
   SKF_TRY(skf_divide(cpu, units, y, NULL, best));
-  SKF_TRY(skf_shorten(&space, best));
+  SKF_TRY(skf_shorten(space, best));
   SKF_TRY(SKF_RUN(cpu, rescale, units, best, NULL, NULL, best));
 
   SKF_TRY(SKF_RUN(cpu, add, -1, best, y));
@@ -103,12 +115,38 @@ static skf_status minimise_norm(const skf_solution *solution, skf_dtype dtype, s
   for (int64_t j = 0; j < x.cols; j++) {
     double allowed =
         factor->norm * skf_allowed_shift(dtype, lengths[j], skf_column_length(best, j));
-    if (space.usable && changes[j] <= allowed)
-      SKF_TRY(skf_divide(cpu, factor->lengths, skf_col_range(best, j, 1), NULL,
-                         skf_col_range(x, j, 1)));
-    else
+    if (!space->usable || !(changes[j] <= allowed)) {
       *minimal = false;
+      continue;
+    }
+    SKF_TRY(
+        skf_divide(cpu, factor->lengths, skf_col_range(best, j, 1), NULL, skf_col_range(x, j, 1)));
+    solution->errors[j] += skf_relative(factor->inverse_norm * changes[j], lengths[j]);
   }
+  return SKF_OK;
+}
+
+/* Chooses among equally good fits, and gives the errors to report. */
+static skf_status settle_solution(const skf_problem *problem, const skf_solution *solution,
+                                  skf_dtype dtype, skf_matrix x, bool *minimal, double **errors) {
+  const skf_factor *factor = &solution->factor;
+  int64_t rows = used_data_rows(problem, solution);
+  bool underdetermined = rows < x.rows && factor->rank >= rows;
+  *errors = solution->errors;
+  if (!factor->nullity && !underdetermined) return SKF_OK;
+  double *units;
+  skf_null_space space;
+  SKF_TRY(user_lengths(solution, &units));
+  if (factor->nullity) {
+    double *norm_units = units;
+    if (problem->ridge > 0 && problem->rows.lead) SKF_TRY(free_intercept(solution, &norm_units));
+    SKF_TRY(skf_open_null_space(factor, norm_units, dtype, &space));
+    SKF_TRY(minimise_norm(solution, &space, dtype, x, minimal));
+  }
+  if (!underdetermined) return SKF_OK;
+  SKF_TRY(skf_scratch_doubles(factor->engine->ctx, x.cols, errors));
+  memcpy(*errors, solution->errors, x.cols * sizeof **errors);
+  skf_cover_unscaled(factor, units, factor->nullity ? &space : NULL, dtype, x, *errors);
   return SKF_OK;
 }
 
@@ -168,7 +206,8 @@ static skf_status unit_deviations(const skf_factor *factor, skf_dtype dtype, dou
   }
   SKF_TRY(skf_on_host(engine->ctx, factor->pseudo_inverse, &inverse));
   SKF_TRY(skf_on_host(engine->ctx, factor->null, &null));
-  /* Reflections can leave a few times the usual noise; single-precision data dwarfs their errors. */
+  /* Reflections can leave a few times the usual noise; single-precision data dwarfs their errors.
+   */
   double margin = skf_is_single(dtype) ? 1 : 8;
   double noise = margin * skf_null_noise(factor, dtype) * sqrt((double)factor->nullity);
   for (int64_t i = 0; i < inverse.rows; i++)
@@ -230,10 +269,10 @@ static bool convert_column(const skf_solution *solution, int64_t target, skf_dty
 skf_status skf_write_answer(skf_source *data, const skf_problem *problem, skf_solution *solution,
                             skf_matrix x, skf_outcome *outcome) {
   skf_context *ctx = data->engine->ctx;
-  const skf_factor *factor = &solution->factor;
   skf_matrix host;
+  double *errors;
   SKF_TRY(skf_on_host(ctx, solution->x, &host));
-  if (factor->nullity) SKF_TRY(minimise_norm(solution, data->dtype, host, &outcome->minimum_norm));
+  SKF_TRY(settle_solution(problem, solution, data->dtype, host, &outcome->minimum_norm, &errors));
   if (problem->ridge > 0) SKF_TRY(remove_penalty(data, problem, solution, host));
   if (problem->standard_errors.data) SKF_TRY(write_standard_errors(problem, solution, data->dtype));
   if (problem->triangle.data) SKF_TRY(write_triangle(solution, problem->triangle));
@@ -242,7 +281,7 @@ skf_status skf_write_answer(skf_source *data, const skf_problem *problem, skf_so
   for (int64_t j = 0; j < x.cols; j++) {
     bool lost = convert_column(solution, j, x.dtype, host);
     double residual = solution->residuals[j] / solution->columns.scale[x.rows + j];
-    skf_record_target(problem, j, residual, lost ? INFINITY : solution->errors[j], outcome);
+    skf_record_target(problem, j, residual, lost ? INFINITY : errors[j], outcome);
     out_of_range |= lost;
   }
   SKF_TRY(skf_store(ctx, host, x));

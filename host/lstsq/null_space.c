@@ -69,6 +69,7 @@ void skf_centre_units(int64_t count, const int *exponents, double *units) {
 skf_status skf_open_null_space(const skf_factor *factor, const double *units, skf_dtype dtype,
                                skf_null_space *space) {
   skf_context *ctx = space->ctx = factor->engine->ctx;
+  space->units = units;
   int64_t n = factor->null.rows, nullity = factor->nullity;
   SKF_TRY(skf_clone(ctx, SKF_HOST, factor->null, &space->basis));
   SKF_TRY(skf_scratch(ctx, SKF_HOST, nullity * sizeof(int64_t), (void **)&space->pivots));

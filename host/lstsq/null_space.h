@@ -8,6 +8,7 @@
 typedef struct {
   skf_context *ctx;
   skf_matrix basis;
+  const double *units;
   int64_t *pivots;
   skf_matrix cholesky; /* of basis^H basis */
   bool usable;

@@ -159,6 +159,16 @@ static double estimate_error(const solver *self, int64_t target) {
   return skf_error_estimate(&self->system.factor, dtype, fit);
 }
 
+/* Under ridge the system's intercept is not in the user's unit, and may be a far larger or smaller
+ * part of the solution. */
+static double in_user_norm(const solver *self, int64_t target, double error) {
+  if (!self->problem->rows.lead || self->lengths[target] == 0) return error;
+  double unit = self->system.lead_entry, length = self->lengths[target];
+  double share = skf_column_length(self->intercept, target) / length;
+  double rest = sqrt(self->sweep.squares[target]) / length;
+  return error * fmax(fmax(unit, 1) / hypot(rest, unit * share), 1);
+}
+
 /* Exchanges pieces of x with the user's, whose first row may be the intercept. */
 typedef struct {
   const solver *solver;
@@ -254,7 +264,7 @@ skf_status skf_solve_wide(skf_engine *engine, skf_problem *problem, skf_matrix x
     double error = estimate_error(&self, j);
     bool lost = !(sqrt(output.squares[j]) <= error * self.lengths[j]);
     skf_record_target(problem, j, skf_wide_residual_norm(&self.system, self.misfit, j),
-                      lost ? INFINITY : error, outcome);
+                      lost ? INFINITY : in_user_norm(&self, j, error), outcome);
     out_of_range |= lost;
   }
   skf_record_factor(&self.system.factor, self.system.used_rows, self.system.reads, outcome);

@@ -1,0 +1,240 @@
+/* No answer may be worse than its own error estimate. SKETCHFIT_EFFORT multiplies the number of
+ * problems, and SKETCHFIT_SEED is that of the first; a failure names its own. */
+#include <float.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "stress/problems.h"
+#include "support/sparse.h"
+#include "support/streams.h"
+
+enum { DENSE, ACCUMULATED, BATCHED, SPARSE, ITERATED, SOLVERS, MOST_TARGETS = 20 };
+static const char *const solver_names[] = {"dense", "accumulator", "batch", "sparse", "lsmr"};
+
+typedef struct {
+  answer got;
+  double estimates[MOST_TARGETS], residuals[MOST_TARGETS];
+} outcome;
+
+static void choose_route(request *asked) {
+  take_route(random_integer(0, ROUTES - 1), asked);
+  skf_tuning *tuning = &context->tuning;
+  if (tuning->pilot_rows == 300) tuning->pilot_rows = 8;
+  if (one_in(4)) tuning->budget = 16 << 10;
+  if (one_in(3)) tuning->householder_bytes = 1;
+  context->cpu.traits.coarse_columns = one_in(5) ? 1 : INT64_MAX;
+  if (one_in(5)) context->cuda.traits.coarse_columns = 1;
+  asked->statistics = one_in(4);
+}
+
+static answer accumulate(request asked) {
+  skf_accumulator *halves[] = {accumulator_for(asked), accumulator_for(asked)};
+  int64_t split = random_integer(0, asked.a.rows), step = random_integer(1, asked.a.rows);
+  answer got = {.x = padded_matrix(asked.a.cols + asked.options.intercept, asked.b.cols,
+                                   asked.a.dtype, asked.b.layout, 0),
+                .report.size = sizeof got.report};
+  for (int64_t first = 0; first < asked.a.rows && got.status == SKF_OK; first += step)
+    got.status =
+        add_block(halves[first > split], asked, first, skf_min(step, asked.a.rows - first));
+  if (got.status == SKF_OK) got.status = skf_accumulator_merge(context, halves[0], halves[1]);
+  skf_lstsq_options options = {.size = sizeof options,
+                               .ridge = asked.options.ridge,
+                               .residual_norms = asked.options.residual_norms,
+                               .error_estimates = asked.options.error_estimates};
+  if (got.status == SKF_OK)
+    got.status = skf_accumulator_solve(context, halves[0], &options, &got.x, &got.report);
+  for (int i = 0; i < 2; i++) skf_accumulator_destroy(halves[i]);
+  return got;
+}
+
+static skf_matrix beside(const request *asked, skf_matrix host) {
+  return asked->from_host ? host : placed(host);
+}
+
+/* One matrix for all members or, which takes other kernels, a copy for each. */
+static skf_batch batch_of(const request *asked, skf_matrix m, int64_t count) {
+  if (one_in(2)) return skf_batch_strided(beside(asked, m), 0);
+  skf_matrix all = padded_matrix(m.rows * count, m.cols, m.dtype, m.layout, 0);
+  for (int64_t i = 0; i < all.rows; i++)
+    for (int64_t j = 0; j < m.cols; j++) skf_set(all, i, j, skf_get(m, i % m.rows, j));
+  return skf_batch_strided(skf_row_range(beside(asked, all), 0, m.rows),
+                           m.rows * skf_row_step(all));
+}
+
+/* Gives the last of a few equal members. */
+static answer solve_in_batch(request asked) {
+  int64_t count = random_integer(1, 3), n = asked.a.cols, k = asked.b.cols;
+  skf_matrix x = beside(&asked, new_matrix(n, k * count, asked.a.dtype));
+  skf_matrix minimal = beside(&asked, new_matrix(count, 1, SKF_FLOAT32));
+  skf_matrix conditions = beside(&asked, new_matrix(count, 1, SKF_FLOAT64));
+  skf_matrix residuals = beside(&asked, new_matrix(k, count, SKF_FLOAT64));
+  skf_batch a = batch_of(&asked, asked.a, count), b = batch_of(&asked, asked.b, count), weights;
+  skf_batch solutions = skf_batch_strided(skf_col_range(x, 0, k), n * k);
+  skf_batched_options options = {.size = sizeof options,
+                                 .ridge = asked.options.ridge,
+                                 .minimum_norms = minimal.data,
+                                 .conditions = conditions.data,
+                                 .residual_norms = residuals.data};
+  if (asked.weights.data) {
+    weights = batch_of(&asked, asked.weights, count);
+    options.weights = &weights;
+  }
+  answer got = {.status = skf_lstsq_batched(context, count, &a, &b, &options, &solutions, NULL)};
+  got.x = skf_col_range(fetched(x), k * (count - 1), k);
+  got.report.condition = creal(skf_get(fetched(conditions), count - 1, 0));
+  got.report.minimum_norm = ((int32_t *)fetched(minimal).data)[count - 1];
+  memcpy(asked.options.residual_norms, skf_address(fetched(residuals), 0, count - 1),
+         k * sizeof(double));
+  return got;
+}
+
+static void solve_with(int solver, request asked, outcome *found) {
+  asked.options.error_estimates = found->estimates;
+  asked.options.residual_norms = found->residuals;
+  skf_csr sparse;
+  if (solver == SPARSE || solver == ITERATED) {
+    sparse = compressed(
+        asked.a,
+        (csr_form){.wide_indices = one_in(2), .from_one = one_in(2), .on_host = asked.from_host});
+    asked.sparse = &sparse;
+  }
+  skf_operator *op = NULL;
+  skf_iterative_options iterative = {.size = sizeof iterative,
+                                     .most_iterations = backend == TEST_EMULATED ? 40 : 300};
+  if (solver == ITERATED) {
+    CHECK_OK(one_in(2) ? skf_operator_sparse(context, &sparse, &op)
+                       : skf_operator_dense(context, &asked.a, &op));
+    asked.op = op;
+    asked.iterative = &iterative;
+    asked.options.method = SKF_METHOD_LSMR;
+    asked.statistics = false;
+  }
+  found->got = solver == ACCUMULATED ? accumulate(asked)
+               : solver == BATCHED   ? solve_in_batch(asked)
+                                     : solve_request(asked);
+  skf_operator_destroy(op);
+}
+
+/* Norms of one column of the answer and of its error, in the scaled unknowns or the plain ones. */
+typedef struct {
+  long double x, error;
+} measures;
+
+/* A repeated column's coefficient is moved to its original, which leaves one right answer. */
+static measures measure(const problem *given, const reference *best, skf_matrix x, int64_t target,
+                        bool scaled) {
+  int64_t lead = given->asked.options.intercept;
+  bool merged = given->copy >= 0;
+  measures norms = {0};
+  for (int64_t j = 0; j < x.rows; j++) {
+    extended value = skf_get(x, j, target);
+    long double unit = scaled ? best->lengths[j] : 1;
+    norms.x = hypotl(norms.x, unit * cabsl(value));
+    if (merged && j == lead + given->original)
+      value += given->ratio * (extended)skf_get(x, lead + given->copy, target);
+    if (merged && j == lead + given->copy) continue;
+    norms.error = hypotl(norms.error, unit * cabsl(value - best->x[j + target * x.rows]));
+  }
+  return norms;
+}
+
+/* A batch has no estimate, so it is held to the first-order bound for a few roundings. */
+static double batch_estimate(const outcome *found, const reference *best, int64_t target,
+                             measures scaled) {
+  const double roundings = 8;
+  double condition = fmax(best->wide ? (double)best->condition : 1, found->got.report.condition);
+  long double size = (best->sizes[target] + condition * found->residuals[target]) / scaled.x;
+  return roundings * skf_epsilon(found->got.x.dtype) * condition * (double)(1 + size);
+}
+
+typedef struct {
+  int64_t tried, ok, deficient, telling;
+  double worst; /* error over estimate */
+} tally;
+
+/* Eight digits, or a few roundings of |A| |x| + |b|. */
+static void check_residual(const problem *given, const outcome *found, const reference *best,
+                           int64_t target) {
+  skf_matrix x = found->got.x;
+  long double residual = residual_at(given->asked, x, target), norm = 0;
+  for (int64_t j = 0; j < x.rows; j++) norm = hypotl(norm, best->wide ? best->lengths[j] : 1);
+  long double size = norm * measure(given, best, x, target, !best->wide).x + best->sizes[target];
+  double slack = (double)(1e-8 * residual + 32 * skf_epsilon(x.dtype) * size) + DBL_MIN;
+  double misreported = (double)fabsl(found->residuals[target] - residual);
+  if (residual < DBL_MAX) CHECK_AT_MOST(misreported, slack);
+}
+
+static void judge(int solver, problem given, const outcome *found, tally *counts) {
+  const request *asked = &given.asked;
+  const answer *got = &found->got;
+  if (asked->options.ridge > 0 || got->status == SKF_OK) given.copy = -1;
+  reference best = reference_for(*asked, given.copy);
+  if (best.wide) given.copy = -1;
+  bool well_posed = best.condition * skf_epsilon(asked->a.dtype) < 1e-3;
+  if (got->status == SKF_RANK_DEFICIENT && !best.wide && given.copy < 0) CHECK(!well_posed);
+  /* Otherwise the report says that x answers another problem than the reference does. */
+  bool comparable =
+      got->status == SKF_OK ? got->report.minimum_norm : given.copy >= 0 && well_posed;
+
+  bool telling = comparable;
+  for (int64_t target = 0; target < got->x.cols; target++) {
+    measures scaled = measure(&given, &best, got->x, target, true);
+    /* Under a ridge, a batch treats every member as tall. */
+    bool unscaled = best.wide && !(solver == BATCHED && asked->options.ridge > 0);
+    measures norms = unscaled ? measure(&given, &best, got->x, target, false) : scaled;
+    if (got->status == SKF_OK) check_residual(&given, found, &best, target);
+    if (best.sizes[target] == 0) CHECK(norms.x == 0);
+    if (best.sizes[target] == 0 || !comparable) continue;
+    double estimate =
+        solver == BATCHED ? batch_estimate(found, &best, target, scaled) : found->estimates[target];
+    double error = (double)(norms.error / (norms.x > 0 ? norms.x : best.sizes[target]));
+    telling &= estimate < 1e-3;
+    /* An estimate of 1 promises no digit. */
+    if (!(estimate >= 1) && CHECK_AT_MOST(error, estimate))
+      counts->worst = fmax(counts->worst, error / estimate);
+  }
+  counts->telling += telling;
+}
+
+/* A solver may decline only where it says that it may. */
+static void check_refusal(int solver, skf_status status) {
+  const char *message = skf_message(context);
+  bool out_of_range = strstr(message, "range") || strstr(message, "rescale");
+  check((status == SKF_NOT_CONVERGED && solver == ITERATED) || out_of_range, __FILE__, __LINE__,
+        "%s: %s", skf_status_name(status), message);
+}
+
+TEST(no_answer_is_worse_than_its_estimate) {
+  const char *first = getenv("SKETCHFIT_SEED");
+  int64_t seed = first ? atoll(first) : 0, count = trial_count(1000, 50);
+  tally tallies[SOLVERS] = {0};
+  for (int64_t end = seed + count; seed < end; seed++) {
+    seed_random((uint64_t)seed * 0x9e3779b97f4a7c15 >> 32);
+    int solver = one_in(3) ? DENSE : (int)random_integer(0, SOLVERS - 1);
+    problem given = random_problem(backend == TEST_EMULATED ? 400 : 1200, solver != BATCHED);
+    choose_route(&given.asked);
+    describe_case("seed %d, %s: %s", (int)seed, solver_names[solver], given.text);
+    outcome found;
+    solve_with(solver, given.asked, &found);
+    tally *counts = &tallies[solver];
+    counts->tried++;
+    counts->ok += found.got.status == SKF_OK;
+    counts->deficient += found.got.status == SKF_RANK_DEFICIENT;
+    if (skf_has_answer(found.got.status))
+      judge(solver, given, &found, counts);
+    else
+      check_refusal(solver, found.got.status);
+    free_matrices();
+  }
+  printf("\n%12s %8s %8s %10s %9s %14s %21s\n", "solver", "problems", "ok", "deficient", "declined",
+         "estimate<1e-3", "worst error/estimate");
+  int64_t telling = 0;
+  for (const tally *own = tallies; own < tallies + SOLVERS; own++) {
+    printf("%12s %8d %8d %10d %9d %14d %21.2f\n", solver_names[own - tallies], (int)own->tried,
+           (int)own->ok, (int)own->deficient, (int)(own->tried - own->ok - own->deficient),
+           (int)own->telling, own->worst);
+    telling += own->telling;
+  }
+  describe_case("an estimate that is always large would say nothing");
+  CHECK(telling > count / 3);
+}

@@ -223,3 +223,12 @@ TEST(offsets_pass_32_bits) {
     free_matrices();
   }
 }
+
+TEST(a_ridge_below_the_rank_limit_leaves_the_intercept_free) {
+  request asked = {.a = listed_matrix(3, 1, (double[]){2, 2, 2}),
+                   .b = listed_matrix(3, 1, (double[]){4, 5, 6}),
+                   .options = {.ridge = 1e-40, .intercept = 1}};
+  answer got = solve_request(asked);
+  CHECK_STATUS(got.status, SKF_RANK_DEFICIENT);
+  CHECK_AT_MOST(relative_error(got.x, listed_matrix(2, 1, (double[]){5, 0})), 1e-15);
+}

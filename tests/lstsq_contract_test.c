@@ -112,11 +112,15 @@ TEST(the_check_catches_a_wrong_answer) {
 typedef struct {
   skf_engine *gpu;
   int64_t requests, refused_request, held, peak;
+  skf_memory refused_memory;
 } ledger;
 
 static void *counted_allocate(void *user, size_t bytes, skf_memory memory) {
   ledger *book = user;
-  if (++book->requests == book->refused_request) return NULL;
+  if (++book->requests == book->refused_request) {
+    book->refused_memory = memory;
+    return NULL;
+  }
   book->held += bytes;
   book->peak = skf_max(book->peak, book->held);
   return memory == SKF_HOST ? aligned_alloc(256, bytes)
@@ -173,8 +177,10 @@ TEST(every_failed_allocation_is_an_error_and_the_context_survives) {
     replace_context(&book, 0);
     skf_status status = solve_request(asked).status;
     bool reached = book.requests >= refused;
-    CHECK_STATUS(status, reached ? SKF_OUT_OF_MEMORY : SKF_RANK_DEFICIENT);
-    if (reached) CHECK_MESSAGE("could not allocate");
+    /* A lack of device or pinned memory makes the call try again. */
+    bool fails = reached && book.refused_memory == SKF_HOST;
+    CHECK_STATUS(status, fails ? SKF_OUT_OF_MEMORY : SKF_RANK_DEFICIENT);
+    if (fails) CHECK_MESSAGE("could not allocate");
     if (reached) CHECK_STATUS(solve_request(asked).status, SKF_RANK_DEFICIENT);
     restore_context(&book);
     if (!reached) break;

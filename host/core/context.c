@@ -25,6 +25,17 @@ skf_status skf_record_failure(skf_context *ctx, skf_status status, const char *f
   return status;
 }
 
+/* cuBLAS and its like take device memory that is not scratch. */
+__attribute__((format(printf, 3, 4))) static skf_status
+record_backend_failure(skf_context *ctx, skf_status status, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(ctx->message, sizeof ctx->message, format, arguments);
+  va_end(arguments);
+  ctx->retry.gpu_full = status == SKF_OUT_OF_MEMORY && ctx->cuda_entered;
+  return status;
+}
+
 const char *skf_message(const skf_context *ctx) {
   return ctx ? ctx->message : "there is no context";
 }
@@ -50,7 +61,7 @@ skf_status skf_context_create(const skf_context_options *options, skf_context **
   skf_context *ctx = *created = calloc(1, sizeof *ctx);
   if (!ctx) return SKF_OUT_OF_MEMORY;
   ctx->services = (skf_services){
-      ctx, skf_scratch, skf_scratch_mark, skf_scratch_rewind, skf_record_failure, skf_poll};
+      ctx, skf_scratch, skf_scratch_mark, skf_scratch_rewind, record_backend_failure, skf_poll};
   ctx->tuning = default_tuning;
   ctx->cpu.ctx = ctx->cuda.ctx = ctx;
   return ctx->creation = open_context(ctx, options);

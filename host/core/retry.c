@@ -21,7 +21,7 @@ bool skf_should_retry(skf_context *ctx, skf_status status) {
   skf_retry_state *retry = &ctx->retry;
   /* One rank alone cannot start a collective call again. */
   if (status == SKF_OUT_OF_MEMORY && retry->gpu_full && !ctx->peers && lower_demand(ctx) &&
-      skf_scratch_restart(ctx) == SKF_OK) {
+      skf_scratch_restart(ctx) == SKF_OK && skf_call_end(ctx, SKF_OK, false) == SKF_OK) {
     retry->gpu_full = false;
     ctx->message[0] = '\0';
     return true;

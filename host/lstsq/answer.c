@@ -121,7 +121,9 @@ static skf_status minimise_norm(const skf_solution *solution, const skf_null_spa
     }
     SKF_TRY(
         skf_divide(cpu, factor->lengths, skf_col_range(best, j, 1), NULL, skf_col_range(x, j, 1)));
-    solution->errors[j] += skf_relative(factor->inverse_norm * changes[j], lengths[j]);
+    /* Cutting the rank changes A by up to its limit, and the move changes the fit. */
+    double cut = skf_rank_tolerance(dtype) * factor->norm;
+    solution->errors[j] += factor->inverse_norm * (cut + skf_relative(changes[j], lengths[j]));
   }
   return SKF_OK;
 }

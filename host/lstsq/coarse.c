@@ -62,6 +62,9 @@ static bool certify_targets(const skf_source *source, const skf_correction *step
     skf_fit_lengths fit = skf_corrected_fit(&solution->factor, step, j);
     double next_step = contraction * step->explained[j], epsilon = skf_epsilon(source->dtype);
     done &= next_step <= epsilon * fit.size;
+    /* The squared residual is a difference, which an inexact step spoils in a close fit. */
+    done &= next_step * step->explained[j] <=
+            fmax(1e-9 * pow(fit.residual, 2), 4 * pow(epsilon * fit.size, 2));
     fit.slip = 4 * (next_step + epsilon * fit.size);
     skf_certify(solution, source->dtype, j, fit);
   }

@@ -6,6 +6,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "common/blas_threads.h"
 #include "cpu/state.h"
 
 /* BLAS's matrix routines copy their operands, and its vector routines start threads too eagerly.
@@ -81,6 +82,7 @@ static void multiply_vector(double alpha, skf_matrix a, CBLAS_TRANSPOSE form, sk
 
 skf_status skf_cpu_multiply(skf_device_state *state, double alpha, skf_matrix a, bool adjoint,
                             skf_matrix b, double beta, skf_matrix c) {
+  SKF_SECURE_BLAS_THREADS;
   if (!c.rows || !c.cols) return SKF_OK;
   SKF_TRY(skf_cpu_fits_blas(state, a));
   SKF_TRY(skf_cpu_fits_blas(state, b));
@@ -121,6 +123,7 @@ static void triangle_on_matrix(bool multiply, CBLAS_TRANSPOSE form, double alpha
 
 skf_status skf_cpu_triangular(skf_device_state *state, skf_triangle_action action, double alpha,
                               skf_matrix r, skf_matrix b) {
+  SKF_SECURE_BLAS_THREADS;
   if (!b.rows || !b.cols) return SKF_OK;
   SKF_TRY(skf_cpu_fits_blas(state, r));
   SKF_TRY(skf_cpu_fits_blas(state, b));
@@ -150,6 +153,7 @@ static int factor_upper(skf_matrix h) {
 }
 
 skf_status skf_cpu_cholesky(skf_device_state *state, skf_matrix h, bool *factored) {
+  SKF_SECURE_BLAS_THREADS;
   *factored = true;
   if (!h.rows) return SKF_OK;
   SKF_TRY(skf_cpu_fits_blas(state, h));

@@ -2,6 +2,7 @@
 #include <lapacke.h>
 #include <string.h>
 
+#include "common/blas_threads.h"
 #include "cpu/state.h"
 
 /* Narrow panels keep a matrix that fits the cache in BLAS's single-threaded routines for small
@@ -66,6 +67,7 @@ static void clear_below(skf_matrix m, int64_t col, int64_t end) {
 }
 
 skf_status skf_cpu_householder(skf_device_state *state, skf_matrix m, int64_t columns) {
+  SKF_SECURE_BLAS_THREADS;
   enum { TINY_ENTRIES = 4000 }; /* above which the unblocked routine starts threads */
   if (!columns) return SKF_OK;
   SKF_TRY(skf_cpu_fits_blas(state, m));

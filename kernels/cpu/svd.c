@@ -1,6 +1,7 @@
 /* The singular value decomposition, through LAPACK. */
 #include <lapacke.h>
 
+#include "common/blas_threads.h"
 #include "cpu/state.h"
 
 static skf_status take(const skf_services *services, int64_t bytes, void *pointer) {
@@ -32,6 +33,7 @@ static int run_lapack(skf_matrix m, double *values, skf_matrix v, void *work, in
 }
 
 skf_status skf_cpu_svd(const skf_services *services, skf_matrix m, double *values, skf_matrix v) {
+  SKF_SECURE_BLAS_THREADS;
   const int64_t largest = 20000; /* the workspace, 5 n^2 numbers, has a 32-bit length */
   int64_t n = m.rows;
   if (n > largest)

@@ -113,13 +113,11 @@ static extended entry_of(const request *asked, int64_t row, int64_t col) {
                              : skf_get(asked->b, row, col - asked->a.cols);
 }
 
-/* The weighted rows that count, the heaviest first, and then the ridge's. */
+/* The weighted rows that count, and then the ridge's. */
 static extended *stack_rows(request asked, int64_t used, int64_t rows) {
-  int64_t width = asked.options.intercept + asked.a.cols + asked.b.cols, heaviest = 0, row = 0;
+  int64_t width = asked.options.intercept + asked.a.cols + asked.b.cols, row = 0;
   extended *stack = room(rows * width);
-  for (int64_t i = 0; i < asked.a.rows; i++)
-    if (root_of_weight(asked, i) > root_of_weight(asked, heaviest)) heaviest = i;
-  for (int64_t i = heaviest; row < used; i = (i + 1) % asked.a.rows) {
+  for (int64_t i = 0; row < used; i++) {
     long double root = root_of_weight(asked, i);
     for (int64_t j = 0; root > 0 && j < width; j++)
       stack[row + j * rows] = root * entry_of(&asked, i, j);
@@ -147,30 +145,41 @@ static void solve_tall(extended *stack, int64_t rows, int64_t n, int64_t targets
   }
 }
 
-/* The shortest solution of [A, root of the ridge times I] z = b. An intercept, which the ridge
- * leaves free, is first reflected into one row. */
-static void solve_wide(request asked, extended *stack, int64_t used, int64_t ld, reference *found) {
-  int64_t n = asked.options.intercept + asked.a.cols, targets = asked.b.cols;
-  int64_t first = asked.options.intercept && asked.options.ridge > 0 && used, rows = used - first;
-  factors lead = factor(stack, ld, first, false);
-  for (int64_t j = 1; j < n + targets && first; j++) reflect(&lead, 0, stack + j * ld);
-  int64_t length = n + rows;
-  extended *adjoint = room(rows * length), *z = room(length);
+/* z = R^-H b, for the factors of a wide matrix's adjoint. */
+static void whiten(const factors *qr, const extended *b, extended *z) {
+  for (int64_t i = 0; i < qr->rows; i++) z[i] = i < qr->cols ? b[i] : 0;
+  for (int64_t col = 0; col < qr->cols; col++) swap(z + col, z + qr->column_swaps[col], 1, 1);
+  solve_adjoint(qr, z);
+}
+
+/* The shortest solution of [A, root of the ridge times I] z = b. A ridge leaves the intercept free
+ * to make that shorter still. */
+static void solve_wide(request asked, const extended *stack, int64_t rows, int64_t ld,
+                       reference *found) {
+  int64_t n = asked.options.intercept + asked.a.cols, targets = asked.b.cols, length = n + rows;
+  bool is_free = asked.options.intercept && asked.options.ridge > 0 && rows;
+  extended *adjoint = room(rows * length), *z = room(length), *lead = room(length);
   for (int64_t i = 0; i < rows; i++) {
-    for (int64_t j = first; j < n; j++) adjoint[j + i * length] = conjl(stack[first + i + j * ld]);
+    for (int64_t j = is_free; j < n; j++) adjoint[j + i * length] = conjl(stack[i + j * ld]);
     adjoint[n + i + i * length] = sqrtl(asked.options.ridge);
   }
+  /* Its column changes nothing once it is free, but may be all that keeps the rows independent. */
+  long double unit = INFINITY;
+  for (int64_t i = 0; i < rows && is_free; i++)
+    unit = fminl(unit, length_of(adjoint + i * length, length) / creall(stack[i]));
+  for (int64_t i = 0; i < rows && is_free; i++) adjoint[i * length] = unit * stack[i];
   factors qr = factor(adjoint, length, rows, true);
   found->condition = condition_of(&qr);
+  whiten(&qr, stack, lead);
   for (int64_t target = 0; target < targets; target++) {
-    const extended *b = stack + (n + target) * ld;
-    for (int64_t i = 0; i < length; i++) z[i] = i < rows ? b[first + i] : 0;
-    for (int64_t col = 0; col < rows; col++) swap(z + col, z + qr.column_swaps[col], 1, 1);
-    solve_adjoint(&qr, z);
+    whiten(&qr, stack + (n + target) * ld, z);
+    extended intercept = 0;
+    for (int64_t i = 0; i < rows && is_free; i++) intercept += conjl(lead[i]) * z[i];
+    if (is_free) intercept /= powl(length_of(lead, rows), 2);
+    for (int64_t i = 0; i < rows && is_free; i++) z[i] -= intercept * lead[i];
     for (int64_t col = rows - 1; col >= 0; col--) reflect(&qr, col, z);
     for (int64_t col = rows - 1; col >= 0; col--) swap(z + col, z + qr.row_swaps[col], 1, 1);
-    if (first) z[0] = b[0] / lead.diagonal[0];
-    for (int64_t j = 1; j < n && first; j++) z[0] -= stack[j * ld] * z[j] / lead.diagonal[0];
+    if (is_free) z[0] = intercept + unit * z[0];
     memcpy(found->x + target * n, z, n * sizeof *z);
   }
 }
@@ -191,12 +200,12 @@ reference reference_for(request asked, int64_t left_out) {
   return found;
 }
 
-long double residual_at(request asked, skf_matrix x, int64_t target) {
+long double residual_at(request asked, const extended *x, int64_t target) {
   long double squares = 0;
   for (int64_t i = 0; i < asked.a.rows; i++) {
     extended misfit = skf_get(asked.b, i, target);
-    for (int64_t j = 0; j < x.rows; j++)
-      misfit -= times(entry_of(&asked, i, j), skf_get(x, j, target));
+    for (int64_t j = 0; j < asked.options.intercept + asked.a.cols; j++)
+      misfit -= times(entry_of(&asked, i, j), x[j]);
     misfit *= root_of_weight(asked, i);
     squares += creall(times(misfit, conjl(misfit)));
   }

@@ -120,8 +120,10 @@ static skf_status transforms(skf_context *ctx, double *values) {
 
 static skf_status recover_by(skf_context *ctx, skf_recover_options options, double *values) {
   skf_operator *op = NULL;
-  skf_model model = {
-      .size = sizeof model, .kind = SKF_MODEL_SPARSE, .dimension = short_a.cols, .sparsity = 2};
+  skf_model model = {.size = sizeof model,
+                     .kind = SKF_MODEL_SPARSE,
+                     .dimension = short_a.cols,
+                     .sparsity = options.l1 ? 0 : 2};
   skf_matrix x = reals(values, short_a.cols, 1);
   options.size = sizeof options;
   skf_status status = skf_operator_dense(ctx, &short_a, &op);

@@ -31,7 +31,7 @@ typedef struct {
 /* By Householder QR, leaving out one column of A, or none for -1. */
 reference reference_for(request asked, int64_t left_out);
 
-/* The weighted |b - A x| for one column of a host x. */
-long double residual_at(request asked, skf_matrix x, int64_t target);
+/* The weighted |b - A x| for one target. */
+long double residual_at(request asked, const extended *x, int64_t target);
 
 #endif

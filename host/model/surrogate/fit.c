@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "common/blas_threads.h"
 #include "core/arguments.h"
 #include "core/matrix.h"
 #include "model/surrogate/study.h"
@@ -140,6 +141,7 @@ static skf_status fit_chosen_terms(skf_study *study, skf_terms *terms, skf_trial
 
 static skf_status fit(skf_context *ctx, const skf_space *space, const skf_samples *samples,
                       const skf_surrogate_options *given, skf_surrogate **surrogate) {
+  SKF_SECURE_BLAS_THREADS;
   skf_study study = {.ctx = ctx};
   skf_surrogate_options *options = &study.options;
   skf_terms terms;

@@ -2,6 +2,7 @@
 #include <cblas.h>
 #include <string.h>
 
+#include "common/blas_threads.h"
 #include "cpu/state.h"
 #include "cpu/vectors/vectors.h"
 
@@ -41,6 +42,7 @@ static void times_matrix(skf_matrix a, CBLAS_TRANSPOSE form, skf_matrix x, skf_m
 
 skf_status skf_cpu_multiply_blocks(skf_device_state *state, skf_matrix a, skf_form form,
                                    skf_matrix x, skf_matrix y) {
+  SKF_SECURE_BLAS_THREADS;
   static const CBLAS_TRANSPOSE forms[] = {CblasNoTrans, CblasTrans, CblasConjTrans};
   if (!y.rows || !y.cols) return SKF_OK;
   SKF_TRY(skf_cpu_fits_blas(state, a));

@@ -34,7 +34,14 @@ def feed_until(child, happened):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_draft_goes_and_the_old_output_stays(number):
-    report("fit", save_table("t.csv", x=np.arange(4), y=[1, 2, 4, 4]), "--target", "y", "--save", "m.json")
+    report(
+        "fit",
+        save_table("t.csv", x=np.arange(4), y=[1, 2, 4, 4]),
+        "--target",
+        "y",
+        "--save",
+        "m.json",
+    )
     write("out.csv", "old")
     with start("predict", "m.json", "-", "-o", "out.csv", number=number) as child:
         feed_until(child, lambda: len(os.listdir()) > 3)

@@ -239,6 +239,7 @@ TEST(every_failed_allocation_is_reported_and_leaks_nothing) {
     hooks->fail_allocations_after(successes);
     status = small_call(starved, &norm);
     hooks->fail_allocations_after(-1);
+    CHECK(hooks->last_error() == 0);
     CHECK(status == SKF_OK ||
           (status == SKF_OUT_OF_MEMORY && strstr(skf_message(starved), "memory")));
     CHECK(small_call(starved, &norm) == SKF_OK && norm == 5);

@@ -89,6 +89,20 @@ TEST(back_ends_and_threads_agree) {
   CHECK(same_draws(draw_design(groups, 7, options), wanted));
 }
 
+/* As a garbage collector may do, from a callback. */
+TEST(destroying_a_distribution_leaves_a_running_call_alone) {
+  skf_matrix scores = placed(spread_scores(100, 3));
+  skf_distribution *distribution;
+  CHECK_OK(skf_distribution_create(context, &scores, &distribution));
+  skf_memory memory = test_engine()->ops->memory;
+  void *before, *after;
+  CHECK_OK(skf_scratch(context, memory, 8, &before));
+  skf_distribution_destroy(distribution);
+  CHECK(context->cuda_entered == (memory == SKF_DEVICE));
+  CHECK_OK(skf_scratch(context, memory, 8, &after));
+  CHECK(after != before);
+}
+
 TEST(a_draw_does_not_depend_on_how_it_is_asked_for) {
   skf_matrix scores = spread_scores(6000, 3), resident = placed(scores);
   skf_distribution *from_host, *from_resident;

@@ -107,6 +107,7 @@ TEST(noise_is_told_from_a_rank_too_low) {
 /* The box from 1000 to 2000, which does not hold zero and is not closed under scaling. */
 static int clip(void *user, const skf_matrix *x, void *stream) {
   (void)stream;
+  CHECK_STATUS(skf_context_set_stream(context, NULL), SKF_INVALID_ARGUMENT);
   double *entries = x->data;
   for (int64_t row = 0; row < x->rows; row++) entries[row] = fmin(fmax(entries[row], 1000), 2000);
   return *(int *)user;

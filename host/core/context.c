@@ -93,10 +93,11 @@ skf_status skf_context_set_stream(skf_context *ctx, void *stream) {
 
 skf_status skf_call_begin(skf_context *ctx) {
   if (!ctx) return SKF_INVALID_ARGUMENT;
-  if (ctx->creation == SKF_OK) ctx->message[0] = '\0';
+  SKF_TRY(ctx->creation);
+  ctx->message[0] = '\0';
   if (ctx->peers) ctx->peers->admitted = false;
   ctx->capturable = ctx->poll.stopped = ctx->retry.gpu_full = ctx->retry.gpu_required = false;
-  return ctx->creation;
+  return SKF_OK;
 }
 
 skf_status skf_call_end(skf_context *ctx, skf_status status, bool wait) {

@@ -2,7 +2,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "core/context.h"
+#include "core/callbacks.h"
 
 skf_status skf_context_set_poll(skf_context *ctx, skf_poll_function poll, void *user) {
   SKF_TRY(skf_call_begin(ctx));
@@ -17,14 +17,12 @@ static double rough_time(void) {
   return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
-/* A call from within would release this one's scratch, so the context refuses it. */
 static bool ask_caller(skf_context *ctx) {
   char message[sizeof ctx->message];
   memcpy(message, ctx->message, sizeof message);
-  ctx->creation = skf_fail(ctx, SKF_INVALID_ARGUMENT,
-                           "the context is in the middle of another call: create a second one");
+  skf_before_callback(ctx);
   bool stop = ctx->poll.function(ctx->poll.user) != 0;
-  ctx->creation = SKF_OK;
+  skf_after_callback(ctx);
   memcpy(ctx->message, message, sizeof message);
   return stop;
 }

@@ -163,17 +163,18 @@ skf_status skf_distribution_create(skf_context *ctx, const skf_matrix *scores,
   return status;
 }
 
+/* A garbage collector may run this from a callback, so it must not end a call that is under way. */
+static void release_storage(const skf_distribution *distribution) {
+  skf_context *ctx = distribution->engine->ctx;
+  skf_memory memory = distribution->engine->ops->memory;
+  bool visits_gpu = memory == SKF_DEVICE && !ctx->cuda_entered, capturing;
+  /* The caller may have destroyed its stream by now. */
+  if (visits_gpu) visits_gpu = SKF_RUN(&ctx->cuda, enter, NULL, &capturing) == SKF_OK;
+  skf_release(ctx, memory, distribution->storage, distribution->bytes);
+  if (visits_gpu) SKF_RUN(&ctx->cuda, leave, false);
+}
+
 void skf_distribution_destroy(skf_distribution *distribution) {
-  if (distribution && distribution->storage) {
-    skf_context *ctx = distribution->engine->ctx;
-    skf_memory memory = distribution->engine->ops->memory;
-    /* The caller may have destroyed its stream by now. */
-    void *stream = ctx->options.stream;
-    ctx->options.stream = NULL;
-    if (memory == SKF_DEVICE) skf_use_cuda(ctx);
-    skf_release(ctx, memory, distribution->storage, distribution->bytes);
-    skf_call_end(ctx, SKF_OK, false);
-    ctx->options.stream = stream;
-  }
+  if (distribution && distribution->storage) release_storage(distribution);
   free(distribution);
 }

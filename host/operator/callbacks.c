@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/arguments.h"
+#include "core/callbacks.h"
 #include "operator/operator.h"
 
 static skf_status open_callbacks(skf_map *map) {
@@ -16,12 +17,9 @@ static skf_status open_callbacks(skf_map *map) {
 static skf_status call(skf_context *ctx, const skf_callbacks *callbacks, bool adjoint, skf_matrix x,
                        skf_matrix y) {
   skf_product_callback product = adjoint ? callbacks->adjoint : callbacks->apply;
-  /* A call from within would release this one's scratch, so the context refuses it. */
-  ctx->creation = skf_fail(ctx, SKF_INVALID_ARGUMENT,
-                           "a callback may not use the context that called it: create another");
+  skf_before_callback(ctx);
   int result = product(callbacks->user, &x, &y, ctx->options.stream);
-  ctx->creation = SKF_OK;
-  ctx->message[0] = '\0';
+  skf_after_callback(ctx);
   if (result == 0) return SKF_OK;
   return skf_fail(ctx, SKF_CALLBACK_FAILED, "the operator's %s callback failed, returning %d",
                   adjoint ? "adjoint" : "apply", result);

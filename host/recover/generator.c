@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "core/arguments.h"
+#include "core/callbacks.h"
 
 bool skf_network_on_device(const skf_network *network) {
   if (!network || network->size < sizeof *network) return false;
@@ -83,8 +84,10 @@ static skf_status call_generator(const skf_generator *self, skf_matrix latent, s
   SKF_TRY(skf_lend_block(self->engine, network->memory, latent, true, &latent));
   SKF_TRY(skf_lend_block(self->engine, network->memory, values, false, &lent));
   skf_matrix output = skf_col_range(lent, 0, 1), jacobian = skf_col_range(lent, 1, lent.cols - 1);
+  skf_before_callback(ctx);
   int code = network->generate(network->user, &latent, &output, jacobian.cols ? &jacobian : NULL,
                                ctx->options.stream);
+  skf_after_callback(ctx);
   if (code) return skf_fail(ctx, SKF_CALLBACK_FAILED, "the network's callback returned %d", code);
   return lent.data == values.data ? SKF_OK : skf_copy(ctx, lent, values);
 }

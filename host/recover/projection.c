@@ -1,4 +1,5 @@
 /* The caller's own class, known by its projection. */
+#include "core/callbacks.h"
 #include "recover/descent.h"
 
 static skf_status call_projection(void *user, double unit, skf_matrix v) {
@@ -8,7 +9,9 @@ static skf_status call_projection(void *user, double unit, skf_matrix v) {
   skf_matrix lent;
   SKF_TRY(skf_scale_block(self->engine, unit, v, v));
   SKF_TRY(skf_lend_block(self->engine, options->projection_memory, v, true, &lent));
+  skf_before_callback(self->ctx);
   int code = options->project(options->user, &lent, self->ctx->options.stream);
+  skf_after_callback(self->ctx);
   if (code)
     return skf_fail(self->ctx, SKF_CALLBACK_FAILED, "the projection callback returned %d", code);
   if (lent.data != v.data) SKF_TRY(skf_copy(self->ctx, lent, v));

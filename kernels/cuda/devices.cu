@@ -163,7 +163,9 @@ void *allocate(skf_device_state *, skf_memory memory, size_t bytes) {
   void *data = nullptr;
   cudaError_t error =
       memory == SKF_DEVICE ? cudaMalloc(&data, bytes) : cudaMallocHost(&data, bytes);
-  return error == cudaSuccess ? data : nullptr;
+  if (error == cudaSuccess) return data;
+  forget_error();
+  return nullptr;
 }
 
 void release(skf_device_state *state, skf_memory memory, void *data) {

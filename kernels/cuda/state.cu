@@ -29,6 +29,7 @@ size_t blas_workspace_bytes(const skf_device_state *state) {
 
 skf_status check(const skf_services *services, cudaError_t error, const char *call) {
   if (error == cudaSuccess) return SKF_OK;
+  forget_error();
   return report(services, error == cudaErrorMemoryAllocation, call, cudaGetErrorString(error));
 }
 

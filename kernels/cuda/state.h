@@ -69,6 +69,10 @@ struct skf_device_state {
 
 namespace skf {
 
+/* A program that links this code shares its runtime, and would take our failure, even one that a
+ * retry overcame, for that of its own next launch. */
+inline void forget_error() { cudaGetLastError(); }
+
 skf_status check(const skf_services *services, cudaError_t error, const char *call);
 skf_status check(const skf_services *services, cublasStatus_t error, const char *call);
 skf_status check(const skf_services *services, cusolverStatus_t error, const char *call);

@@ -180,6 +180,7 @@ const emulator_hooks *skf_emulator_hooks(void) {
         Lock lock;
         return device_starts[device];
       },
-      [](bool lacking) { lacks_kernels = lacking; }};
+      [](bool lacking) { lacks_kernels = lacking; },
+      [] { return (int)cudaGetLastError(); }};
   return &hooks;
 }

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <map>
+#include <utility>
 #include <vector>
 
 #include "machine.h"
@@ -27,6 +28,7 @@ using Allocations = std::map<char *, Allocation>;
 Allocations on_device, pinned;
 size_t open_bytes;
 int open_count;
+thread_local cudaError_t last_error;
 
 char *arena() {
   static void *const base =
@@ -63,14 +65,14 @@ char *find_room(size_t bytes) {
 cudaError_t allocate(Allocations *allocations, size_t bytes, void **data) {
   Lock lock;
   if (forbidden_by_capture()) return cudaErrorStreamCaptureUnsupported;
-  if (!allocations_left || bytes > ARENA_BYTES) return cudaErrorMemoryAllocation;
+  if (!allocations_left || bytes > ARENA_BYTES) return last_error = cudaErrorMemoryAllocation;
   void *found = nullptr;
   if (allocations == &on_device)
     found =
         counters.device_bytes + (int64_t)bytes <= most_device_bytes ? find_room(bytes) : nullptr;
   else if (posix_memalign(&found, ALIGNMENT, bytes))
     found = nullptr;
-  if (!found) return cudaErrorMemoryAllocation;
+  if (!found) return last_error = cudaErrorMemoryAllocation;
   int device = 0;
   cudaGetDevice(&device);
   (*allocations)[static_cast<char *>(found)] = {bytes, device};
@@ -164,6 +166,8 @@ DeviceAccess::~DeviceAccess() {
 } // namespace emulate
 
 using namespace emulate;
+
+cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); }
 
 cudaError_t cudaMalloc(void **data, size_t bytes) {
   Lock lock;

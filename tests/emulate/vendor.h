@@ -23,8 +23,12 @@ template <class T> bool is_valid_matrix(const T *data, int64_t rows, int64_t col
   return true;
 }
 
-/* Creating a handle allocates, and so can fail. */
-inline bool create_handle_memory(void **memory) { return cudaMalloc(memory, 1) == cudaSuccess; }
+/* Creating a handle allocates, and so can fail; but a vendor library has a runtime of its own. */
+inline bool create_handle_memory(void **memory) {
+  if (cudaMalloc(memory, 1) == cudaSuccess) return true;
+  cudaGetLastError();
+  return false;
+}
 
 } // namespace emulate
 #endif

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/arguments.h"
+#include "core/callbacks.h"
 #include "lstsq/algebra.h"
 
 skf_status skf_engine_for_terms(skf_context *ctx, const skf_terms *terms, const char *const *names,
@@ -136,7 +137,9 @@ static skf_status call_function(const skf_evaluator *self, skf_matrix points, co
   skf_matrix values, roots = skf_view(factors, to.rows, 1, SKF_COLUMN_MAJOR, SKF_FLOAT64);
   SKF_TRY(skf_in_memory(ctx, memory, points, &points));
   SKF_TRY(skf_scratch_matrix(ctx, memory, to.rows, space->terms, SKF_FLOAT64, &values));
+  skf_before_callback(ctx);
   int result = space->function(space->user, &points, self->orders, &values, ctx->options.stream);
+  skf_after_callback(ctx);
   if (result) return skf_fail(ctx, SKF_CALLBACK_FAILED, "the basis's function returned %d", result);
   for (int64_t col = 0; self->terms->picked && col < to.cols; col++)
     if (self->terms->picked[col] != col)

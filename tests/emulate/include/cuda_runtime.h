@@ -78,6 +78,8 @@ struct cudaLaunchConfig_t {
 };
 
 const char *cudaGetErrorString(cudaError_t error);
+/* Only failed allocations are remembered. */
+cudaError_t cudaGetLastError();
 cudaError_t cudaDriverGetVersion(int *version);
 cudaError_t cudaGetDriverEntryPointByVersion(const char *name, void **function, unsigned version,
                                              unsigned long long flags);

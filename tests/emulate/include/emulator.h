@@ -45,6 +45,8 @@ typedef struct {
   int64_t (*device_starts)(int device);
   /* While set, the module has no code that the GPU can run. */
   void (*lack_kernels)(bool lacking);
+  /* cudaGetLastError, for the calling thread. */
+  int (*last_error)(void);
 } emulator_hooks;
 
 __attribute__((visibility("default"))) const emulator_hooks *skf_emulator_hooks(void);

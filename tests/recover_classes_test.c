@@ -195,6 +195,22 @@ TEST(the_range_of_a_network_is_recovered) {
   CHECK_AT_MOST(0.8 * trials, hits);
 }
 
+/* Twenty rows that say no more than two leave a curve of latent vectors that fit. */
+TEST(a_network_seen_through_dependent_rows_is_not_recovered) {
+  skf_layer layers[] = {{random_matrix(12, 3, SKF_FLOAT64), .activation = SKF_ACTIVATION_RELU},
+                        {.weights = random_matrix(30, 12, SKF_FLOAT64)}};
+  skf_network network = {sizeof network, .layer_count = 2, .layers = layers};
+  skf_matrix a =
+      matrix_product(random_matrix(20, 2, SKF_FLOAT64), false, random_matrix(2, 30, SKF_FLOAT64));
+  skf_matrix x = through_two_layers(layers, random_matrix(3, 1, SKF_FLOAT64));
+  for (int noisy = 0; noisy < (backend == TEST_EMULATED ? 1 : 2); noisy++) {
+    recovered found = recover_dense(a, with_noise(matrix_product(a, false, x), noisy * 1e-3),
+                                    (skf_model){.kind = SKF_MODEL_NETWORK},
+                                    (skf_recover_options){.network = &network});
+    CHECK(found.report.stop == (noisy ? SKF_RECOVER_STALLED : SKF_RECOVER_AMBIGUOUS));
+  }
+}
+
 TEST(every_activation_and_a_callback_give_the_latent_vector) {
   const skf_model model = {.kind = SKF_MODEL_NETWORK};
   for (skf_activation kind = SKF_ACTIVATION_LEAKY_RELU; kind <= SKF_ACTIVATION_SIGMOID; kind++) {
@@ -267,6 +283,19 @@ TEST(four_tones_come_from_forty_points) {
     free_matrices();
   }
   CHECK_AT_MOST(0.8 * trials, hits);
+}
+
+/* At steps of 0.1, frequencies 62.8 apart give the same samples. */
+TEST(a_tone_with_an_alias_in_the_range_is_ambiguous) {
+  skf_matrix points = new_matrix(20, 1, SKF_FLOAT64);
+  for (int64_t row = 0; row < 20; row++) skf_set(points, row, 0, 3 + 0.1 * (double)(7 * row % 23));
+  skf_matrix x = sum_of_tones(points, &(double){5}, 1);
+  skf_model model = {.kind = SKF_MODEL_TONES, .sparsity = 1};
+  skf_recover_options options = {
+      .points = &points, .lowest_frequency = -50, .highest_frequency = 60};
+  CHECK(is_recovered(recover_by(NULL, 20, x, model, options), x));
+  options.highest_frequency = 70;
+  CHECK(recover_by(NULL, 20, x, model, options).report.stop == SKF_RECOVER_AMBIGUOUS);
 }
 
 TEST(tones_keep_their_units_and_are_told_from_noise) {

@@ -99,6 +99,12 @@ TEST(columns_that_are_multiples_of_others_are_ambiguous) {
               .report.stop == SKF_RECOVER_AMBIGUOUS);
     CHECK(is_recovered(recover_dense(a, b, SPARSE(0), options), x));
   }
+  skf_model blocks = {.kind = SKF_MODEL_BLOCKS, .sparsity = 1, .width = 2};
+  CHECK(recover_dense(skf_row_range(a, 0, 24), skf_row_range(b, 0, 24), blocks, DEFAULTS)
+            .report.stop == SKF_RECOVER_AMBIGUOUS);
+  for (int64_t row = 0; row < a.rows; row++) skf_set(a, row, 0, skf_get(a, row, 31));
+  skf_set(x, 30, 0, 1);
+  CHECK(is_recovered(recover_dense(a, matrix_product(a, false, x), blocks, DEFAULTS), x));
 }
 
 TEST(no_data_gives_zero) {

@@ -21,6 +21,16 @@ skf_status skf_check_range(const skf_recovery *self, skf_matrix x, double *large
   return status;
 }
 
+skf_status skf_tell_apart(const skf_recovery *self, skf_matrix x, skf_matrix other, double fraction,
+                          bool *different) {
+  double size, gap;
+  SKF_TRY(skf_add_scaled(self->engine, 1, other, -1, x, other));
+  SKF_TRY(skf_check_range(self, x, &size));
+  SKF_TRY(skf_check_range(self, other, &gap));
+  *different = gap > fraction * size;
+  return SKF_OK;
+}
+
 static skf_status fill_with_nan(const skf_recovery *self, skf_matrix column) {
   skf_mark mark = skf_scratch_mark(self->ctx);
   skf_matrix host;

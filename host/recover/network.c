@@ -5,38 +5,65 @@
 #include "recover/generator.h"
 #include "recover/marquardt.h"
 
-enum { USUAL_STARTS = 10 };
+enum { USUAL_STARTS = 10, STARTS_FOR_A_RIVAL = 3 };
 
 typedef struct {
   const skf_recovery *problem;
   skf_generator generator;
 } inversion;
 
-/* Keeps the best start. The fit is unexplained unless another start finds the same minimum. */
+/* Whether two latent vectors give outputs that differ by more than this residual accounts for. */
+static skf_status are_rivals(const skf_parametric *run, skf_matrix best, skf_matrix latent,
+                             bool *rivals) {
+  const double margin = 3;
+  const skf_recovery *problem = run->problem;
+  skf_mark mark = skf_scratch_mark(problem->ctx);
+  skf_matrix outputs;
+  SKF_TRY(skf_new_block(problem->engine, problem->map->cols, 2, run->b.dtype, &outputs));
+  skf_matrix x = skf_col_range(outputs, 0, 1), other = skf_col_range(outputs, 1, 1);
+  SKF_TRY(skf_generate(run->user, best, x));
+  SKF_TRY(skf_generate(run->user, latent, other));
+  double fraction =
+      fmax(sqrt(problem->options.tolerance), margin * run->residual / run->member->norm);
+  SKF_TRY(skf_tell_apart(problem, x, other, fraction, rivals));
+  skf_scratch_rewind(problem->ctx, mark);
+  return SKF_OK;
+}
+
+/* Keeps the best start. The fit is unexplained unless another start does as well, and ambiguous if
+ * one does so with another output. After an exact fit, a few more starts look for that. */
 static skf_status try_starts(skf_parametric *run, skf_case *member, skf_matrix best,
                              skf_evidence *evidence) {
   const double agreement = 1e-2;
   const skf_recovery *problem = run->problem;
   int64_t starts = problem->options.starts ? problem->options.starts : USUAL_STARTS;
-  double second = INFINITY;
   skf_matrix latent;
   SKF_TRY(skf_new_block(problem->engine, best.rows, 1, SKF_FLOAT64, &latent));
   member->residual = INFINITY;
-  for (int64_t start = 0; start < starts && !skf_fits_exactly(problem, member, member->residual);
-       start++) {
+  for (int64_t start = 0; start < starts; start++) {
     if (!start && member->norm == 0)
       SKF_TRY(skf_set_zero(problem->engine, latent));
     else
       SKF_TRY(SKF_RUN(problem->engine, draw_normals, problem->options.seed ^ SKF_INNER_SEED, start,
                       latent));
     SKF_TRY(skf_marquardt(run, latent));
-    second = fmin(second, fmax(run->residual, member->residual));
-    if (run->residual >= member->residual) continue;
-    member->residual = run->residual;
-    evidence->exhausted = run->exhausted;
-    SKF_TRY(skf_copy(problem->ctx, latent, best));
+    double worse = fmax(run->residual, member->residual),
+           better = fmin(run->residual, member->residual);
+    bool tied = skf_fits_exactly(problem, member, worse) || worse <= (1 + agreement) * better;
+    bool rivals = false, improves = run->residual < member->residual;
+    if (tied) SKF_TRY(are_rivals(run, best, latent, &rivals));
+    if (tied || improves) {
+      evidence->unexplained = !tied;
+      evidence->ambiguous = tied && (evidence->ambiguous || rivals);
+    }
+    if (improves) {
+      member->residual = run->residual;
+      evidence->exhausted = run->exhausted;
+      SKF_TRY(skf_copy(problem->ctx, latent, best));
+    }
+    if (skf_fits_exactly(problem, member, better))
+      starts = skf_min(starts, start + 1 + (tied ? 0 : STARTS_FOR_A_RIVAL));
   }
-  evidence->unexplained = second > (1 + agreement) * member->residual;
   member->iterations = run->iterations;
   return SKF_OK;
 }

@@ -60,6 +60,12 @@ static inline skf_status skf_count_up(skf_context *ctx, int64_t count, int64_t *
   return SKF_OK;
 }
 
+/* For qsort, on doubles or on records that start with one. */
+static inline int skf_by_first_double(const void *first, const void *second) {
+  double a = *(const double *)first, b = *(const double *)second;
+  return (a > b) - (a < b);
+}
+
 /* ---- arguments.c */
 
 /* Checks the model, the options and the shapes, and completes them. */
@@ -93,6 +99,10 @@ skf_status skf_fail_on_overflow(const skf_recovery *self);
 
 /* The second of those, unless X can hold this column. Gives its largest real or imaginary part. */
 skf_status skf_check_range(const skf_recovery *self, skf_matrix x, double *largest);
+
+/* Whether `other`, which this spoils, is further from x than a fraction of x's largest part. */
+skf_status skf_tell_apart(const skf_recovery *self, skf_matrix x, skf_matrix other, double fraction,
+                          bool *different);
 
 /* `block` itself if it lies where a callback wants it, and otherwise scratch: a copy if `filled`.
  */

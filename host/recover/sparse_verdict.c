@@ -12,7 +12,7 @@ skf_status skf_open_support_judge(const skf_recovery *problem, bool searching, i
   *judge = (skf_support_judge){.problem = problem, .searching = searching};
   SKF_TRY(skf_scratch_doubles(problem->ctx, most_blocks + 1, &judge->decoys));
   for (int64_t blocks = 0; blocks <= most_blocks; blocks++) judge->decoys[blocks] = NAN;
-  if (problem->model.width == 1) SKF_TRY(skf_find_twins(problem, &judge->twins));
+  SKF_TRY(skf_find_twins(problem, &judge->twins));
   return skf_scratch_doubles(problem->ctx, most_blocks, &judge->energies);
 }
 
@@ -47,18 +47,13 @@ static bool gain_beats_chance(const skf_recovery *problem, int64_t others, int64
                           skf_block_freedom(problem, added), fraction);
 }
 
-static int compare_doubles(const void *first, const void *second) {
-  double a = *(const double *)first, b = *(const double *)second;
-  return (a > b) - (a < b);
-}
-
 /* A pursuit that misses entries fills their places with blocks that only fit the residual by
  * chance. If even the weakest blocks earn their places, the given sparsity has no room for more. */
 static bool every_block_counts(const skf_support_judge *self, const skf_pursued *result,
                                int64_t blocks) {
   const skf_recovery *problem = self->problem;
   double left = result->residual * result->residual, energy = 0;
-  qsort(self->energies, blocks, sizeof *self->energies, compare_doubles);
+  qsort(self->energies, blocks, sizeof *self->energies, skf_by_first_double);
   for (int64_t weakest = 1; weakest <= blocks; weakest++) {
     energy += self->energies[weakest - 1];
     /* The other columns could take over part of their work. */
@@ -112,7 +107,7 @@ skf_status skf_judge_support(const skf_support_judge *judge, const skf_pursued *
          exact_error = fmin(1e3 * tolerance, sqrt(tolerance));
   evidence.ambiguous = result->condition > generic_condition(problem, blocks) &&
                        result->condition * fraction > (exact ? exact_error : 1);
-  evidence.ambiguous |= judge->twins && skf_any_twin(judge->twins, rows.indices, rows.length);
+  evidence.ambiguous |= skf_any_twin(judge->twins, rows.indices, rows.length);
   evidence.exhausted = result->exhausted;
   if (blocks && !exact) {
     SKF_TRY(find_scarcity(judge, result, blocks, fraction, &evidence));

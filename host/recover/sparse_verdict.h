@@ -7,7 +7,7 @@
 typedef struct {
   const skf_recovery *problem;
   bool searching; /* the sparsity is chosen from the data */
-  bool *twins;    /* of each column; NULL for blocks, which one twin does not confuse */
+  bool *twins;    /* of each column */
   double *decoys; /* by the number of blocks; NaN until tried */
   /* The caller fills these for each member: the squared norm of each of its blocks, on unit
    * columns. */

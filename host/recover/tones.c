@@ -15,8 +15,9 @@ typedef struct {
   const skf_recovery *problem;
   skf_matrix points;
   double centre, half_width; /* of the caller's points */
-  double lowest;
-  int64_t grid; /* frequencies from `lowest` on */
+  double lowest, highest;
+  double period; /* frequencies so far apart agree at all points; infinite if none do */
+  int64_t grid;  /* frequencies from `lowest` on */
 } tone_search;
 
 static skf_status generate(const void *user, skf_matrix parameters, skf_matrix to) {
@@ -79,25 +80,26 @@ static skf_status add_tone(const tone_search *self, skf_parametric *run, skf_mat
   return skf_marquardt(run, parameters);
 }
 
-static int by_frequency(const void *first, const void *second) {
-  double a = *(const double *)first, b = *(const double *)second;
-  return (a > b) - (a < b);
+/* Whether the searched range holds another frequency that gives the same samples. */
+static bool has_alias(const tone_search *self, double frequency) {
+  return frequency + self->period < self->highest || frequency - self->period > self->lowest;
 }
 
 /* Tones that were not needed come last, with a frequency of NaN and no amplitude. */
 static skf_status report_tones(const tone_search *self, int64_t index, skf_matrix parameters,
-                               double unit) {
+                               double unit, bool *aliased) {
   const skf_recovery *problem = self->problem;
   int64_t found = parameters.rows / TONE_PARAMETERS, count = problem->model.sparsity;
   skf_matrix host, column;
   SKF_TRY(skf_clone(problem->ctx, SKF_HOST, parameters, &host));
   SKF_TRY(skf_scratch_matrix(problem->ctx, SKF_HOST, 2 * count, 1, SKF_COMPLEX128, &column));
-  qsort(host.data, found, TONE_PARAMETERS * sizeof(double), by_frequency);
+  qsort(host.data, found, TONE_PARAMETERS * sizeof(double), skf_by_first_double);
   for (int64_t at = 0; at < count; at++) {
     const double *tone = (const double *)host.data + TONE_PARAMETERS * skf_min(at, found);
     double frequency = at < found ? tone[0] / self->half_width : NAN;
     double complex amplitude =
         at < found ? unit * (tone[1] + I * tone[2]) * cexp(-I * frequency * self->centre) : 0;
+    *aliased |= at < found && has_alias(self, tone[0]);
     skf_set(column, at, 0, frequency);
     skf_set(column, count + at, 0, amplitude);
   }
@@ -128,9 +130,9 @@ static skf_status solve_member(void *solver, int64_t index, skf_matrix b, skf_ma
   member->iterations = run.iterations;
   SKF_TRY(generate(self, parameters, x));
   SKF_TRY(skf_scale_block(problem->engine, unit, x, x));
-  SKF_TRY(report_tones(self, index, parameters, unit));
 
   skf_evidence evidence = skf_first_evidence(problem, freedom_of(self, tones));
+  SKF_TRY(report_tones(self, index, parameters, unit, &evidence.ambiguous));
   evidence.exhausted = run.exhausted;
   SKF_TRY(skf_find_scarcity(problem, &problem->model, &evidence.scarce));
   if (skf_judge(problem, member, &evidence) == SKF_RECOVER_SETTLED) {
@@ -141,6 +143,18 @@ static skf_status solve_member(void *solver, int64_t index, skf_matrix b, skf_ma
   }
   member->stop = skf_judge(problem, member, &evidence);
   return SKF_OK;
+}
+
+/* Sorts the points, and sees whether they lie on a grid whose step is their least distance. */
+static double find_period(double *points, int64_t count) {
+  const double slack = 1e-6;
+  double step = INFINITY;
+  qsort(points, count, sizeof *points, skf_by_first_double);
+  for (int64_t at = 1; at < count; at++)
+    if (points[at] > points[at - 1]) step = fmin(step, points[at] - points[at - 1]);
+  for (int64_t at = 1; at < count; at++)
+    if (fabs(remainder(points[at] - points[at - 1], step)) > slack * step) return INFINITY;
+  return 2 * M_PI / step;
 }
 
 static skf_status read_points(tone_search *self) {
@@ -162,7 +176,9 @@ static skf_status read_points(tone_search *self) {
   self->half_width = high / 2 - low / 2;
   for (int64_t at = 0; at < host.rows; at++)
     points[at] = (points[at] - self->centre) / self->half_width;
-  return skf_copy(problem->ctx, host, self->points);
+  SKF_TRY(skf_copy(problem->ctx, host, self->points));
+  self->period = find_period(points, host.rows);
+  return SKF_OK;
 }
 
 skf_status skf_recover_tones(const skf_recovery *problem) {
@@ -185,5 +201,6 @@ skf_status skf_recover_tones(const skf_recovery *problem) {
         MOST_GRID);
   self.grid = (int64_t)grid;
   self.lowest = low * self.half_width;
+  self.highest = high * self.half_width;
   return skf_solve_members(problem, solve_member, &self);
 }

@@ -2,6 +2,7 @@
 #include "recover/twins.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "recover/fit.h"
 
@@ -11,11 +12,6 @@ typedef struct {
   double shares[PROBES]; /* of the sum of the squared products */
   int64_t column;
 } signature;
-
-static int by_first_share(const void *first, const void *second) {
-  double a = ((const signature *)first)->shares[0], b = ((const signature *)second)->shares[0];
-  return (a > b) - (a < b);
-}
 
 static skf_status measure_products(const skf_recovery *self, signature *signatures) {
   const skf_map *map = self->map;
@@ -33,6 +29,11 @@ static skf_status measure_products(const skf_recovery *self, signature *signatur
   return SKF_OK;
 }
 
+static void keep_whole_blocks(bool *twins, int64_t cols, int64_t width) {
+  for (bool *block = twins; width > 1 && block < twins + cols; block += width)
+    if (memchr(block, false, width)) memset(block, false, width);
+}
+
 skf_status skf_find_twins(const skf_recovery *self, bool **twins) {
   const double window = 1e-10;
   int64_t cols = self->map->cols, count = 0;
@@ -47,7 +48,7 @@ skf_status skf_find_twins(const skf_recovery *self, bool **twins) {
     if (isnormal(sum)) /* a zero column has none */
       sorted[count++] = (signature){{squares[0] / sum, squares[1] / sum}, col};
   }
-  qsort(sorted, count, sizeof *sorted, by_first_share);
+  qsort(sorted, count, sizeof *sorted, skf_by_first_double);
   for (const signature *one = sorted, *end = sorted + count; one < end; one++)
     for (const signature *other = one + 1;
          other < end && other->shares[0] - one->shares[0] <= window; other++) {
@@ -55,6 +56,7 @@ skf_status skf_find_twins(const skf_recovery *self, bool **twins) {
       (*twins)[one->column] = (*twins)[other->column] = true;
       break;
     }
+  keep_whole_blocks(*twins, cols, self->model.width);
   skf_scratch_rewind(self->ctx, mark);
   return SKF_OK;
 }

@@ -20,14 +20,9 @@ static skf_status differs(const pieces *self, const skf_fits *fits, int64_t piec
                           skf_matrix x, bool *different) {
   const skf_recovery *problem = self->problem;
   skf_matrix other;
-  double size, gap;
   SKF_TRY(skf_new_block(problem->engine, x.rows, 1, x.dtype, &other));
   SKF_TRY(write_fit(self, fits, piece, scale, other));
-  SKF_TRY(skf_add_scaled(problem->engine, 1, other, -1, x, other));
-  SKF_TRY(skf_check_range(problem, x, &size));
-  SKF_TRY(skf_check_range(problem, other, &gap));
-  *different = gap > sqrt(problem->options.tolerance) * size;
-  return SKF_OK;
+  return skf_tell_apart(problem, x, other, sqrt(problem->options.tolerance), different);
 }
 
 static skf_status solve_member(void *solver, int64_t index, skf_matrix b, skf_matrix x) {

@@ -114,6 +114,8 @@ def test_structured_models_by_keyword(random):
     found = sketchfit.recover(None, 2 * np.sin(9 * points), "tones:2:-20:20", points=points)
     assert error(found.frequencies, np.array([-9, 9])) < 1e-9
     assert error(found.amplitudes, np.array([1j, -1j])) < 1e-9
+    found = sketchfit.recover(points, np.exp(9j * points), "tones:1:-20:20")
+    assert error(found.frequencies, np.array([9])) < 1e-9
 
 
 def test_networks(random):

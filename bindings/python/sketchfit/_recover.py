@@ -159,7 +159,7 @@ def recover(
         "lowrank": `shape` and `rank`.
         "union", "subspace": `vectors`, the bases of `pieces` subspaces side by side.
         "tones": `sparsity` terms c exp(i f t) at `points` t, with f in the range `frequencies`.
-            `a` may be None, for the samples themselves.
+            For the samples themselves, `a` is None, or the points in place of `points`.
         "network": The outputs of a `Network`, from several random `starts`.
         "projection": `project` maps a NumPy vector to a nearest member. `dimension` and `pieces`
             are optional, and as in `plan`.
@@ -173,6 +173,8 @@ def recover(
     given = {key: value for key, value in zip(names, values, strict=True) if value is not None}
     name = _read_model(model, given)
     searched: Any = given.pop("frequencies", ()) if name == "tones" else (0, 0)
+    if name == "tones" and points is None and getattr(a, "ndim", 0) == 1:
+        a, points = None, a
     if name == "tones" and (points is None or len(searched) != 2):
         raise ValueError("tones need `points`, and `frequencies` as the lowest and the highest")
     if name == "tones" and a is None:

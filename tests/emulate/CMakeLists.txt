@@ -46,7 +46,7 @@ foreach(suite algebra rows device upload pass pass_shapes batched_device draw sk
         basis sparse_kernel vectors transforms)
   add_emulated_run(${suite} reversed "emulated;kernels" SKETCHFIT_EMULATE_REVERSED=1)
 endforeach()
-foreach(suite pass batched_device sketch)
+foreach(suite pass batched_device sketch basis)
   add_emulated_run(${suite} sm75 emulated SKETCHFIT_EMULATE_CAPABILITY=75
                    SKETCHFIT_EMULATE_PROCESSORS=3)
 endforeach()

@@ -14,7 +14,7 @@ static sigset_t usual_mask;
 
 /* Any thread may get the signal. Only the main one knows that it is not making a file just now. */
 static void end_program(int number) {
-  if (!pthread_equal(pthread_self(), main_thread)) {
+  if (pthread_self() != main_thread) {
     pthread_kill(main_thread, number);
     return;
   }

@@ -164,7 +164,7 @@ static void solve_wide(request asked, const extended *stack, int64_t rows, int64
     adjoint[n + i + i * length] = sqrtl(asked.options.ridge);
   }
   /* Its column changes nothing once it is free, but may be all that keeps the rows independent. */
-  long double unit = INFINITY;
+  long double unit = 1;
   for (int64_t i = 0; i < rows && is_free; i++)
     unit = fminl(unit, length_of(adjoint + i * length, length) / creall(stack[i]));
   for (int64_t i = 0; i < rows && is_free; i++) adjoint[i * length] = unit * stack[i];

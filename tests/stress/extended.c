@@ -1,4 +1,6 @@
 /* Eleven more bits than double, and a range that needs no scaling. */
+#include <float.h>
+
 #include "stress/problems.h"
 
 static void *room(int64_t count) { return zero_matrix(2 * count + 2, 1, SKF_COMPLEX128).data; }
@@ -170,6 +172,7 @@ static void solve_wide(request asked, const extended *stack, int64_t rows, int64
   for (int64_t i = 0; i < rows && is_free; i++) adjoint[i * length] = unit * stack[i];
   factors qr = factor(adjoint, length, rows, true);
   found->condition = condition_of(&qr);
+  if (is_free) found->doubt = LDBL_EPSILON * found->condition; /* pivoting does not help here */
   whiten(&qr, stack, lead);
   for (int64_t target = 0; target < targets; target++) {
     whiten(&qr, stack + (n + target) * ld, z);

@@ -26,6 +26,7 @@ typedef struct {
   long double *lengths;  /* of the weighted columns, with the ridge's rows */
   long double *sizes;    /* of the weighted targets */
   long double condition; /* with unit columns (rows, if wide); from above, within a factor of n */
+  long double doubt;     /* the error in x, where that need not be far below any solver's */
 } reference;
 
 /* By Householder QR, leaving out one column of A, or none for -1. */

@@ -209,6 +209,7 @@ static void judge(int solver, problem given, const outcome *found, tally *counts
         (double)(norms.x > 0 ? norms.error / norms.x : scaled.error / best.sizes[target]);
     telling &= estimate < 1e-3;
     if (estimate >= 1) continue; /* it promises no digit */
+    error -= (double)best.doubt;
     if (CHECK_AT_MOST(error, estimate)) counts->worst = fmax(counts->worst, error / estimate);
     if (got->status == SKF_OK) check_residual(&given, found, &best, target);
   }

@@ -1,6 +1,7 @@
 /* Inputs on which other solvers have failed their users, with answers in closed form. */
 #include <stdlib.h>
 
+#include "support/batches.h"
 #include "support/reference.h"
 #include "support/solving.h"
 
@@ -80,6 +81,35 @@ TEST(a_sum_of_large_and_small_columns_gets_the_shortest_solution) {
                               : solve_as_member((request){.a = a, .b = b});
     CHECK_STATUS(got.status, SKF_RANK_DEFICIENT);
     check_values(got.x, 3, (double[]){-1, 1, 2}, 1e-8);
+  }
+}
+
+/* Columns 0 and 1 are nearly parallel, and column 4 is column 2 plus a little of column 3. */
+TEST(ill_conditioning_elsewhere_hides_no_dependency) {
+  for (int trial = 0; trial < 2 * (ROUTES + 1); trial++) {
+    describe_case("trial %d", trial);
+    bool single = trial % 2;
+    skf_matrix a = new_matrix(200, 6, single ? SKF_FLOAT32 : SKF_FLOAT64);
+    skf_matrix b = random_matrix(a.rows, 1, a.dtype);
+    for (int64_t i = 0; i < a.rows; i++) {
+      for (int64_t j = 0; j < a.cols; j++) skf_set(a, i, j, (double)random_integer(-64, 64));
+      skf_set(a, i, 1, skf_get(a, i, 0) + (single ? 0x1p-13 : 0x1p-40) * skf_get(a, i, 1));
+      skf_set(a, i, 4, skf_get(a, i, 2) + 0x1p-11 * skf_get(a, i, 3));
+    }
+    skf_matrix errors;
+    if (trial / 2 < ROUTES) {
+      request asked = {a, b, .statistics = true};
+      take_route(trial / 2, &asked);
+      answer got = solve_request(asked);
+      CHECK(got.report.rank == 5 && got.report.minimum_norm);
+      errors = got.standard_errors;
+    } else {
+      member_problem member = {.a = a, .b = b};
+      errors =
+          solve_members((batch_request){.members = &member, .count = 1}).members->standard_errors;
+    }
+    for (int64_t j = 0; j < a.cols; j++)
+      CHECK(!isnan(creal(skf_get(errors, j, 0))) == (j < 2 || j == 5));
   }
 }
 

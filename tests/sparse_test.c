@@ -54,8 +54,7 @@ TEST(families_reach_qr_accuracy_in_two_reads) {
 /* Tall, square and wide; with dependent and empty columns and rows, and with every option. */
 TEST(every_form_matches_the_dense_solver) {
   const int64_t shapes[][2] = {{400, 40}, {30, 30}, {20, 150}, {3, 1}};
-  int trials = trial_count(320, 24), disagreements = 0;
-  for (int trial = 0; trial < trials; trial++) {
+  for (int trial = 0; trial < trial_count(320, 24); trial++) {
     describe_case("trial %d", trial);
     const int64_t *shape = shapes[trial % 4];
     skf_dtype dtype = random_integer(0, 1) ? SKF_FLOAT64 : random_integer(0, 3);
@@ -81,11 +80,9 @@ TEST(every_form_matches_the_dense_solver) {
     if (!CHECK_STATUS(got.status, dense.status)) continue;
     CHECK(got.report.rank == dense.report.rank);
     CHECK(got.report.residual_df == dense.report.residual_df);
-    /* At the edge of what the fit allows, rounding decides which solver gives up the shortest x. */
-    disagreements += got.report.minimum_norm != dense.report.minimum_norm;
+    CHECK(got.report.minimum_norm && dense.report.minimum_norm);
     double allowed = 32 * (got.report.error_estimate + dense.report.error_estimate);
-    if (got.report.minimum_norm == dense.report.minimum_norm)
-      CHECK_AT_MOST(relative_error(got.x, dense.x), allowed);
+    CHECK_AT_MOST(relative_error(got.x, dense.x), allowed);
     CHECK_AT_MOST(fabs(got.report.residual_norm - dense.report.residual_norm),
                   fmax(allowed, 1e-8) * frobenius_norm(asked.b));
     for (int64_t j = 0; j < got.x.rows && asked.statistics; j++) {
@@ -96,7 +93,6 @@ TEST(every_form_matches_the_dense_solver) {
     }
     free_matrices();
   }
-  CHECK(disagreements <= 1 + trials / 500);
 }
 
 TEST(wide_families_match_the_dense_solver) {

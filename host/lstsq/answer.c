@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "common/determined.h"
 #include "lstsq/algebra.h"
 #include "lstsq/underdetermined.h"
 
@@ -88,10 +89,10 @@ static skf_status free_intercept(const skf_solution *solution, double **units) {
   return SKF_OK;
 }
 
-/* x minimises |y|. Each column is replaced by the one that minimises the user's |x|, unless that
- * moves the fit, as it can when the spectrum has no gap. */
-static skf_status minimise_norm(const skf_solution *solution, const skf_null_space *space,
-                                skf_dtype dtype, skf_matrix x, bool *minimal) {
+/* x minimises |y|. Each column that is not yet `shortest` is replaced by the one that minimises the
+ * user's |x|, unless that moves the fit. */
+static skf_status try_shortening(const skf_solution *solution, const skf_null_space *space,
+                                 skf_dtype dtype, skf_matrix x, bool *shortest) {
   const skf_factor *factor = &solution->factor;
   skf_context *ctx = factor->engine->ctx;
   skf_engine *cpu = &ctx->cpu;
@@ -115,16 +116,34 @@ static skf_status minimise_norm(const skf_solution *solution, const skf_null_spa
   for (int64_t j = 0; j < x.cols; j++) {
     double allowed =
         factor->norm * skf_allowed_shift(dtype, lengths[j], skf_column_length(best, j));
-    if (!space->usable || !(changes[j] <= allowed)) {
-      *minimal = false;
-      continue;
-    }
+    if (shortest[j] || !space->usable || !(changes[j] <= allowed)) continue;
+    shortest[j] = true;
     SKF_TRY(
         skf_divide(cpu, factor->lengths, skf_col_range(best, j, 1), NULL, skf_col_range(x, j, 1)));
     /* Cutting the rank changes A by up to its limit, and the move changes the fit. */
     double cut = skf_rank_tolerance(dtype) * factor->norm;
     solution->errors[j] += factor->inverse_norm * (cut + skf_relative(changes[j], lengths[j]));
   }
+  return SKF_OK;
+}
+
+/* A null vector's true entries can be as small as its noise, and then only the uncleaned vector
+ * keeps the fit. If the spectrum has no gap, neither may. *space is the last one tried. */
+static skf_status minimise_norm(const skf_solution *solution, const double *units, skf_dtype dtype,
+                                skf_matrix x, skf_null_space *space, bool *minimal) {
+  skf_context *ctx = solution->factor.engine->ctx;
+  const double noises[] = {skf_null_noise(&solution->factor, dtype), 0};
+  bool *shortest, all = false;
+  SKF_TRY(skf_scratch(ctx, SKF_HOST, x.cols * sizeof *shortest, (void **)&shortest));
+  memset(shortest, 0, x.cols * sizeof *shortest);
+  skf_mark mark = skf_scratch_mark(ctx);
+  for (int i = 0; i < 2 && !all; i++) {
+    skf_scratch_rewind(ctx, mark);
+    SKF_TRY(skf_open_null_space(&solution->factor, units, noises[i], space));
+    SKF_TRY(try_shortening(solution, space, dtype, x, shortest));
+    all = !memchr(shortest, false, x.cols);
+  }
+  *minimal &= all;
   return SKF_OK;
 }
 
@@ -142,8 +161,7 @@ static skf_status settle_solution(const skf_problem *problem, const skf_solution
   if (factor->nullity) {
     double *norm_units = units;
     if (problem->ridge > 0 && problem->rows.lead) SKF_TRY(free_intercept(solution, &norm_units));
-    SKF_TRY(skf_open_null_space(factor, norm_units, dtype, &space));
-    SKF_TRY(minimise_norm(solution, &space, dtype, x, minimal));
+    SKF_TRY(minimise_norm(solution, norm_units, dtype, x, &space, minimal));
   }
   if (!underdetermined) return SKF_OK;
   SKF_TRY(skf_scratch_doubles(factor->engine->ctx, x.cols, errors));
@@ -208,12 +226,11 @@ static skf_status unit_deviations(const skf_factor *factor, skf_dtype dtype, dou
   }
   SKF_TRY(skf_on_host(engine->ctx, factor->pseudo_inverse, &inverse));
   SKF_TRY(skf_on_host(engine->ctx, factor->null, &null));
-  /* Reflections can leave a few times the usual noise; single-precision data dwarfs their errors.
-   */
-  double margin = skf_is_single(dtype) ? 1 : 8;
-  double noise = margin * skf_null_noise(factor, dtype) * sqrt((double)factor->nullity);
-  for (int64_t i = 0; i < inverse.rows; i++)
-    deviations[i] = row_norm(null, i) <= noise ? row_norm(inverse, i) : NAN;
+  for (int64_t i = 0; i < inverse.rows; i++) {
+    deviations[i] = row_norm(inverse, i);
+    if (!skf_is_determined(dtype, factor->norm, deviations[i], row_norm(null, i)))
+      deviations[i] = NAN;
+  }
   return SKF_OK;
 }
 

@@ -66,14 +66,14 @@ void skf_centre_units(int64_t count, const int *exponents, double *units) {
     units[i] = ldexp(units[i], exponents[i] - (int)(low + high) / 2);
 }
 
-skf_status skf_open_null_space(const skf_factor *factor, const double *units, skf_dtype dtype,
+skf_status skf_open_null_space(const skf_factor *factor, const double *units, double noise,
                                skf_null_space *space) {
   skf_context *ctx = space->ctx = factor->engine->ctx;
   space->units = units;
   int64_t n = factor->null.rows, nullity = factor->nullity;
   SKF_TRY(skf_clone(ctx, SKF_HOST, factor->null, &space->basis));
   SKF_TRY(skf_scratch(ctx, SKF_HOST, nullity * sizeof(int64_t), (void **)&space->pivots));
-  SKF_TRY(skf_work_matrix(&ctx->cpu, nullity, nullity, dtype, &space->cholesky));
+  SKF_TRY(skf_work_matrix(&ctx->cpu, nullity, nullity, factor->null.dtype, &space->cholesky));
   skf_mark mark = skf_scratch_mark(ctx);
   skf_matrix promoted;
   SKF_TRY(skf_work_matrix(&ctx->cpu, n, nullity, SKF_COMPLEX128, &promoted));
@@ -82,7 +82,6 @@ skf_status skf_open_null_space(const skf_factor *factor, const double *units, sk
   /* First any stable echelon form, in which noise shows; then the one whose dependent columns are
    * the smallest, as those take the smallest share of the shortest solution's fit. */
   basis null = {promoted.data, n, nullity};
-  double noise = skf_null_noise(factor, dtype);
   eliminate(null, NULL, 0, space->pivots);
   for (int64_t j = 0; j < nullity; j++) drop_noise(null.entries + j * n, n, noise);
   eliminate(null, units, noise, space->pivots);

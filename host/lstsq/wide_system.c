@@ -145,7 +145,8 @@ static skf_status find_conflict(skf_context *ctx, skf_dtype dtype, skf_wide_syst
   skf_centre_units(m, exponents, units);
   skf_null_space space;
   skf_matrix reached;
-  SKF_TRY(skf_open_null_space(&system->factor, units, dtype, &space));
+  SKF_TRY(
+      skf_open_null_space(&system->factor, units, skf_null_noise(&system->factor, dtype), &space));
   SKF_TRY(skf_scratch_like(ctx, SKF_HOST, system->b, &reached));
   SKF_TRY(SKF_RUN(&ctx->cpu, rescale, units, system->b, NULL, NULL, reached));
   SKF_TRY(skf_shorten(&space, reached));

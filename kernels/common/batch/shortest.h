@@ -8,6 +8,7 @@
 #define SKF_BATCH_SHORTEST_H
 
 #include "common/batch/rank.h"
+#include "common/determined.h"
 
 /* The column of A that a variable of the tableau stands for: the basic ones come first. */
 SKF_TEAM_INLINE int careful_column(const skf_careful *work, int variable) {
@@ -190,9 +191,15 @@ SKF_TEAM_INLINE bool careful_still_fits(const skf_careful *work) {
 
 /* A coefficient that takes part in a dependency has no variance. */
 SKF_TEAM_INLINE void careful_mark_undetermined(const skf_careful *work, skf_panel tableau) {
-  SKF_FOR_LANE (work, i, 0, work->rank)
-    for (int j = 0; j < work->n - work->rank; j++)
-      if (careful_size(work, skf_careful_at(work, tableau, i, j)) > 0) work->variances[i] = NAN;
+  for (int j = 0; j < work->n - work->rank; j++) {
+    double length =
+        sqrt(1 + careful_squares(work, skf_careful_at(work, tableau, 0, j), work->rank));
+    SKF_FOR_LANE (work, i, 0, work->rank) {
+      double share = careful_size(work, skf_careful_at(work, tableau, i, j)) / length;
+      if (!skf_is_determined(work->job->a.dtype, work->largest, sqrt(work->variances[i]), share))
+        work->variances[i] = NAN;
+    }
+  }
   SKF_TEAM_SYNC();
 }
 
@@ -217,8 +224,8 @@ SKF_TEAM_INLINE bool careful_shortest(const skf_careful *work) {
     bool users = attempt < 2;
     careful_set_units(work, users);
     skf_panel tableau = careful_tableau(work);
-    careful_clean(work, tableau, noise);
     if (attempt == 0) careful_mark_undetermined(work, tableau);
+    careful_clean(work, tableau, noise);
     careful_minimise(work, tableau, noise);
     if (!users || careful_still_fits(work)) return users;
     noise = 0;

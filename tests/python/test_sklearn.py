@@ -28,6 +28,25 @@ def test_agrees_with_scikit_learn(targets, ridge):
     assert_close(ours.predict(a), theirs.predict(a).reshape(b.shape))
 
 
+@pytest.mark.parametrize("targets", [(), (2,)])
+@pytest.mark.parametrize("kind", ["dummies", "constant", "wide"])
+def test_dependent_columns_leave_the_intercept_free(kind, targets):
+    a, _, w = random_problem(30, 4)
+    more = {
+        "dummies": np.eye(3)[np.arange(30) % 3],
+        "constant": np.full(30, 8),
+        "wide": random_array((30, 60)),
+    }
+    a, b = np.c_[a, more[kind]], 100 + random_array((30, *targets))
+    mean_a, mean_b = np.average(a, 0, w), np.average(b, 0, w)
+    roots = np.diag(np.sqrt(w))
+    slopes = np.linalg.lstsq(roots @ (a - mean_a), roots @ (b - mean_b), rcond=1e-10)[0]
+    for form in np.asarray, pytest.importorskip("scipy.sparse").csr_matrix:
+        ours = sketchfit.SketchfitRegressor().fit(form(a), b, w)
+        np.testing.assert_allclose(ours.coef_, slopes.T, rtol=0, atol=1e-11)
+        np.testing.assert_allclose(ours.intercept_, mean_b - mean_a @ slopes, rtol=1e-12)
+
+
 def test_failed_target_raises():
     a, b = np.full((4, 1), 1e-300), np.full((4, 2), [1, 1e300])
     with pytest.raises(sketchfit.Error, match="member 1"):

@@ -55,14 +55,18 @@ class SketchfitRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # ty
         )
         options = {name: getattr(self, name) for name in SketchfitRegressor._get_param_names()}
         options["intercept"] = options.pop("fit_intercept")
-        fit = lstsq(X, y.astype(X.dtype, copy=False), _weights(sample_weight, X), **options)
+        weights = _weights(sample_weight, X)
+        fit = lstsq(X, y.astype(X.dtype, copy=False), weights, **options)
         if fit.members_failed:
             failure = next(code for code in fit.status if code > lib.SKF_RANK_DEFICIENT)
             raise exception(failure, fit.message, fit)
         self.result_ = fit
         self.rank_ = int(np.max(fit.rank))
-        self.coef_ = (fit.x[1:] if self.fit_intercept else fit.x).T
-        self.intercept_ = fit.x[0] if self.fit_intercept else 0.0
+        x = fit.x
+        if self.fit_intercept and not self.ridge and 0 < self.rank_ < len(x):
+            x = _free_intercept(x, X, weights, self.device)
+        self.coef_ = (x[1:] if self.fit_intercept else x).T
+        self.intercept_ = x[0] if self.fit_intercept else 0.0
         return self
 
     def predict(self, X: Any) -> Any:
@@ -74,6 +78,21 @@ class SketchfitRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # ty
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def _free_intercept(x: Any, X: Any, weights: Any, device: str) -> Any:
+    """From the shortest solution to scikit-learn's, whose length leaves the intercept out.
+
+    They differ by a multiple of the null vector between two ways to fit a constant: the intercept
+    alone, and the shortest.
+    """
+    unit = lstsq(X, np.ones(X.shape[0], X.dtype), weights, intercept=True, device=device).x
+    if abs(unit[0]) < np.finfo(unit.dtype).tiny:  # a huge constant column took its place
+        return x
+    intercept = x[0] / unit[0]
+    freed = x - np.multiply.outer(unit, intercept)
+    freed[0] = intercept
+    return freed
 
 
 def _weights(given: Any, X: Any) -> Any:

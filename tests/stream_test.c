@@ -136,6 +136,25 @@ TEST(a_long_stream_of_dummies_keeps_its_dependency) {
   skf_accumulator_destroy(accumulator);
 }
 
+/* From 48 columns the CPU's merges skip the triangles' zeros, and above 300 take wider panels. */
+TEST(large_triangles_merge_as_small_ones_do) {
+  shrink_stream_blocks();
+  for (int trial = 0; trial < (backend == TEST_CPU ? 9 : 1); trial++) {
+    describe_case("trial %d", trial);
+    int64_t cols = trial < 8 ? random_integer(48, 70) : 303, rows = (trial < 8 ? 30 : 9) * cols;
+    skf_dtype dtype = trial % 4;
+    request asked = {.a = random_matrix(rows, cols, dtype),
+                     random_matrix(rows, trial % 3 ? 1 : 50, dtype),
+                     .options.ridge = trial % 5 == 1};
+    scale_row(skf_transposed(asked.a), 7, trial & 4 ? 0 : 0x1p40);
+    skf_accumulator *accumulator = accumulator_for(asked);
+    add_ragged(accumulator, asked, 0, rows, 5 * cols);
+    check_like_lstsq(solve_accumulator(accumulator, asked), asked);
+    skf_accumulator_destroy(accumulator);
+    free_matrices();
+  }
+}
+
 TEST(wide_factors_stay_on_the_device) {
   shrink_stream_blocks();
   test_engine();

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "common/stacked.h"
+
 skf_engine *skf_algebra_engine(skf_engine *rows_engine, int64_t n) {
   return n >= rows_engine->traits.algebra_columns ? rows_engine : &rows_engine->ctx->cpu;
 }
@@ -117,4 +119,9 @@ skf_status skf_estimate_norm(skf_engine *engine, skf_matrix m, double *norm) {
 
 skf_status skf_estimate_inverse_norm(skf_engine *engine, skf_matrix r, double *norm) {
   return power_steps(engine, r, true, norm);
+}
+
+skf_status skf_reflect_stacked(skf_engine *engine, skf_matrix stack) {
+  if (engine != &engine->ctx->cpu) return SKF_RUN(engine, householder, stack, stack.rows / 2);
+  return skf_cpu_reflect_stacked(engine->state, stack);
 }

@@ -50,4 +50,7 @@ skf_status skf_set_irregular(skf_engine *engine, skf_matrix column);
 skf_status skf_estimate_norm(skf_engine *engine, skf_matrix m, double *norm);
 skf_status skf_estimate_inverse_norm(skf_engine *engine, skf_matrix r, double *norm);
 
+/* `householder` for two upper trapezoids of one shape, the second below the first. */
+skf_status skf_reflect_stacked(skf_engine *engine, skf_matrix stack);
+
 #endif

@@ -29,7 +29,7 @@ skf_status skf_aim_guide(skf_engine *algebra, const skf_triangle *seen, skf_guid
   int64_t n = seen->top.rows, width = seen->top.cols;
   skf_matrix stack;
   double *diagonal;
-  SKF_TRY(skf_work_matrix(algebra, n + width, width, seen->top.dtype, &stack));
+  SKF_TRY(skf_work_matrix(algebra, 2 * width, width, seen->top.dtype, &stack));
   SKF_TRY(skf_scratch_doubles(ctx, width, &diagonal));
   SKF_TRY(skf_copy(ctx, seen->top, skf_row_range(stack, 0, n)));
   SKF_TRY(SKF_RUN(algebra, column_norms, skf_row_range(stack, 0, n), diagonal));
@@ -42,8 +42,9 @@ skf_status skf_aim_guide(skf_engine *algebra, const skf_triangle *seen, skf_guid
     guide->maxima[j] = seen->maxima[j];
   }
   if (in_range) {
-    SKF_TRY(skf_set_diagonal(algebra, diagonal, skf_row_range(stack, n, width)));
-    SKF_TRY(SKF_RUN(algebra, householder, stack, width));
+    SKF_TRY(skf_set_zero(algebra, skf_row_range(stack, n, width - n)));
+    SKF_TRY(skf_set_diagonal(algebra, diagonal, skf_row_range(stack, width, width)));
+    SKF_TRY(skf_reflect_stacked(algebra, stack));
     SKF_TRY(skf_copy(ctx, skf_row_range(stack, 0, width), guide->p));
     SKF_TRY(measure_condition(algebra, skf_part(stack, 0, 0, n, n), &guide->condition));
   }

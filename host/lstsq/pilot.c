@@ -35,7 +35,7 @@ static skf_status damped_solve(skf_engine *engine, skf_matrix top, double dampin
     SKF_TRY(skf_work_matrix(engine, 2 * n, top.cols, top.dtype, &stack));
     SKF_TRY(SKF_RUN(engine, copy, top, skf_row_range(stack, 0, n)));
     SKF_TRY(skf_set_identity(engine, damping, skf_row_range(stack, n, n)));
-    SKF_TRY(SKF_RUN(engine, householder, stack, n));
+    SKF_TRY(skf_reflect_stacked(engine, stack));
     top = skf_row_range(stack, 0, n);
   }
   SKF_TRY(SKF_RUN(engine, copy, skf_col_range(top, n, y.cols), y));

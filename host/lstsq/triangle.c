@@ -71,7 +71,7 @@ skf_status skf_merge_triangle(skf_engine *engine, const skf_triangle *from, skf_
   SKF_TRY(skf_rescale_triangle(engine, from, scale, skf_row_range(stack, 0, n), residuals));
   SKF_TRY(
       skf_rescale_triangle(engine, into, scale, skf_row_range(stack, n, n), residuals + targets));
-  SKF_TRY(SKF_RUN(engine, householder, stack, n));
+  SKF_TRY(skf_reflect_stacked(engine, stack));
   SKF_TRY(skf_take_triangle(engine, stack, into));
   for (int64_t j = 0; j < width; j++) into->maxima[j] = fmax(from->maxima[j], into->maxima[j]);
   for (int64_t j = 0; j < targets; j++)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/blas_threads.h"
+#include "common/stacked.h"
 #include "cpu/state.h"
 
 /* Narrow panels keep a matrix that fits the cache in BLAS's single-threaded routines for small
@@ -77,5 +78,42 @@ skf_status skf_cpu_householder(skf_device_state *state, skf_matrix m, int64_t co
   for (int64_t col = 0; col < (tiny ? m.cols : columns); col++)
     clear_below(m, col, col < columns ? columns : m.rows);
   skf_cpu_rewind(state, mark);
+  return SKF_OK;
+}
+
+/* Deals the rows of the upper and the lower half alternately. */
+static skf_status interleave_halves(skf_device_state *state, skf_matrix m) {
+  int64_t n = m.rows / 2, parts = skf_parts(m.dtype);
+  double *old;
+  SKF_TRY(skf_cpu_scratch(state, m.rows * parts * sizeof *old, &old));
+  for (int64_t col = 0; col < m.cols; col++) {
+    double *column = skf_cpu_column(m, col);
+    memcpy(old, column, m.rows * parts * sizeof *old);
+    for (int64_t part = 0; part < parts; part++)
+      for (int64_t i = 0; i < n; i++) {
+        column[2 * i * parts + part] = old[i * parts + part];
+        column[(2 * i + 1) * parts + part] = old[(n + i) * parts + part];
+      }
+  }
+  return SKF_OK;
+}
+
+/* Interleaved, column j is zero from row 2 j + 2. LAPACK's tpqrt has the same flops, but OpenBLAS
+ * starts its threads for each column there. */
+skf_status skf_cpu_reflect_stacked(skf_device_state *cpu, skf_matrix m) {
+  const int64_t fewest_columns = 48;
+  int64_t n = m.rows / 2, step = n <= 300 && !skf_is_complex(m.dtype) ? 4 : 32;
+  if (n < fewest_columns) return skf_cpu_householder(cpu, m, n);
+  SKF_SECURE_BLAS_THREADS;
+  SKF_TRY(skf_cpu_fits_blas(cpu, m));
+  skf_mark mark = skf_cpu_mark(cpu);
+  SKF_TRY(interleave_halves(cpu, m));
+  for (int64_t first = 0; first < n; first += step) {
+    int64_t count = skf_min(step, n - first);
+    skf_matrix stair = skf_part(m, first, first, first + 2 * count, m.cols - first);
+    SKF_TRY(reflect_in_panels(cpu, stair, count));
+    skf_cpu_rewind(cpu, mark);
+  }
+  for (int64_t col = 0; col < n; col++) clear_below(m, col, n);
   return SKF_OK;
 }

@@ -63,20 +63,22 @@ void check_like_lstsq(answer got, request asked) {
   CHECK(ours->rows == theirs->rows && ours->cols == theirs->cols && ours->rank == theirs->rank);
   CHECK(ours->residual_df == theirs->residual_df && ours->minimum_norm == theirs->minimum_norm);
   CHECK(ours->reads == 1 && ours->method == theirs->method);
-  /* Estimates are relative to x, so they can be compared only while x has some digits. */
-  if (theirs->error_estimate < 0.01)
-    CHECK_AT_MOST(ours->error_estimate, 100 * theirs->error_estimate);
 
-  double epsilon = skf_epsilon(asked.a.dtype), difference = 0, length = 0, size = 0;
+  double epsilon = skf_epsilon(asked.a.dtype), difference = 0, length = 0, our_length = 0, size = 0;
   for (int64_t i = 0; i < got.x.rows; i++) {
     double unit = weighted_length(asked, asked.a, i - (asked.options.intercept != 0));
     unit = hypot(unit, sqrt(asked.options.ridge));
     for (int64_t j = 0; j < got.x.cols; j++) {
       difference = hypot(difference, unit * cabs(skf_get(got.x, i, j) - skf_get(whole.x, i, j)));
       length = hypot(length, unit * cabs(skf_get(whole.x, i, j)));
+      our_length = hypot(our_length, unit * cabs(skf_get(got.x, i, j)));
     }
   }
-  CHECK_AT_MOST(difference, 2 * (ours->error_estimate + theirs->error_estimate) * length);
+  /* Each estimate is relative to its own x. */
+  double our_bound = ours->error_estimate * our_length,
+         their_bound = theirs->error_estimate * length;
+  CHECK_AT_MOST(our_bound, 20 * their_bound);
+  CHECK_AT_MOST(difference, 2 * (our_bound + their_bound));
   for (int64_t j = 0; j < asked.b.cols; j++) size += weighted_length(asked, asked.b, j) + length;
   double slack = 32 * epsilon * size + 1e-8 * theirs->residual_norm;
   CHECK_AT_MOST(fabs(ours->residual_norm - theirs->residual_norm), slack);

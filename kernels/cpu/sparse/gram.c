@@ -166,14 +166,32 @@ static __attribute__((noinline)) void add_short_row(skf_cell *const *lines, cons
   }
 }
 
+/* Cells beyond the cache are each a miss, which asking some rows early lets overlap. */
+SKF_SPECIALISED void prefetch_cells(const skf_csr *a, int64_t row, int64_t lead,
+                                    skf_cell *const *lines) {
+  int64_t first = skf_row_start(a, row), end = skf_row_start(a, row + 1);
+  if (end - first > LONGEST_UNROLLED) return;
+  for (; first < end; first++) {
+    const skf_cell *line = lines[lead + skf_entry_column(a, first)] + lead;
+    for (int64_t second = first + 1; second < end; second++) {
+      const skf_cell *cell = line + skf_entry_column(a, second);
+      __builtin_prefetch(cell);
+      __builtin_prefetch(&cell->coarse);
+    }
+  }
+}
+
 SKF_SPECIALISED void sum_rows(skf_csr a, const gram_job *job, int64_t copy, const cell_share *share,
                               fixed_term *restrict terms) {
   const skf_rows dense = job->rows->dense;
   const int64_t ahead = 128; /* entries to prefetch: the scattered cells distract the hardware */
   bool all_pairs = !share->mask && dense.b.cols * skf_parts(a.dtype) <= 1;
+  const int64_t rows_ahead = 6, cached_cells = 1 << 18;
+  bool distant = all_pairs && job->pitch > cached_cells;
   int64_t end = skf_stretch_start(&job->rows->a, copy + 1, job->copies);
   for (int64_t i = skf_stretch_start(&job->rows->a, copy, job->copies); i < end; i++) {
     skf_sparse_row row = skf_open_row(&a, &dense, i);
+    if (distant && i + rows_ahead < end) prefetch_cells(&a, i + rows_ahead, row.lead, share->lines);
     if (row.root == 0) continue;
     int64_t coming = skf_min(row.start + ahead, a.entries);
     __builtin_prefetch((const char *)a.values + coming * skf_entry_bytes(a.dtype));

@@ -29,6 +29,7 @@ bool deliver_solution(skf_context *ctx, const settings *s, const problem *p, con
 static bool solve(skf_context *ctx, const settings *s, array_reader *readers, problem *p,
                   solution *found, failure *why) {
   bool in_pieces = false;
+  double start = seconds_now();
   if (s->output) TRY(check_array_output(s->output, 1, why));
   keep_sparse(&p->a, s->memory);
   TRY(open_problem(s, readers, p, why) && check_holding(s, p, why));
@@ -39,6 +40,7 @@ static bool solve(skf_context *ctx, const settings *s, array_reader *readers, pr
     TRY(find_solution_in_pieces(ctx, s, readers, p, found, why));
   else
     TRY(load_opened(s, readers, p, why) && find_solution(ctx, s, p, found, why));
+  if (in_pieces) mark_as_streamed(found, start);
   return deliver_solution(ctx, s, p, found, why);
 }
 

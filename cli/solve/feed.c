@@ -10,14 +10,20 @@
 static double piece_bytes(const settings *s) { return fmin(copy_limit(s) / 8, 32 << 20); }
 
 /* What must be copied to hold the arrays whole, and what can be mapped, in the solver's type. */
-static void measure(const array_reader *readers, const problem *p, double *copied, double *mapped) {
-  *copied = *mapped = 0;
+typedef struct {
+  double copied, mapped;
+} footprint;
+
+static footprint measure(const array_reader *readers, const problem *p) {
+  footprint size = {0};
   for (int i = 0; i < INPUTS; i++) {
     if (readers[i].kind == READ_NOTHING) continue;
     skf_dtype dtype = input_dtype(p, i);
     bool maps = reader_maps(&readers[i]) && array_has_dtype(readers[i].whole, dtype);
-    *(maps ? mapped : copied) += reader_entries(&readers[i]) * (double)skf_dtype_size(dtype);
+    *(maps ? &size.mapped : &size.copied) +=
+        reader_entries(&readers[i]) * (double)skf_dtype_size(dtype);
   }
+  return size;
 }
 
 /* Text that has not ended is taken to be as long as the first array of known length. */
@@ -43,9 +49,11 @@ static const char *need_for_all_rows(const settings *s, const problem *p) {
 }
 
 /* An accumulator holds several triangles and a few rows for each column. */
+static const int64_t rows_for_each_column = 16;
+
 static bool streaming_saves_memory(const settings *s, const array_reader *readers,
                                    const problem *p) {
-  const int64_t rows_for_each_column = 16, few_targets = 64;
+  const int64_t few_targets = 64;
   if (p->form == BATCH) return true;
   if (p->members > few_targets &&
       (double)p->cols * (double)p->members * rows_for_each_column * sizeof(double) > copy_limit(s))
@@ -53,19 +61,38 @@ static bool streaming_saves_memory(const settings *s, const array_reader *reader
   return readers[0].kind == READ_TEXT || p->rows >= rows_for_each_column * p->cols;
 }
 
+/* Reads on in the text files until they end, or the copies pass `limit`. */
+static bool try_texts(const settings *s, array_reader *readers, const problem *p, double limit,
+                      failure *why) {
+  for (int i = 0; i < INPUTS; i++) {
+    readers[i].in.round_bytes = (size_t)piece_bytes(s) / 2 + 1;
+    TRY(reader_try_text(&readers[i], fmax(limit - measure(readers, p).copied, 0), why));
+  }
+  return true;
+}
+
+/* Text read on trial is still held when the pieces come, so it leaves them room in --memory, unless
+ * it would be too short to stream by then. */
+static double trial_bytes(const settings *s, const problem *p) {
+  double limit = copy_limit(s), cols = (double)p->a.shape[1];
+  double shortest = cols * cols * (double)rows_for_each_column * sizeof(double);
+  return s->memory ? fmin(limit, fmax(limit / 4, shortest)) : limit;
+}
+
+static bool fits_whole(const settings *s, const array_reader *readers, const problem *p) {
+  for (int i = 0; i < INPUTS; i++)
+    if (readers[i].kind == READ_TEXT) return false;
+  footprint size = measure(readers, p);
+  return size.copied <= copy_limit(s) &&
+         size.copied + size.mapped <= (s->memory ? copy_limit(s) : machine_bytes() / 2);
+}
+
 bool should_feed(const settings *s, array_reader *readers, problem *p, bool *in_pieces,
                  failure *why) {
   bool checkpoint = checkpoint_path(s) != NULL;
-  double copied = 0, mapped = 0, limit = checkpoint ? 0 : copy_limit(s);
   *in_pieces = false;
-  for (int i = 0; i < INPUTS; i++) {
-    measure(readers, p, &copied, &mapped);
-    readers[i].in.round_bytes = (size_t)piece_bytes(s) / 2 + 1;
-    TRY(reader_try_text(&readers[i], fmax(limit - copied, 0), why));
-  }
-  measure(readers, p, &copied, &mapped);
-  bool too_large = copied > limit || copied + mapped > (s->memory ? limit : machine_bytes() / 2);
-  if (!too_large && !checkpoint) return true;
+  TRY(try_texts(s, readers, p, checkpoint ? 0 : trial_bytes(s, p), why));
+  if (!checkpoint && fits_whole(s, readers, p)) return true;
 
   /* A column of weights beside a batch is shared by its members. */
   if (p->a.dimensions == 3 && p->weights.dimensions == 1)
@@ -77,7 +104,9 @@ bool should_feed(const settings *s, array_reader *readers, problem *p, bool *in_
     return REFUSE(why, "--checkpoint takes the rows of one A as they pass, so it cannot go with %s",
                   need ? need : "a batch");
   *in_pieces = !need && (checkpoint || streaming_saves_memory(s, readers, p));
-  if (!need || !s->memory || copied <= limit) return true;
+  if (!need || !s->memory) return true;
+  TRY(try_texts(s, readers, p, copy_limit(s), why));
+  if (measure(readers, p).copied <= copy_limit(s)) return true;
   return REFUSE(why,
                 "%s needs all the rows at once, and they exceed --memory; raise that, or save the "
                 "arrays as plain .npy files of one floating type, which are not copied",
@@ -104,9 +133,7 @@ feed feed_open(const settings *s, array_reader *readers, const problem *p) {
     row_bytes += entry * (double)a->shape[1] * (double)a->shape[2];
   }
   /* Long pieces are quicker, and those of plain files need no other memory beside them. */
-  double copied, mapped;
-  measure(readers, p, &copied, &mapped);
-  f.step = (int64_t)fmax((copied ? 1 : 3) * piece_bytes(s) / row_bytes, 1);
+  f.step = (int64_t)fmax((measure(readers, p).copied ? 1 : 3) * piece_bytes(s) / row_bytes, 1);
   return f;
 }
 

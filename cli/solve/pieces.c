@@ -134,11 +134,8 @@ void mark_as_streamed(const solution *found, double start) {
 
 bool find_solution_in_pieces(skf_context *ctx, const settings *s, array_reader *readers, problem *p,
                              solution *found, failure *why) {
-  double start = seconds_now();
   feed f = feed_open(s, readers, p);
   bool succeeded = (p->form == BATCH ? solve_members : solve_rows)(ctx, s, &f, p, found, why);
   feed_close(&f);
-  TRY(succeeded);
-  mark_as_streamed(found, start);
-  return true;
+  return succeeded;
 }

@@ -111,6 +111,15 @@ def test_what_needs_all_the_rows(tall):
     refused("solve", "a.npy", "b.npy", "--check", *CHECKPOINT, saying="cannot go with --check")
 
 
+def test_text_leaves_room_for_its_pieces(tall):
+    a, b = tall[0][:15000], tall[1][:15000]
+    files = write("a", text_bytes(a)), write("b", text_bytes(b)), *SMALL
+    streamed, held = report("solve", *files), report("solve", *files, "--check")
+    assert streamed["streamed"] and "streamed" not in held
+    for found in streamed, held:
+        assert_close(found["x"], lapack(a, b))
+
+
 def test_faults_far_into_the_data_are_placed(tall):
     a, b, weights = (array.copy() for array in tall)
     good, sides = npy_bytes(a), save("b", b)

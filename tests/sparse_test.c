@@ -185,6 +185,16 @@ TEST(a_nearly_full_matrix_goes_by_dense_blocks) {
                 16 * skf_epsilon(SKF_FLOAT64));
 }
 
+TEST(a_gram_matrix_beyond_the_cache_recovers_x) {
+  if (backend == TEST_EMULATED) return;
+  skf_matrix a = thin_matrix(4000, 730, 4, SKF_FLOAT64), x = random_matrix(731, 1, a.dtype);
+  skf_matrix b = matrix_product(a, false, skf_row_range(x, 1, a.cols));
+  for (int64_t i = 0; i < b.rows; i++) skf_set(b, i, 0, skf_get(b, i, 0) + skf_get(x, 0, 0));
+  answer got = solve_sparse((request){a, b, .options.intercept = true}, random_csr_form());
+  CHECK_OK(got.status);
+  CHECK_AT_MOST(relative_error(got.x, x), 1e-14);
+}
+
 TEST(bad_values_are_named) {
   for (int trial = 0; trial < 12; trial++) {
     describe_case("trial %d", trial);

@@ -44,9 +44,4 @@ void measurements_free(measurements *m);
 bool make_named_operator(skf_context *ctx, const char *text, uint64_t seed, skf_operator **op,
                          failure *why);
 
-/* Copies the text up to a sign, or all of it, and moves past both. False if nothing is left, or the
- * field is too long. */
-enum { LONGEST_FIELD = 4096 };
-bool take_field(const char **text, char sign, char field[LONGEST_FIELD]);
-
 #endif

@@ -24,13 +24,10 @@ bool read_finite(const char *path, const table_options *format, skf_dtype dtype,
 }
 
 static bool find_activation(const char *word, skf_activation *activation) {
-  static const char *const names[] = {"none", "relu", "leaky", "tanh", "sigmoid"};
-  for (skf_activation kind = 0; kind <= SKF_ACTIVATION_SIGMOID; kind++) {
-    if (strcmp(word, names[kind]) != 0) continue;
-    *activation = kind;
-    return true;
-  }
-  return false;
+  int position;
+  if (choose_word(word, "none, relu, leaky, tanh or sigmoid", &position)) return false;
+  *activation = (skf_activation)position;
+  return true;
 }
 
 static bool load_layer(const char *text, const table_options *format, int at,

@@ -6,7 +6,11 @@
 #include "recover/command.h"
 #include "report.h"
 
-bool take_field(const char **text, char sign, char field[LONGEST_FIELD]) {
+enum { LONGEST_FIELD = 4096 };
+
+/* Copies the text up to a sign, or all of it, and moves past both. False if nothing is left, or the
+ * field is too long. */
+static bool take_field(const char **text, char sign, char field[LONGEST_FIELD]) {
   if (!*text) return false;
   const char *end = strchrnul(*text, sign);
   if (end - *text >= LONGEST_FIELD) return false;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "report.h"
+#include "solve/problem.h"
 
 /* `weights` and `scores` may be NULL. */
 typedef struct {
@@ -40,18 +41,12 @@ static bool read_files(store *data, scope where, group_files *files, failure *wh
          read_column(data, scores, rows / block_rows, "score", &files->scores, why);
 }
 
-/* As in `solve`: single precision only if the data came in it, and nothing else needs more. */
 static skf_dtype common_dtype(const group_files *files, size_t count) {
-  bool fits = true, floating = false, is_complex = false;
-  for (const group_files *own = files; own < files + count; own++) {
-    element a = own->a->read.element, b = own->b->read.element;
-    fits &= fits_single_precision(a) && fits_single_precision(b) &&
-            (!own->weights || fits_single_precision(own->weights->read.element));
-    floating |= a.bytes >= 4 || b.bytes >= 4;
-    is_complex |= a.kind == 'c' || b.kind == 'c';
-  }
-  if (is_complex) return fits ? SKF_COMPLEX64 : SKF_COMPLEX128;
-  return fits && floating ? SKF_FLOAT32 : SKF_FLOAT64;
+  dtype_needs needs = {0};
+  for (const group_files *own = files; own < files + count; own++)
+    note_elements(&needs, own->a->read.element, own->b->read.element,
+                  own->weights ? own->weights->read.element : (element){0});
+  return dtype_for(needs);
 }
 
 static bool add_part(const group_files *files, skf_dtype dtype, order *made, failure *why) {

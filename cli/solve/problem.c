@@ -82,13 +82,24 @@ static bool check_commas(const problem *p, const settings *s, failure *why) {
 }
 
 /* Single precision only if the data came in it, and nothing else needs more. */
-skf_dtype input_dtype(const problem *p, int index) {
-  element a = p->a.element, b = p->b.element;
-  bool single = (a.bytes >= 4 || b.bytes >= 4) && fits_single_precision(a) &&
-                fits_single_precision(b) && fits_single_precision(p->weights.element);
-  if (index != INPUT_WEIGHTS && (a.kind == 'c' || b.kind == 'c'))
-    return single ? SKF_COMPLEX64 : SKF_COMPLEX128;
+void note_elements(dtype_needs *needs, element a, element b, element weights) {
+  needs->came_single |= a.bytes >= 4 || b.bytes >= 4;
+  needs->needs_double |=
+      !fits_single_precision(a) || !fits_single_precision(b) || !fits_single_precision(weights);
+  needs->is_complex |= a.kind == 'c' || b.kind == 'c';
+}
+
+skf_dtype dtype_for(dtype_needs needs) {
+  bool single = needs.came_single && !needs.needs_double;
+  if (needs.is_complex) return single ? SKF_COMPLEX64 : SKF_COMPLEX128;
   return single ? SKF_FLOAT32 : SKF_FLOAT64;
+}
+
+skf_dtype input_dtype(const problem *p, int index) {
+  dtype_needs needs = {0};
+  note_elements(&needs, p->a.element, p->b.element, p->weights.element);
+  if (index == INPUT_WEIGHTS) needs.is_complex = false;
+  return dtype_for(needs);
 }
 
 bool match_shapes(const settings *s, problem *p, failure *why) {
@@ -169,13 +180,6 @@ bool load_matrix(const settings *s, const char *path, problem *p, failure *why) 
   if (succeeded && p->a.dimensions == 3)
     succeeded = REFUSE(why, "%s is %s, but must be a matrix", p->a.name, shape_text(&p->a).text);
   succeeded = succeeded && load_opened(s, readers, p, why);
-  close_readers(readers);
-  return succeeded;
-}
-
-bool load_problem(const settings *s, problem *p, failure *why) {
-  array_reader readers[INPUTS] = {0};
-  bool succeeded = open_problem(s, readers, p, why) && load_opened(s, readers, p, why);
   close_readers(readers);
   return succeeded;
 }

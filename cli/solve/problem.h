@@ -18,17 +18,16 @@ typedef struct {
   bool member_weights; /* each member has its own */
 } problem;
 
-/* Start from zeros, and free it even on failure. */
-bool load_problem(const settings *s, problem *p, failure *why);
-/* The same for a matrix A, where B is --target and may be absent. */
+/* Reads a matrix A, where B is --target and may be absent. A problem starts from zeros; free it
+ * even on failure. */
 bool load_matrix(const settings *s, const char *path, problem *p, failure *why);
 void problem_free(problem *p);
 
 enum { INPUT_A, INPUT_B, INPUT_WEIGHTS, INPUTS };
 array *problem_input(problem *p, int index);
 
-/* load_problem in two steps. `readers` are INPUTS of them, which start from zeros; close them even
- * on failure. Between the steps the arrays may lack their data, and text its length. */
+/* Reads the operands in two steps. `readers` are INPUTS of them, which start from zeros; close them
+ * even on failure. Between the steps the arrays may lack their data, and text its length. */
 bool open_problem(const settings *s, array_reader *readers, problem *p, failure *why);
 bool load_opened(const settings *s, array_reader *readers, problem *p, failure *why);
 void close_readers(array_reader *readers);
@@ -41,6 +40,14 @@ double copy_limit(const settings *s);
 
 /* Sets the form and sizes from the arrays' shapes. */
 bool match_shapes(const settings *s, problem *p, failure *why);
+
+/* What the files of one or more problems ask of their common type. Start from zeros. */
+typedef struct {
+  bool came_single, needs_double, is_complex;
+} dtype_needs;
+void note_elements(dtype_needs *needs, element a, element b, element weights);
+/* Single precision only if the data came in it, and nothing else needs more. */
+skf_dtype dtype_for(dtype_needs needs);
 
 /* The type in which the solver takes an input. */
 skf_dtype input_dtype(const problem *p, int index);

@@ -160,10 +160,7 @@ static bool run_design(skf_context *ctx, const settings *s, failure *why) {
 }
 
 static const char *parse_sampling(const char *text, void *value) {
-  skf_sampling *sampling = value;
-  for (*sampling = 0; *sampling <= SKF_SAMPLING_INPUTS; ++*sampling)
-    if (strcmp(text, skf_sampling_name(*sampling)) == 0) return NULL;
-  return "christoffel, arcsine or inputs";
+  return choose_word(text, "christoffel, arcsine or inputs", value);
 }
 
 #define AT(member) offsetof(design_options, member)

@@ -19,10 +19,7 @@ const char *parse_degree_choice(const char *text, void *value) {
 }
 
 const char *parse_index_set(const char *text, void *value) {
-  skf_index_set *set = value;
-  for (*set = 0; *set < SKF_INDICES_CUSTOM; ++*set)
-    if (strcmp(text, skf_index_set_name(*set)) == 0) return NULL;
-  return "total, hyperbolic or tensor";
+  return choose_word(text, "total, hyperbolic or tensor", value);
 }
 
 static bool read_law(const char *text, skf_input *to, failure *why) {

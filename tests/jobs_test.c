@@ -1,6 +1,7 @@
 /* Jobs, against LAPACK on rows that the test draws and gathers for itself. */
 #include <stdlib.h>
 
+#include "core/numbers.h"
 #include "support/draws.h"
 #include "support/hooks.h"
 #include "support/reference.h"
@@ -152,10 +153,6 @@ TEST(parts_are_stacked_and_scored_together) {
   }
 }
 
-static int ascending(const void *a, const void *b) {
-  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 TEST(spread_is_that_of_the_replicates) {
   enum { REPLICATES = 42 };
   skf_job_data data = random_data(100, 2, 1, SKF_COMPLEX128);
@@ -169,7 +166,7 @@ TEST(spread_is_that_of_the_replicates) {
       mean += values[r] / REPLICATES;
     }
     for (int r = 0; r < REPLICATES; r++) squares += pow(values[r] - mean, 2) / (REPLICATES - 1);
-    qsort(values, REPLICATES, sizeof *values, ascending);
+    qsort(values, REPLICATES, sizeof *values, skf_compare_doubles);
     CHECK_AT_MOST(fabs(((double *)job.deviations.data)[at] - sqrt(squares)), 1e-13);
     CHECK_AT_MOST(fabs(((double *)job.lower.data)[at] - 0.95 * values[2] - 0.05 * values[3]),
                   1e-13);

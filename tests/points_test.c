@@ -1,14 +1,11 @@
 /* Where to sample: the laws that points follow, their weights, and what those guarantee. */
 #include <stdlib.h>
 
+#include "core/numbers.h"
 #include "support/spaces.h"
 
 static skf_distortion judge(const skf_space *space, skf_samples design) {
   return spectrum_of(basis_at(space, design.points, NULL), design.weights);
-}
-
-static int ascending(const void *a, const void *b) {
-  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
 static double squared_row(skf_matrix a, int64_t row) {
@@ -30,7 +27,7 @@ TEST(christoffel_draws_meet_the_planned_counts) {
     stable[1] += judge(&space, design_of(&space, 535, options)).smallest >= 0.18;
     free_matrices();
   }
-  qsort(distortions, trials, sizeof *distortions, ascending);
+  qsort(distortions, trials, sizeof *distortions, skf_compare_doubles);
   CHECK_AT_MOST(distortions[trials / 2], 0.5);
   CHECK(stable[0] >= 0.9 * trials);
   CHECK(trials < 20 || stable[1] < 0.7 * trials);

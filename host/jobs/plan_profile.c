@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "core/arguments.h"
+#include "core/numbers.h"
 #include "jobs/plan_spectrum.h"
 #include "jobs/scores.h"
 #include "lstsq/algebra.h"
@@ -23,10 +24,6 @@ static skf_status as_work_matrix(skf_context *ctx, skf_matrix from, skf_matrix *
   SKF_TRY(skf_work_matrix(&ctx->cpu, host.rows, host.cols, host.dtype, work));
   return SKF_RUN(&ctx->cpu, pack, &(skf_rows){.a = host, .b = skf_col_range(host, 0, 0)}, NULL,
                  NULL, *work);
-}
-
-static double square_of(double complex entry) {
-  return creal(entry) * creal(entry) + cimag(entry) * cimag(entry);
 }
 
 static int descending(const void *first, const void *second) {
@@ -52,7 +49,7 @@ static skf_status sparse_profile(const run *part) {
     for (int64_t block = 0; block < blocks; block++) {
       squares[block] = 0;
       for (int64_t col = block * width; col < (block + 1) * width; col++) {
-        double square = square_of(skf_get(part->rows, row, col));
+        double square = skf_abs_square(skf_get(part->rows, row, col));
         squares[block] += square;
         skf_raise(&part->spike[row], square);
       }
@@ -87,7 +84,8 @@ static skf_status raise_to_span(const run *part, skf_matrix seen, int64_t first,
                     skf_row_range(basis, at * width, width), at > 0, inside));
   for (int64_t row = 0; row < seen.rows; row++) {
     double sum = 0;
-    for (int64_t col = 0; col < inside.cols; col++) sum += square_of(skf_get(inside, row, col));
+    for (int64_t col = 0; col < inside.cols; col++)
+      sum += skf_abs_square(skf_get(inside, row, col));
     skf_raise(&part->whole[row], sum);
   }
   skf_scratch_rewind(part->ctx, mark);

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "core/numbers.h"
 #include "core/peers.h"
 #include "lstsq/algebra.h"
 #include "lstsq/sparse_gram.h"
@@ -98,7 +99,7 @@ static skf_status reject_finding(const skf_source *source, const skf_rows *block
     snprintf(place, sizeof place, "%s[%" PRId64 ", %" PRId64 "]", name,
              source->transposed ? col : row, source->transposed ? row : col);
   double complex value = skf_get(entry, 0, 0);
-  if (isfinite(creal(value)) && isfinite(cimag(value)))
+  if (skf_is_finite(value))
     return skf_fail(ctx, SKF_INVALID_ARGUMENT, "%s is negative (%g)", place, creal(value));
   return skf_fail(ctx, SKF_NON_FINITE, "%s is not finite (%s)", place,
                   isnan(creal(value)) || isnan(cimag(value)) ? "NaN" : "infinity");

@@ -212,13 +212,16 @@ skf_status skf_model_file_write(skf_context *ctx, skf_model_file *file, const ch
 
 json_t *skf_json_double(double value) { return isfinite(value) ? json_real(value) : json_null(); }
 
+json_t *skf_json_appended(json_t *array, json_t *value) {
+  if (json_array_append_new(array, value) == 0) return array;
+  json_decref(array);
+  return NULL;
+}
+
 json_t *skf_json_doubles(const double *values, int64_t count) {
   json_t *array = json_array();
-  for (int64_t i = 0; i < count; i++)
-    if (json_array_append_new(array, skf_json_double(values[i])) != 0) {
-      json_decref(array);
-      return NULL;
-    }
+  for (int64_t i = 0; array && i < count; i++)
+    array = skf_json_appended(array, skf_json_double(values[i]));
   return array;
 }
 

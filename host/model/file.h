@@ -21,6 +21,9 @@ skf_status skf_model_body(skf_context *ctx, const skf_model_file *file, const ch
 json_t *skf_json_double(double value);
 json_t *skf_json_doubles(const double *values, int64_t count);
 
+/* Takes over both. NULL, for a failed allocation, spreads to the result. */
+json_t *skf_json_appended(json_t *array, json_t *value);
+
 /* Records that `key` is missing or wrong, and gives SKF_INVALID_ARGUMENT. */
 #define skf_damaged_model(ctx, key)                                                                \
   skf_fail(ctx, SKF_INVALID_ARGUMENT, "the model file is damaged: \"%s\" is missing or wrong", key)

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "core/arguments.h"
+#include "core/numbers.h"
 #include "operator/operator.h"
 
 static skf_matrix diagonals_of(const skf_operator *op) { return *(const skf_matrix *)op->own; }
@@ -25,7 +26,7 @@ static skf_status measure(skf_context *ctx, skf_matrix diagonals, double *norms)
     double sum = 0;
     for (int64_t col = 0; col < host.cols; col++) {
       double complex value = skf_get(host, row, col);
-      sum += creal(value) * creal(value) + cimag(value) * cimag(value);
+      sum += skf_abs_square(value);
     }
     norms[row] = sqrt(sum);
     if (isnormal(sum)) continue;

@@ -1,6 +1,7 @@
 /* What solvers ask of a map besides products: columns, their norms, and the spectral norm. */
 #include <string.h>
 
+#include "core/numbers.h"
 #include "operator/operator.h"
 
 enum { PROBES = 32, MOST_POWER_STEPS = 50, GROUP_ENTRIES = 1 << 20 };
@@ -118,7 +119,7 @@ static skf_status norms_by_rows(const skf_map *map, bool every, double *norms) {
     SKF_TRY(skf_copy(ctx, row, host));
     for (int64_t col = 0; col < map->cols; col++) {
       double complex value = skf_get(host, col, 0);
-      if (!isfinite(creal(value)) || !isfinite(cimag(value))) return not_finite(map);
+      if (!skf_is_finite(value)) return not_finite(map);
       skf_add_square(creal(value), &largest[col], &norms[col]);
       skf_add_square(cimag(value), &largest[col], &norms[col]);
     }

@@ -3,12 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/numbers.h"
 #include "core/peers.h"
 #include "operator/operator.h"
-
-static double squared(double complex value) {
-  return creal(value) * creal(value) + cimag(value) * cimag(value);
-}
 
 static skf_status place_picking(const skf_map *map, skf_picking *picking) {
   const skf_picked_rows *picked = map->op->own;
@@ -55,7 +52,7 @@ static skf_status column_norms(const skf_map *map, double *norms, bool *found) {
   if (!*found) return SKF_OK;
   memset(norms, 0, map->cols * sizeof *norms);
   for (int64_t i = 0; i < map->rows; i++)
-    norms[part ? 0 : picked->indices[i]] += squared(picked->factors[i]);
+    norms[part ? 0 : picked->indices[i]] += skf_abs_square(picked->factors[i]);
   double common = part ? sqrt(norms[0] / (double)map->cols) * part->info.norm : 0;
   for (int64_t col = 0; col < map->cols; col++) norms[col] = part ? common : sqrt(norms[col]);
   return SKF_OK;
@@ -114,7 +111,7 @@ skf_status skf_finish_rows(skf_context *ctx, skf_operator *op) {
   for (int64_t k = 0; k < rows->distinct; k++) {
     double weight = 0;
     for (int64_t i = rows->firsts[k]; i >= 0; i = rows->next[i])
-      weight += squared(rows->factors[i]);
+      weight += skf_abs_square(rows->factors[i]);
     least = weight < least ? weight : least;
     most = weight > most ? weight : most;
   }
@@ -226,7 +223,7 @@ skf_status skf_operator_read_entries(skf_context *ctx, const skf_operator *op, i
   const skf_picked_rows *rows = op->own;
   for (int64_t i = 0; i < op->info.rows; i++) {
     if (indices) indices[i] = rows->indices[i];
-    if (weights) weights[i] = squared(rows->factors[i]);
+    if (weights) weights[i] = skf_abs_square(rows->factors[i]);
   }
   return SKF_OK;
 }

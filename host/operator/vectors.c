@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "core/numbers.h"
+
 skf_status skf_new_block(skf_engine *engine, int64_t rows, int64_t cols, skf_dtype dtype,
                          skf_matrix *block) {
   return skf_scratch_matrix(engine->ctx, engine->ops->memory, rows, cols, dtype, block);
@@ -96,7 +98,7 @@ static skf_status name_bad_entry(skf_context *ctx, const char *name, skf_matrix 
   int64_t row = 0;
   for (; row + 1 < column.rows; row++) {
     double complex value = skf_get(column, row, 0);
-    if (!isfinite(creal(value)) || !isfinite(cimag(value))) break;
+    if (!skf_is_finite(value)) break;
   }
   if (block.cols == 1)
     return skf_fail(ctx, SKF_NON_FINITE, "%s has NaN or infinity at entry %" PRId64, name, row);

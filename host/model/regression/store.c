@@ -3,16 +3,9 @@
 #include "model/regression/regression.h"
 #include "model/regression/saved.h"
 
-/* Takes over both. NULL, for a failed allocation, spreads to the result. */
-static json_t *appended(json_t *array, json_t *value) {
-  if (json_array_append_new(array, value) == 0) return array;
-  json_decref(array);
-  return NULL;
-}
-
 static json_t *list_of_texts(const char *const *texts, int64_t count) {
   json_t *list = json_array();
-  for (int64_t i = 0; i < count; i++) list = appended(list, json_string(texts[i]));
+  for (int64_t i = 0; i < count; i++) list = skf_json_appended(list, json_string(texts[i]));
   return list;
 }
 
@@ -21,9 +14,9 @@ static json_t *list_of_entries(skf_matrix m) { return skf_json_doubles(m.data, m
 static json_t *list_of_predictors(const skf_terms *terms) {
   json_t *list = json_array();
   for (const skf_column *c = terms->columns; c < terms->columns + terms->predictor_count; c++)
-    list = appended(list,
-                    json_pack("{ss ss so}", "name", c->name, "type", skf_column_type_name(c->type),
-                              "levels", list_of_texts(c->levels, c->level_count)));
+    list = skf_json_appended(list, json_pack("{ss ss so}", "name", c->name, "type",
+                                             skf_column_type_name(c->type), "levels",
+                                             list_of_texts(c->levels, c->level_count)));
   return list;
 }
 
@@ -33,7 +26,7 @@ static json_t *list_of_interactions(const skf_terms *terms) {
     const skf_effect *effect = &terms->effects[e];
     const char *names[SKF_REGRESSION_MOST_FACTORS];
     for (int i = 0; i < effect->count; i++) names[i] = terms->columns[effect->factors[i]].name;
-    list = appended(list, list_of_texts(names, effect->count));
+    list = skf_json_appended(list, list_of_texts(names, effect->count));
   }
   return list;
 }
@@ -41,18 +34,19 @@ static json_t *list_of_interactions(const skf_terms *terms) {
 static json_t *list_of_targets(const skf_regression *fit) {
   json_t *list = json_array();
   for (const skf_target_summary *t = fit->targets; t < fit->targets + fit->terms.target_count; t++)
-    list = appended(list, json_pack("{ss so so so so so}", "name", t->name, "coefficients",
-                                    skf_json_doubles(t->coefficients, fit->terms.count),
-                                    "residual_norm", skf_json_double(t->residual_norm), "r_squared",
-                                    skf_json_double(t->r_squared), "adjusted_r_squared",
-                                    skf_json_double(t->adjusted_r_squared), "f_value",
-                                    skf_json_double(t->f_value)));
+    list = skf_json_appended(list,
+                             json_pack("{ss so so so so so}", "name", t->name, "coefficients",
+                                       skf_json_doubles(t->coefficients, fit->terms.count),
+                                       "residual_norm", skf_json_double(t->residual_norm),
+                                       "r_squared", skf_json_double(t->r_squared),
+                                       "adjusted_r_squared", skf_json_double(t->adjusted_r_squared),
+                                       "f_value", skf_json_double(t->f_value)));
   return list;
 }
 
 static json_t *list_of_flags(const int32_t *flags, int64_t count) {
   json_t *list = json_array();
-  for (int64_t i = 0; i < count; i++) list = appended(list, json_boolean(flags[i]));
+  for (int64_t i = 0; i < count; i++) list = skf_json_appended(list, json_boolean(flags[i]));
   return list;
 }
 

@@ -9,13 +9,7 @@
 static const char kind[] = "surrogate";
 static const char *const coefficient_keys[] = {"coefficients", "imaginary_coefficients"};
 
-/* Takes over both, and gives NULL if either is. */
-static json_t *appended(json_t *array, json_t *entry) {
-  if (!json_array_append_new(array, entry)) return array;
-  json_decref(array);
-  return NULL;
-}
-
+/* As skf_json_appended, for an object. */
 static json_t *extended(json_t *object, const char *key, json_t *entry) {
   if (!json_object_set_new(object, key, entry)) return object;
   json_decref(object);
@@ -25,7 +19,7 @@ static json_t *extended(json_t *object, const char *key, json_t *entry) {
 static json_t *write_inputs(const skf_space *space) {
   json_t *list = json_array();
   for (const skf_input *input = space->inputs; input < space->inputs + space->input_count; input++)
-    list = appended(
+    list = skf_json_appended(
         list,
         json_pack("{ss ss so}", "name", input->name, "law", skf_law_name(input->law), "parameters",
                   skf_json_doubles(input->parameters, skf_parameter_count(input->law))));
@@ -39,7 +33,8 @@ static json_t *write_term(const skf_space *space, int64_t term) {
   json_t *pairs = json_array();
   for (int64_t j = 0; j < inputs; j++) {
     int32_t index = space->indices[term * inputs + j];
-    if (index) pairs = appended(appended(pairs, json_integer(j)), json_integer(index));
+    if (index)
+      pairs = skf_json_appended(skf_json_appended(pairs, json_integer(j)), json_integer(index));
   }
   return pairs;
 }
@@ -57,14 +52,14 @@ static json_t *write_body(const skf_surrogate *self) {
   const skf_space *space = &summary->space;
   json_t *terms = json_array(), *outputs = json_array();
   for (int64_t term = 0; term < space->terms; term++)
-    terms = appended(terms, write_term(space, term));
+    terms = skf_json_appended(terms, write_term(space, term));
   for (int64_t output = 0; output < summary->output_count; output++) {
     json_t *entry = write_statistics(&self->outputs[output], space->input_count);
     for (int part = 0; part < (self->parts == 2 ? 2 : 1); part++) {
       const double *column = skf_address(self->columns, 0, output * self->parts + part);
       entry = extended(entry, coefficient_keys[part], skf_json_doubles(column, space->terms));
     }
-    outputs = appended(outputs, entry);
+    outputs = skf_json_appended(outputs, entry);
   }
   return json_pack("{so so so so sI sI sI sI sI so so sb}", "inputs", write_inputs(space),
                    space->waves ? "waves" : "products", terms, "outputs", outputs, "whole",

@@ -4,6 +4,7 @@
 
 #include "core/arguments.h"
 #include "core/matrix.h"
+#include "core/numbers.h"
 #include "model/basis/repeats.h"
 
 /* Any precision will do. */
@@ -100,9 +101,7 @@ static skf_status check_weight(skf_context *ctx, const char *name, int64_t row, 
 static skf_status refuse_failed_run(skf_context *ctx, skf_matrix values, int64_t row,
                                     const char *const *names) {
   int64_t output = 0;
-  while (isfinite(creal(skf_get(values, row, output))) &&
-         isfinite(cimag(skf_get(values, row, output))))
-    output++;
+  while (skf_is_finite(skf_get(values, row, output))) output++;
   return skf_fail(ctx, SKF_NON_FINITE,
                   "row %" PRId64 " has no finite value for the output %s: remove the runs that "
                   "failed, or set drop_failed",

@@ -193,7 +193,7 @@ TEST(distortion_matches_the_eigenvalues) {
                        .scores = row_squares(q, 1)};
     test_draw drawn = draw_design(&group, 1, (skf_draw_options){.replicates = DRAWS});
     skf_row_lists lists = lists_of(drawn, DRAWS);
-    skf_distortion found[3][DRAWS] = {0};
+    skf_distortion found[2][DRAWS] = {0};
     CHECK_OK(skf_measure_draws(context, &a, 0, &(skf_design){&group, 1}, DRAWS, &lists, found[0]));
     CHECK_OK(skf_measure_draws(context, &resident_q, 1, NULL, DRAWS, &lists, found[1]));
     for (int draw = 0; draw < DRAWS; draw++) {
@@ -204,10 +204,9 @@ TEST(distortion_matches_the_eigenvalues) {
           skf_set(rows, at, col,
                   sqrt(drawn.weights[first + at]) * skf_get(q, drawn.rows[first + at], col));
       skf_matrix gram = matrix_product(rows, true, rows);
-      CHECK_OK(skf_call_end(context, skf_gram_distortion(context, gram, &found[2][draw]), true));
       double values[N];
       CHECK(!LAPACKE_zheev(LAPACK_COL_MAJOR, 'N', 'U', N, gram.data, N, values));
-      for (int way = 0; way < 3; way++) {
+      for (int way = 0; way < 2; way++) {
         skf_distortion got = found[way][draw];
         CHECK(count > N || got.smallest == 0);
         CHECK_AT_MOST(fabs(got.smallest - values[0]) + fabs(got.largest - values[N - 1]), 1e-8);

@@ -45,10 +45,4 @@ skf_status skf_draw_lists(const skf_sampler *sampler, uint64_t seed, int64_t fir
 skf_status skf_draw_into(const skf_sampler *sampler, uint64_t seed, int64_t first, int64_t count,
                          skf_sample sample, skf_row_lists *lists);
 
-/* skf_split_fixed and skf_split_levels. */
-skf_status skf_fixed_groups(skf_context *ctx, const skf_group *whole, int64_t fixed,
-                            skf_group groups[2]);
-skf_status skf_level_groups(skf_context *ctx, const skf_group *whole, int64_t levels,
-                            const int64_t *sizes, const int64_t *counts, skf_group *groups);
-
 #endif

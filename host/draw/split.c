@@ -33,8 +33,8 @@ static skf_group run_of(skf_group whole, int64_t first, int64_t outcomes, int64_
   return whole;
 }
 
-skf_status skf_fixed_groups(skf_context *ctx, const skf_group *given, int64_t fixed,
-                            skf_group groups[2]) {
+static skf_status fixed_groups(skf_context *ctx, const skf_group *given, int64_t fixed,
+                               skf_group groups[2]) {
   skf_group whole;
   SKF_TRY(read_whole(ctx, given, groups, &whole));
   if (fixed < 0 || fixed > whole.outcomes)
@@ -83,8 +83,8 @@ static skf_status check_levels(skf_context *ctx, const skf_group *whole, int64_t
   return SKF_OK;
 }
 
-skf_status skf_level_groups(skf_context *ctx, const skf_group *given, int64_t levels,
-                            const int64_t *sizes, const int64_t *counts, skf_group *groups) {
+static skf_status level_groups(skf_context *ctx, const skf_group *given, int64_t levels,
+                               const int64_t *sizes, const int64_t *counts, skf_group *groups) {
   skf_group whole;
   SKF_TRY(read_whole(ctx, given, groups, &whole));
   SKF_TRY(check_levels(ctx, &whole, levels, sizes, counts));
@@ -98,11 +98,11 @@ skf_status skf_level_groups(skf_context *ctx, const skf_group *given, int64_t le
 skf_status skf_split_fixed(skf_context *ctx, const skf_group *whole, int64_t fixed,
                            skf_group groups[2]) {
   SKF_TRY(skf_call_begin(ctx));
-  return skf_call_end(ctx, skf_fixed_groups(ctx, whole, fixed, groups), false);
+  return skf_call_end(ctx, fixed_groups(ctx, whole, fixed, groups), false);
 }
 
 skf_status skf_split_levels(skf_context *ctx, const skf_group *whole, int64_t levels,
                             const int64_t *sizes, const int64_t *counts, skf_group *groups) {
   SKF_TRY(skf_call_begin(ctx));
-  return skf_call_end(ctx, skf_level_groups(ctx, whole, levels, sizes, counts, groups), false);
+  return skf_call_end(ctx, level_groups(ctx, whole, levels, sizes, counts, groups), false);
 }

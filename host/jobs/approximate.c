@@ -6,13 +6,16 @@
 #include "draw/slice.h"
 #include "jobs/plan.h"
 #include "jobs/scores.h"
+#include "jobs/scores_basis.h"
 #include "jobs/sketch.h"
 #include "lstsq/algebra.h"
 #include "lstsq/answer.h"
 #include "lstsq/sparse_source.h"
 
-/* From this many unknowns, approximate leverage is much cheaper than exact. */
-enum { MANY_UNKNOWNS = 128 };
+/* With many unknowns, approximate leverage is much cheaper than exact. */
+static bool approximates_leverage(const skf_source *source) {
+  return source->unknowns >= SKF_UNPROJECTED_RANK;
+}
 
 skf_status skf_read_approximation(skf_context *ctx, const skf_lstsq_options *options,
                                   skf_approximation *approximation) {
@@ -54,7 +57,7 @@ static skf_status plan_sketch(attempt *self) {
   self->sketch = skf_sketch_for(n, wanted->epsilon, wanted->failure, self->problem->seed);
   if (wanted->method == SKF_METHOD_SAMPLE) {
     /* Approximate leverage may be too small by about half. */
-    double variation = (double)(n + source->targets) * (n >= MANY_UNKNOWNS ? 2 : 1);
+    double variation = (double)(n + source->targets) * (approximates_leverage(source) ? 2 : 1);
     skf_plan plan;
     SKF_TRY(skf_count_samples(source->engine->ctx, &(skf_model){.dimension = n},
                               &(skf_plan_options){.epsilon = wanted->epsilon,
@@ -86,7 +89,7 @@ static bool exact_is_cheaper(const attempt *self) {
   if (self->approximation->method == SKF_METHOD_SKETCH)
     cost += (double)self->sketch.nonzeros * nonzero;
   else
-    cost += 2 * share * gram + (source->unknowns >= MANY_UNKNOWNS ? 3 + 8 * nonzero : 2 + 2 * gram);
+    cost += 2 * share * gram + (approximates_leverage(source) ? 3 + 8 * nonzero : 2 + 2 * gram);
   double bytes = (double)self->sketch.rows * width * sizeof(double);
   bool fits = bytes <= fmax((double)source->budget, 16 * width * width * sizeof(double));
   return !fits || cost >= 1 + gram;
@@ -105,8 +108,8 @@ static skf_status prepare_sample(attempt *self) {
   skf_score_request request = {.rows = self->rows.whole,
                                .sparse = self->problem->sparse,
                                .shared_rows = source->shared_rows,
-                               .kind = source->unknowns >= MANY_UNKNOWNS ? SKF_SCORES_APPROXIMATE
-                                                                         : SKF_SCORES_LEVERAGE,
+                               .kind = approximates_leverage(source) ? SKF_SCORES_APPROXIMATE
+                                                                     : SKF_SCORES_LEVERAGE,
                                .seed = self->problem->seed};
   skf_matrix scores;
   skf_score_outcome found;

@@ -18,8 +18,4 @@ skf_status skf_read_plan_arguments(skf_context *ctx, const skf_model *given_mode
                                    const skf_plan_options *given_options, skf_plan_options *options,
                                    const skf_plan *plan);
 
-/* From a draw's Gram matrix in an orthonormal basis: a square work matrix in any memory, such as
- * a pass over the drawn rows gives when its preconditioner is the whole matrix's R. */
-skf_status skf_gram_distortion(skf_context *ctx, skf_matrix gram, skf_distortion *result);
-
 #endif

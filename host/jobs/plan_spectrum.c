@@ -110,20 +110,6 @@ skf_status skf_measure_rows(skf_engine *engine, skf_rows rows, const skf_sparse 
   return SKF_OK;
 }
 
-/* A Gram matrix is not negative, so its singular values are its eigenvalues. */
-skf_status skf_gram_distortion(skf_context *ctx, skf_matrix gram, skf_distortion *result) {
-  skf_mark mark = skf_scratch_mark(ctx);
-  skf_matrix host, v;
-  double *values;
-  SKF_TRY(skf_clone(ctx, SKF_HOST, gram, &host));
-  SKF_TRY(decompose(ctx, host, &values, &v));
-  double least = values[gram.cols - 1];
-  *result =
-      distortion_of(least > skf_rank_tolerance(gram.dtype) * values[0] ? least : 0, values[0]);
-  skf_scratch_rewind(ctx, mark);
-  return SKF_OK;
-}
-
 skf_status skf_read_planned_rows(skf_context *ctx, const skf_matrix *given, skf_matrix *a,
                                  skf_engine **engine) {
   SKF_TRY(skf_read_view(ctx, "A", given, a));

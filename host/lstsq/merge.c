@@ -11,8 +11,10 @@ skf_status skf_whole_triangle(skf_source *source, bool householder, skf_triangle
   return whole->filled ? SKF_OK : skf_fail(ctx, SKF_INVALID_ARGUMENT, "there are no rows");
 }
 
-skf_status skf_adopt_triangle(const skf_source *source, skf_triangle *whole,
-                              skf_solution *solution) {
+/* Fills the solution as skf_merge_rows promises, without reading the source. It changes the
+ * triangle, which must lie in the factor's engine. */
+static skf_status adopt_triangle(const skf_source *source, skf_triangle *whole,
+                                 skf_solution *solution) {
   skf_engine *algebra = solution->factor.engine;
   int64_t n = source->unknowns;
   solution->reads += 1 + source->spare_reads;
@@ -36,7 +38,7 @@ skf_status skf_merge_rows(skf_source *source, bool householder, skf_solution *so
   skf_mark mark = skf_scratch_mark(ctx);
   skf_triangle whole;
   SKF_TRY(skf_whole_triangle(source, householder, &whole));
-  SKF_TRY(skf_adopt_triangle(source, &whole, solution));
+  SKF_TRY(adopt_triangle(source, &whole, solution));
   skf_scratch_rewind(ctx, mark);
   return SKF_OK;
 }
@@ -98,7 +100,7 @@ skf_status skf_solve_triangle(skf_source *source, const skf_triangle *data,
   SKF_TRY(skf_open_triangle_like(algebra, data, &whole));
   SKF_TRY(skf_merge_triangle(algebra, data, &whole));
   if (problem->ridge > 0) SKF_TRY(add_penalty(algebra, problem, &whole));
-  SKF_TRY(skf_adopt_triangle(source, &whole, &solution));
+  SKF_TRY(adopt_triangle(source, &whole, &solution));
   skf_scratch_rewind(ctx, mark);
   SKF_TRY(skf_solve_merged(source->dtype, &solution));
   solution.data = data;

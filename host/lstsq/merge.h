@@ -8,16 +8,11 @@
 /* skf_reduce_rows for the whole problem, which must have some rows. */
 skf_status skf_whole_triangle(skf_source *source, bool householder, skf_triangle *whole);
 
-/* Sets an open solution's columns, used rows, reads, factor (unmeasured) and residuals (the part of
- * T beyond M's columns), and leaves Q^H T in x. It changes the triangle, which must lie in the
- * factor's engine. The source is not read. */
-skf_status skf_adopt_triangle(const skf_source *source, skf_triangle *whole,
-                              skf_solution *solution);
-
-/* Both of those, in one read of the source. */
+/* In one read of the source, sets an open solution's columns, used rows, reads, factor (unmeasured)
+ * and residuals (the part of T beyond M's columns), and leaves Q^H T in x. */
 skf_status skf_merge_rows(skf_source *source, bool householder, skf_solution *solution);
 
-/* Completes a solution that they began. */
+/* Completes a solution that skf_merge_rows began. */
 skf_status skf_solve_merged(skf_dtype dtype, skf_solution *solution);
 
 /* As skf_solve_source, ridge included, from the triangle of the data in any memory. The source only

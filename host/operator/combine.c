@@ -158,8 +158,8 @@ static void share_norm(skf_operator *op, const skf_operator *part) {
   op->diagonal = part->diagonal;
 }
 
-skf_status skf_make_repeat(skf_context *ctx, const skf_operator *part, int64_t copies,
-                           skf_operator **op) {
+static skf_status make_repeat(skf_context *ctx, const skf_operator *part, int64_t copies,
+                              skf_operator **op) {
   SKF_TRY(require(ctx, part));
   int64_t rows, cols;
   if (copies < 1 || __builtin_mul_overflow(copies, part->info.rows, &rows) ||
@@ -177,7 +177,7 @@ skf_status skf_make_repeat(skf_context *ctx, const skf_operator *part, int64_t c
 skf_status skf_operator_repeat(skf_context *ctx, const skf_operator *part, int64_t copies,
                                skf_operator **op) {
   SKF_TRY(skf_begin_operator(ctx, op));
-  return skf_end_operator(ctx, skf_make_repeat(ctx, part, copies, op), op);
+  return skf_end_operator(ctx, make_repeat(ctx, part, copies, op), op);
 }
 
 /* ---- Adjoints. */

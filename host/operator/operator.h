@@ -96,9 +96,6 @@ skf_status skf_open_matrix(skf_map *map, skf_matrix a);
 skf_status skf_make_product(skf_context *ctx, const skf_operator *left, const skf_operator *right,
                             skf_operator **op);
 
-skf_status skf_make_repeat(skf_context *ctx, const skf_operator *part, int64_t copies,
-                           skf_operator **op);
-
 /* NULL indices are 0, 1, 2 and so on. */
 skf_status skf_make_entries(skf_context *ctx, int64_t size, int64_t count, const int64_t *indices,
                             const double *weights, skf_operator **op);

@@ -2,6 +2,12 @@
 
 #include <string.h>
 
+/* One part of an entry of any view. */
+static inline double part_at(skf_matrix m, int64_t row, int64_t col, int64_t part) {
+  const void *entry = skf_address(m, row, col);
+  return skf_is_single(m.dtype) ? ((const float *)entry)[part] : ((const double *)entry)[part];
+}
+
 /* The columns of `m` among the `count` from `first`, when m's own start at column `start`. */
 static skf_matrix overlap(skf_matrix m, int64_t start, int64_t first, int64_t count) {
   int64_t from = skf_max(first - start, 0), end = skf_min(first + count - start, m.cols);
@@ -14,7 +20,7 @@ static void gather(const skf_reader *reader, skf_matrix from, const double *scal
     for (int64_t part = 0; part < parts; part++) {
       double *out = to.data + (col * parts + part) * to.ld, factor = scale ? scale[col] : 1;
       for (int64_t i = 0; i < reader->count; i++)
-        out[i] = skf_real_at(from, reader->picks[i], col, part) * factor;
+        out[i] = part_at(from, reader->picks[i], col, part) * factor;
       for (int64_t i = 0; reader->roots && i < reader->count; i++) out[i] *= reader->roots[i];
       for (int64_t i = reader->count; i < to.rows; i++) out[i] = 0;
     }

@@ -33,10 +33,4 @@ void skf_read_columns(const skf_reader *reader, int64_t first, skf_tile to);
 int64_t skf_list_lines(const skf_reader *reader, int64_t first, int64_t count, const char **lines,
                        int64_t room);
 
-/* One part of an entry of any view. */
-static inline double skf_real_at(skf_matrix m, int64_t row, int64_t col, int64_t part) {
-  const void *entry = skf_address(m, row, col);
-  return skf_is_single(m.dtype) ? ((const float *)entry)[part] : ((const double *)entry)[part];
-}
-
 #endif

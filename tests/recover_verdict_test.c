@@ -227,6 +227,26 @@ TEST(columns_that_are_alike_do_not_pass_for_noise) {
   CHECK(failures >= trials / 4);
 }
 
+/* A product hides the matrix, and so many columns are fitted by LSMR. */
+TEST(a_blur_with_no_matrix_does_not_pass_for_noise) {
+  if (backend == TEST_EMULATED) return skip_test("too slow to emulate");
+  skf_matrix a = new_matrix(100, 100, SKF_FLOAT64);
+  for (int64_t row = 0; row < a.rows; row++)
+    for (int64_t col = 0; col < a.cols; col++)
+      skf_set(a, row, col, exp(-(double)((row - col) * (row - col)) / 16));
+  skf_operator *blur, *twice;
+  CHECK_OK(skf_operator_dense(context, &a, &blur));
+  CHECK_OK(skf_operator_product(context, blur, blur, &twice));
+  for (int trial = 0; trial < trial_count(8, 0); trial++) {
+    skf_matrix x = sparse_signal(a.cols, 1, 4, a.dtype);
+    skf_matrix b = matrix_product(a, false, matrix_product(a, false, x));
+    recovered found = recover_by(twice, a.cols, b, SPARSE(33), DEFAULTS);
+    CHECK(found.status == SKF_NOT_CONVERGED || relative_error(found.x, x) < 1e-6);
+  }
+  skf_operator_destroy(blur);
+  skf_operator_destroy(twice);
+}
+
 typedef struct {
   skf_operator *a;
   skf_matrix b, x;

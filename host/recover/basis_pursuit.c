@@ -28,7 +28,7 @@ static skf_status refit(const skf_l1_path *self, const skf_nonzeros *kept, skf_m
                           &picking.indices));
   SKF_TRY(skf_clone(problem->ctx, x.memory, kept->values, &values));
   SKF_TRY(skf_open_submap(problem->map, picking.indices, values.rows, self->factors, &part));
-  SKF_TRY(skf_refine_fit(&part, b, reduction, values, self->residual));
+  SKF_TRY(skf_refine_fit(&part, b, reduction, values, self->residual, &(double){0}));
   SKF_TRY(SKF_VECTORS(engine, scatter, picking, values, x));
   return skf_block_norms(engine, self->residual, left);
 }

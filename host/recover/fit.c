@@ -76,7 +76,7 @@ static skf_status find_residual(const skf_map *map, skf_matrix b, skf_matrix x,
 }
 
 skf_status skf_refine_fit(const skf_map *map, skf_matrix b, double reduction, skf_matrix x,
-                          skf_matrix residual) {
+                          skf_matrix residual, double *condition) {
   const int64_t most_iterations = 300;
   skf_engine *engine = map->engine;
   skf_mark mark = skf_scratch_mark(engine->ctx);
@@ -88,7 +88,7 @@ skf_status skf_refine_fit(const skf_map *map, skf_matrix b, double reduction, sk
   SKF_TRY(skf_new_block(engine, map->cols, 1, map->dtype, &change));
   SKF_TRY(skf_new_scalars(engine, 2, &system.squares));
   SKF_TRY(skf_open_lsmr(&system, false, &lsmr));
-  lsmr.inverse_norm = 1;
+  lsmr.inverse_norm = *condition = 1;
   for (int64_t col = 0; col < b.cols; col++) {
     skf_matrix column = skf_col_range(x, col, 1);
     skf_lsmr_goal goal = {.tolerance = reduction, .target = 1};
@@ -99,6 +99,7 @@ skf_status skf_refine_fit(const skf_map *map, skf_matrix b, double reduction, sk
     SKF_TRY(skf_block_norms(engine, lsmr.u, &norm));
     SKF_TRY(skf_set_zero(engine, change));
     SKF_TRY(skf_run_lsmr(&lsmr, norm, goal, change, &result));
+    *condition = fmax(*condition, lsmr.norm * sqrt(result.inverse_squares));
     SKF_TRY(skf_add_scaled(engine, 1, column, 1, change, column));
   }
   skf_scratch_rewind(engine->ctx, mark);

@@ -20,9 +20,10 @@ skf_status skf_open_submap(const skf_map *whole, const int64_t *indices, int64_t
 skf_status skf_to_callers_units(const skf_map *part, skf_matrix x);
 
 /* Improves `x` as a fit of b by LSMR, until the residual or its gradient is about `reduction` times
- * the change made, and leaves b - A x in `residual`. The map's columns are near unit length. */
+ * the change made, and leaves b - A x in `residual`. The map's columns are near unit length.
+ * `condition` gets a rough estimate of its condition number, which errs low if that is large. */
 skf_status skf_refine_fit(const skf_map *map, skf_matrix b, double reduction, skf_matrix x,
-                          skf_matrix residual);
+                          skf_matrix residual, double *condition);
 
 /* A new block of standard normal numbers, complex if the map is. */
 skf_status skf_new_normals(const skf_recovery *self, int64_t rows, int64_t cols,

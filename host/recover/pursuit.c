@@ -177,6 +177,7 @@ static skf_status prepare(pursuit *self, skf_matrix b, skf_pursued *results) {
   int64_t length = skf_pattern_columns(pattern), extra = widen(self);
   for (int64_t at = 0; at < self->active; at++)
     results[at] = (skf_pursued){.residual = INFINITY, .extra = extra};
+  SKF_TRY(skf_scratch_doubles(ctx, 2 * self->active, &self->estimates));
   SKF_TRY(skf_clone(ctx, b.memory, b, &self->b));
   SKF_TRY(new_set(self, length, true, &self->current));
   SKF_TRY(new_set(self, length + extra * pattern->width, false, &self->wide));

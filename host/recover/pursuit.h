@@ -17,8 +17,8 @@ typedef struct {
   double residual;
   double wide_residual; /* with `extra` more blocks, those best correlated with the residual */
   int64_t extra, rounds;
-  /* Of the support's unit columns, and of the wide one's. Infinite if they are dependent; 1 if the
-   * fits were LSMR's. */
+  /* Of the support's unit columns, and of the wide one's. Infinite if they are dependent; only
+   * estimates if the fits were LSMR's. */
   double condition, wide_condition;
   bool exhausted; /* the rounds ran out */
 } skf_pursued;

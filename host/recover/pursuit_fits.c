@@ -17,6 +17,10 @@ static findings findings_of(const pursuit *self, const fitted *set, double *read
   return (findings){readings, conditions, (int32_t *)(conditions + self->active)};
 }
 
+static double *estimate_of(const pursuit *self, const fitted *set, int64_t at) {
+  return &self->estimates[2 * at + (set == &self->trial)];
+}
+
 /* The columns of A that `indices`, in the engine's memory, names. */
 static skf_status take_columns(const skf_recovery *problem, int64_t *indices, skf_matrix to) {
   skf_engine *engine = problem->engine;
@@ -101,7 +105,8 @@ static skf_status fit_iteratively(const pursuit *self, int64_t at, const fitted 
     residual = members_of(self, set->residual, at, 1);
   else
     SKF_TRY(skf_new_block(engine, map->rows, self->joint, map->dtype, &residual));
-  SKF_TRY(skf_refine_fit(&part, members_of(self, self->b, at, 1), reduction, values, residual));
+  SKF_TRY(skf_refine_fit(&part, members_of(self, self->b, at, 1), reduction, values, residual,
+                         estimate_of(self, set, at)));
   SKF_TRY(SKF_VECTORS(engine, dots, residual, residual, squares + at * self->joint, NULL));
   return skf_to_callers_units(&part, values);
 }
@@ -136,6 +141,6 @@ double skf_fit_residual(const pursuit *self, const fitted *set, double *readings
 
 double skf_fit_condition(const pursuit *self, const fitted *set, double *readings, int64_t at) {
   findings found = findings_of(self, set, readings);
-  if (!skf_fits_directly(self)) return 1;
+  if (!skf_fits_directly(self)) return *estimate_of(self, set, at);
   return found.statuses[at] == SKF_OK ? found.conditions[at] : INFINITY;
 }

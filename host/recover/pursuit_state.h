@@ -19,8 +19,9 @@ typedef struct {
   int64_t active, *members; /* those not finished, in host memory */
   skf_matrix b;             /* of the active members, like the next three */
   fitted current, wide, trial;
-  fitted best;      /* of every member */
-  double *readings; /* for the stopping test */
+  fitted best;       /* of every member */
+  double *readings;  /* for the stopping test */
+  double *estimates; /* LSMR's, of each member's two condition numbers, in host memory */
 } pursuit;
 
 /* Part of the lists of members from `first` on. */

@@ -162,6 +162,9 @@ def test_saving_and_pickling_are_exact():
         sketchfit.load("m.json")
     with pytest.raises(OSError, match="absent.json"):
         sketchfit.load("absent.json")
+    for use in fit.save, sketchfit.load:
+        with pytest.raises(ValueError, match="null character"):
+            use("m.json\0.new")
 
 
 def test_rows_that_cannot_be_predicted():

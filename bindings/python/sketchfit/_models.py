@@ -6,7 +6,7 @@ from typing import Any
 
 from ._call import Call
 from ._context import Handle
-from ._native import ffi, lib, text
+from ._native import c_path, ffi, lib, text
 
 # For each kind, what makes a model of an `skf_model_file *`. Each kind's module adds its own.
 KINDS: dict[str, Callable[[Any], Any]] = {}
@@ -24,7 +24,7 @@ def _model_from(read: Any, *source: Any) -> Any:
 
 def load(path: "str | os.PathLike[str]") -> Any:
     """Reads a model that `save`, or the command line's `--save`, wrote."""
-    return _model_from(lib.skf_model_file_read, os.fsencode(path))
+    return _model_from(lib.skf_model_file_read, c_path(path))
 
 
 def from_json(document: str) -> Any:
@@ -51,7 +51,7 @@ class SavedModel:
     def save(self, path: "str | os.PathLike[str]") -> None:
         """Writes versioned JSON, which `load` and `sketchfit predict` read. An old file is
         replaced only once the new one is whole."""
-        self._run_on_file(lib.skf_model_file_write, os.fsencode(path))
+        self._run_on_file(lib.skf_model_file_write, c_path(path))
 
     def __reduce__(self) -> Any:
         written = ffi.new("const char **")

@@ -2,6 +2,7 @@
 constant. A call through `lib` releases the GIL."""
 
 import importlib
+import os
 from pathlib import Path
 from typing import Any
 
@@ -55,3 +56,11 @@ class Names:
 
 
 STATUSES: tuple[str, ...] = tuple(Names("skf_status", "SKF_").words.values())
+
+
+def c_path(path: str | os.PathLike[str]) -> bytes:
+    """For the library, which would read a path only up to a null character."""
+    name = os.fsencode(path)
+    if b"\0" in name:
+        raise ValueError("the path has a null character")
+    return name

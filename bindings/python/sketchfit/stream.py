@@ -12,7 +12,7 @@ from ._arrays import ABSENT, FLOAT64, INT64, REAL, DType
 from ._call import Call
 from ._context import Handle
 from ._fit import METHODS, Fit
-from ._native import ffi, lib
+from ._native import c_path, ffi, lib
 from ._ranks import together
 from ._single import check_right_sides, solve_single
 
@@ -190,7 +190,7 @@ class Accumulator:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Replaces the file only once the new one is whole."""
-        self._run(lib.skf_accumulator_save, _encoded(path))
+        self._run(lib.skf_accumulator_save, c_path(path))
 
     @classmethod
     def load(
@@ -199,7 +199,7 @@ class Accumulator:
         """Reads what `save` wrote, or a checkpoint of `sketchfit solve`. A damaged or newer file
         raises ValueError."""
         loaded = cls.__new__(cls)
-        loaded._open(device, memory, lib.skf_accumulator_load, _encoded(path))
+        loaded._open(device, memory, lib.skf_accumulator_load, c_path(path))
         return loaded
 
     def __getstate__(self) -> tuple[bytes, Any, int | str | None]:
@@ -221,10 +221,3 @@ class Accumulator:
 
 def _sides(info: Any) -> tuple[int, ...]:
     return () if info.targets == 1 else (info.targets,)
-
-
-def _encoded(path: str | os.PathLike[str]) -> bytes:
-    name = os.fsencode(path)
-    if b"\0" in name:
-        raise ValueError("the path has a null character")
-    return name

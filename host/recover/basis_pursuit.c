@@ -43,7 +43,7 @@ static bool is_crowded(const skf_l1_path *path, const skf_nonzeros *kept) {
  * such a fit can, which the penalised problem's dual tells. */
 static skf_status fit_support(const skf_l1_path *path, skf_nonzeros *kept, skf_matrix x,
                               double *left) {
-  const double slack = 1e-3, clear_fall = 0.1, first_reduction = 1e-4;
+  const double slack = 1e-3, least_fall = 0.1, clear_fall = 1e-2;
   const skf_recovery *problem = path->problem;
   const skf_case *member = path->member;
   double residual;
@@ -51,8 +51,10 @@ static skf_status fit_support(const skf_l1_path *path, skf_nonzeros *kept, skf_m
   SKF_TRY(skf_find_nonzeros(problem->ctx, path->run.x, 0, kept));
   if (!kept->values.rows) return SKF_OK;
   double least_sum = kept->sum + member->residual * member->residual / path->penalty;
-  SKF_TRY(refit(path, kept, path->run.b, first_reduction, x, &residual));
-  if (residual > clear_fall * member->residual) return SKF_OK;
+  SKF_TRY(refit(path, kept, path->run.b, clear_fall / 100, x, &residual));
+  if (residual > least_fall * member->residual) return SKF_OK;
+  /* Without a clear fall the fit is at best close, and need not be sharp. */
+  double reduction = residual > clear_fall * member->residual ? 1e-2 : DBL_EPSILON;
   /* The entries that were false are now no larger than the error of that fit. */
   for (int pass = 0; pass < 2; pass++) {
     double negligible = fmin(pass ? problem->options.tolerance * member->norm / 4 : INFINITY,
@@ -61,7 +63,7 @@ static skf_status fit_support(const skf_l1_path *path, skf_nonzeros *kept, skf_m
     SKF_TRY(skf_find_nonzeros(problem->ctx, x, negligible, kept));
     if (!kept->values.rows) return SKF_OK;
     if (!pass || kept->values.rows < before)
-      SKF_TRY(refit(path, kept, path->run.b, DBL_EPSILON, x, &residual));
+      SKF_TRY(refit(path, kept, path->run.b, reduction, x, &residual));
   }
   if (kept->sum <= (1 + slack) * least_sum) *left = residual;
   return SKF_OK;

@@ -1,7 +1,6 @@
 /* A column's products with a few random vectors are in the same proportions as its twin's. */
 #include "recover/twins.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "recover/fit.h"
@@ -10,7 +9,7 @@ enum { PROBES = 3 };
 
 typedef struct {
   double shares[PROBES]; /* of the sum of the squared products */
-  int64_t column;
+  int64_t next;          /* column in its bucket, or -1 */
 } signature;
 
 static skf_status measure_products(const skf_recovery *self, signature *signatures) {
@@ -34,28 +33,38 @@ static void keep_whole_blocks(bool *twins, int64_t cols, int64_t width) {
     if (memchr(block, false, width)) memset(block, false, width);
 }
 
+/* Buckets hold ranges of the first share. A column with no twin in them yet joins its own. */
+static int64_t find_or_add(signature *all, int64_t *buckets, int64_t count, int64_t col) {
+  const double window = 1e-10, scale = (double)(count - 1);
+  const double *own = all[col].shares;
+  int64_t last = (int64_t)(fmin(own[0] + window, 1) * scale);
+  for (int64_t bucket = (int64_t)(fmax(own[0] - window, 0) * scale); bucket <= last; bucket++)
+    for (int64_t other = buckets[bucket]; other >= 0; other = all[other].next)
+      if (fabs(all[other].shares[0] - own[0]) <= window &&
+          fabs(all[other].shares[1] - own[1]) <= window)
+        return other;
+  int64_t *first = &buckets[(int64_t)(own[0] * scale)];
+  all[col].next = *first;
+  return *first = col;
+}
+
 skf_status skf_find_twins(const skf_recovery *self, bool **twins) {
-  const double window = 1e-10;
-  int64_t cols = self->map->cols, count = 0;
-  signature *sorted;
+  int64_t cols = self->map->cols, *buckets;
+  signature *all;
   SKF_TRY(skf_scratch(self->ctx, SKF_HOST, cols * sizeof **twins, (void **)twins));
   skf_mark mark = skf_scratch_mark(self->ctx);
-  SKF_TRY(skf_scratch(self->ctx, SKF_HOST, cols * sizeof *sorted, (void **)&sorted));
-  SKF_TRY(measure_products(self, sorted));
+  SKF_TRY(skf_scratch(self->ctx, SKF_HOST, cols * sizeof *all, (void **)&all));
+  SKF_TRY(skf_scratch(self->ctx, SKF_HOST, cols * sizeof *buckets, (void **)&buckets));
+  memset(*twins, false, cols * sizeof **twins);
+  memset(buckets, -1, cols * sizeof *buckets);
+  SKF_TRY(measure_products(self, all));
   for (int64_t col = 0; col < cols; col++) {
-    const double *squares = sorted[col].shares, sum = squares[0] + squares[1] + squares[2];
-    (*twins)[col] = false;
-    if (isnormal(sum)) /* a zero column has none */
-      sorted[count++] = (signature){{squares[0] / sum, squares[1] / sum}, col};
+    double *shares = all[col].shares, sum = shares[0] + shares[1] + shares[2];
+    if (!isnormal(sum)) continue; /* a zero column has none */
+    for (int probe = 0; probe < PROBES; probe++) shares[probe] /= sum;
+    int64_t other = find_or_add(all, buckets, cols, col);
+    if (other != col) (*twins)[col] = (*twins)[other] = true;
   }
-  qsort(sorted, count, sizeof *sorted, skf_by_first_double);
-  for (const signature *one = sorted, *end = sorted + count; one < end; one++)
-    for (const signature *other = one + 1;
-         other < end && other->shares[0] - one->shares[0] <= window; other++) {
-      if (fabs(other->shares[1] - one->shares[1]) > window) continue;
-      (*twins)[one->column] = (*twins)[other->column] = true;
-      break;
-    }
   keep_whole_blocks(*twins, cols, self->model.width);
   skf_scratch_rewind(self->ctx, mark);
   return SKF_OK;

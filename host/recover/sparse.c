@@ -222,26 +222,13 @@ static skf_status clear_output(const skf_recovery *self) {
   return skf_set_zero(engine, x);
 }
 
-/* A batch that takes more columns than A has repays a table of them, each contiguous. From an
- * operator, the table must be no larger than X, and its columns short enough for QR to beat LSMR.
- */
+/* A batch that takes more columns than A has repays a copy in which each is contiguous. */
 static skf_status store_by_columns(sections *self) {
-  const int64_t most_rows = 1024;
-  const skf_recovery *problem = &self->problem;
-  const skf_map *map = problem->map;
+  const skf_map *map = self->problem.map;
   skf_matrix table;
-  if (problem->count * self->longest < map->cols) return SKF_OK;
-  if (map->matrix.data) {
-    if (map->matrix.layout == SKF_COLUMN_MAJOR) return SKF_OK;
-    SKF_TRY(skf_as_block(map->engine, map->matrix, map->dtype, &table));
-  } else {
-    int64_t *all, bytes = map->rows * map->cols * skf_entry_bytes(map->dtype);
-    if (map->rows > skf_min(problem->count, most_rows) || bytes > problem->ctx->tuning.budget / 4)
-      return SKF_OK;
-    SKF_TRY(skf_new_block(map->engine, map->rows, map->cols, map->dtype, &table));
-    SKF_TRY(skf_count_up(problem->ctx, map->cols, &all));
-    SKF_TRY(skf_map_columns(map, all, table));
-  }
+  if (!map->matrix.data || map->matrix.layout == SKF_COLUMN_MAJOR) return SKF_OK;
+  if (self->problem.count * self->longest < map->cols) return SKF_OK;
+  SKF_TRY(skf_as_block(map->engine, map->matrix, map->dtype, &table));
   self->problem.map = &self->map;
   return skf_map_of_matrix(map->engine, table, map->dtype, &self->map);
 }

@@ -106,7 +106,7 @@ static void try_jobs(const char *path) {
 }
 
 static skf_matrix new_row(int64_t cols, skf_dtype dtype) {
-  return skf_view(calloc(cols + 1, skf_dtype_size(dtype)), 1, cols, SKF_ROW_MAJOR, dtype);
+  return (skf_matrix){calloc(cols + 1, skf_dtype_size(dtype)), 1, cols, .dtype = dtype};
 }
 
 static void use_regression(skf_context *ctx, const skf_regression *fit) {

@@ -171,7 +171,8 @@ static void try_accumulator(skf_context *ctx, const uint8_t *data, size_t bytes)
       accepted(ctx, skf_accumulator_describe(ctx, loaded, &info)) &&
       info.cols + info.targets < 64) {
     skf_matrix x = new_row((info.cols + info.intercept) * info.targets, info.dtype);
-    x = skf_view(x.data, info.cols + info.intercept, info.targets, SKF_ROW_MAJOR, info.dtype);
+    x.rows = info.cols + info.intercept;
+    x.cols = info.targets;
     skf_accumulator_solve(ctx, loaded, NULL, &x, NULL);
     free(x.data);
   }

@@ -66,6 +66,45 @@ def test_what_the_fit_does_not_determine_is_blank():
     assert "does not determine 2 rows" in done.stderr
 
 
+def blanks(fitted, new, *options):
+    """Which new rows get no prediction. Every fitted row must get one."""
+    save_table("t.csv", **fitted)
+    save_table("other.csv", **dict(zip(fitted, np.transpose(new))))
+    found = report("fit", "t.csv", "--target", "y", "--save", "m.json", *options)
+    assert np.isfinite(predict("m.json", Path("t.csv").read_text())[1]).all()
+    _, values, _ = predict("m.json", Path("other.csv").read_text())
+    return found["dependent"], np.isnan(values[:, 0]).tolist()
+
+
+@pytest.mark.parametrize("gap", [1e-8, 1e-12])
+@pytest.mark.parametrize("weights", [(0, 0), (-40, -37), (30, 70)])
+def test_nearly_parallel_terms_hide_no_other_dependency(gap, weights):
+    random = np.random.default_rng(0)
+    p, apart, u, y = random.normal(size=(4, 200))
+    w = 10 ** random.uniform(*weights, 200)
+    w[:20] = w.max()
+    fitted = {"p": p, "q": p + gap * apart, "u": u, "v": 3 * u, "w": w, "y": y}
+    new = [[1, 1, 1, 3], [1, 1, 1, 3 + 1e-6], [1, 1, 1, 3.01], [1, 1 + 1e4 * gap, 1e9, 3e9]]
+    assert blanks(fitted, new, "--weights", "w") == (["u", "v"], [False, True, True, False])
+
+
+def test_a_large_offset_hides_no_dependency():
+    random = np.random.default_rng(0)
+    start, taken = 1.7e9 + random.uniform(0, 86400, 200), random.uniform(1, 60, 200)
+    fitted = {"start": start, "taken": taken, "end": start + taken, "y": random.normal(size=200)}
+    new = [[1.8e9, 30, 1.8e9 + 30], [1.7e9, 30, 1.7e9 + 31]]
+    assert blanks(fitted, new) == (["start", "taken", "end"], [False, True])
+
+
+@pytest.mark.parametrize("weight", [1, 1e-6])
+def test_a_fitted_row_that_bends_a_dependency_without_raising_the_rank(weight):
+    u, y = np.random.default_rng(0).normal(size=(2, 2000))
+    v, w = u.copy(), np.ones(2000)
+    u[0], v[0], w[0] = 0, 5e-13 / np.sqrt(weight), weight
+    fitted, new = {"u": u, "v": v, "w": w, "y": y}, [[1, 1], [1, 1 + 1e-7]]
+    assert blanks(fitted, new, "--weights", "w", "--no-intercept") == (["u", "v"], [False, True])
+
+
 def test_many_unseen_levels_and_standard_output():
     text = "x,g\n" + "".join(f"0,k{i}\n" for i in range(3000)) + "0,b\n"
     lines = run("predict", FIXTURE, "-", stdin=text.encode()).stdout.splitlines()

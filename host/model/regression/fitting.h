@@ -9,6 +9,7 @@
 
 typedef struct {
   int64_t all, dropped, counted; /* counted: complete, with a weight above 0 */
+  double lightest, heaviest;     /* of the counted rows' weights */
 } skf_row_tally;
 
 typedef struct {

@@ -199,8 +199,10 @@ static skf_status read_design(loading *self) {
   int64_t rank = fit->root.cols, robust = s->errors && s->residual_df ? rank * s->target_count : 0;
   SKF_TRY(read_matrix(self, "sandwiches", rank, robust, robust, &fit->sandwiches));
   SKF_TRY(read_matrix(self, "null", n, 0, n - rank, &fit->null));
-  SKF_TRY(skf_read_json_double(ctx, self->body, "null_tolerance", &fit->null_tolerance));
-  return fit->null_tolerance >= 0 ? SKF_OK : skf_damaged_model(ctx, "null_tolerance");
+  SKF_TRY(skf_read_json_double(ctx, self->body, "null_slack", &fit->null_slack));
+  if (!(fit->null_slack >= 0)) return skf_damaged_model(ctx, "null_slack");
+  SKF_TRY(skf_read_json_double(ctx, self->body, "norm", &fit->norm));
+  return fit->norm >= 0 ? SKF_OK : skf_damaged_model(ctx, "norm");
 }
 
 static skf_status load(loading *self, const skf_model_file *file) {

@@ -27,6 +27,16 @@ static skf_status tally_rows(skf_fitting *self, skf_row_tally *rows) {
   return SKF_OK;
 }
 
+static void tally_weights(const skf_expansion *expansion, skf_row_tally *rows) {
+  int64_t count = expansion->both.rows;
+  if (!expansion->terms->weighted) rows->lightest = rows->heaviest = 1;
+  for (int64_t i = 0; expansion->terms->weighted && i < count; i++) {
+    double weight = expansion->weights[i];
+    if (weight > 0 && weight < rows->lightest) rows->lightest = weight;
+    if (weight > rows->heaviest) rows->heaviest = weight;
+  }
+}
+
 static skf_status changed(skf_context *ctx) {
   return skf_fail(ctx, SKF_INVALID_ARGUMENT, "the table changed from one pass to the next");
 }
@@ -35,7 +45,7 @@ skf_status skf_pass_over_table(skf_fitting *self, skf_pass_step *prepare, skf_pa
                                void *state) {
   skf_expansion *expansion = &self->expansion;
   skf_regression *fit = self->fit;
-  skf_row_tally rows = {0};
+  skf_row_tally rows = {.lightest = INFINITY};
   for (int64_t index = 0;; index++) {
     skf_table block;
     SKF_TRY(read_block(self, index, &block));
@@ -51,6 +61,7 @@ skf_status skf_pass_over_table(skf_fitting *self, skf_pass_step *prepare, skf_pa
       self->first_row = rows.all;
       SKF_TRY(skf_expand_rows(expansion, first));
       SKF_TRY(tally_rows(self, &rows));
+      tally_weights(expansion, &rows);
       if (expansion->flawed < expansion->both.rows) SKF_TRY(visit(self, state));
     }
   }

@@ -1,6 +1,7 @@
 /* Predictions, their intervals, and the diagnostics of fitted rows. */
 #include <string.h>
 
+#include "common/determined.h"
 #include "core/arguments.h"
 #include "core/matrix.h"
 #include "model/distributions.h"
@@ -92,12 +93,14 @@ static skf_status product_squares(skf_context *ctx, skf_matrix a, skf_matrix b, 
   return SKF_OK;
 }
 
-/* Takes the weight from rows whose prediction would depend on which solution was chosen. */
+/* Takes the weight from rows whose prediction would depend on which solution was chosen. Each is
+ * judged as a coefficient is, by its own rounding. That takes the costly product with the root,
+ * which rows like the fitted ones do not need. */
 static skf_status drop_undetermined(predicting *self) {
   const skf_regression *fit = self->fit;
   skf_expansion *rows = &self->rows;
   skf_matrix product;
-  double *outside, *sizes;
+  double *outside, *sizes, *inside = NULL;
   SKF_TRY(product_squares(self->ctx, rows->x, fit->null, &product, &outside));
   SKF_TRY(skf_scratch_doubles(self->ctx, rows->x.rows, &sizes));
   for (int64_t j = 0; j < rows->x.cols; j++)
@@ -109,7 +112,10 @@ static skf_status drop_undetermined(predicting *self) {
         outside[i] = NAN;
     }
   for (int64_t i = 0; i < rows->x.rows; i++) {
-    if (rows->states[i] || outside[i] <= pow(fit->null_tolerance, 2) * sizes[i]) continue;
+    double excess = sqrt(outside[i]) - fit->null_slack, size = sqrt(sizes[i]);
+    if (rows->states[i] || excess <= 0) continue;
+    if (!inside) SKF_TRY(product_squares(self->ctx, rows->x, fit->root, &product, &inside));
+    if (skf_is_determined(SKF_FLOAT64, fit->norm, sqrt(inside[i]) / size, excess / size)) continue;
     rows->weights[i] = 0;
     self->report.undetermined++;
   }

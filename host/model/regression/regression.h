@@ -19,10 +19,10 @@ struct skf_regression {
    * place of root in that covariance. Otherwise it has no columns. */
   skf_matrix sandwiches;
   /* A row x is determined if it is 0 wherever `lengths`, those of X's columns, are, and if |x null|
-   * is at most null_tolerance |x / lengths|. */
+   * exceeds null_slack by no more than that row's rounding. `norm` is that of X / lengths. */
   double *lengths;
   skf_matrix null;
-  double null_tolerance;
+  double null_slack, norm;
 };
 
 /* Once the terms are final: names them, and makes room for all but root, sandwiches and null. */

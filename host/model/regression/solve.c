@@ -45,13 +45,21 @@ static skf_status in_term_units(skf_fitting *self, const int64_t *live, skf_matr
   return SKF_OK;
 }
 
+/* The most by which a fitted row can break a dependency without raising the rank. A row of next to
+ * no weight could break it by any amount, and must not excuse all others. */
+static double null_slack(const skf_row_tally *rows, double norm) {
+  const double negligible = 1e-8;
+  double weight = fmax(rows->lightest, negligible * rows->heaviest);
+  return 2 * skf_rank_tolerance(SKF_FLOAT64) * norm / sqrt(weight);
+}
+
 static skf_status describe_design(skf_fitting *self, const int64_t *live, skf_factor *factor) {
   skf_context *ctx = self->ctx;
   skf_matrix inverse = factor->pseudo_inverse, null = {0};
   if (factor->nullity) {
     SKF_TRY(skf_on_host(ctx, factor->null, &null));
-    /* Far above rounding, so that rows like the fitted ones pass, however many those were. */
-    self->fit->null_tolerance = fmax(8 * skf_null_noise(factor, SKF_FLOAT64), 1e-7);
+    self->fit->norm = factor->norm;
+    self->fit->null_slack = null_slack(&self->rows, factor->norm);
   } else {
     SKF_TRY(skf_scratch_like(ctx, SKF_HOST, factor->r, &inverse));
     SKF_TRY(skf_set_identity(&ctx->cpu, 1, inverse));

@@ -76,7 +76,8 @@ static json_t *body_of(const skf_regression *fit) {
       {"root", list_of_entries(fit->root)},
       {"sandwiches", list_of_entries(fit->sandwiches)},
       {"null", list_of_entries(fit->null)},
-      {"null_tolerance", json_real(fit->null_tolerance)},
+      {"null_slack", json_real(fit->null_slack)},
+      {"norm", json_real(fit->norm)},
   };
   json_t *body = json_object();
   bool whole = true;

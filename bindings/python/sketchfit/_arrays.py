@@ -263,3 +263,14 @@ def _strides_in_c_order(shape: tuple[int, ...]) -> tuple[int, ...]:
     for axis in range(len(shape) - 1, 0, -1):
         strides[axis - 1] = strides[axis] * shape[axis]
     return tuple(strides)
+
+
+def host_array(view: Any) -> NDArray[Any]:
+    """Shares the memory of an `skf_matrix` on the host."""
+    dtype = DTYPES[view.dtype]
+    by_rows = view.layout == lib.SKF_ROW_MAJOR
+    count, length = (view.rows, view.cols) if by_rows else (view.cols, view.rows)
+    step = view.ld or length
+    memory = ffi.buffer(view.data, ((count - 1) * step + length) * dtype.itemsize)
+    stored = np.ndarray((count, length), dtype, memory, 0, (step * dtype.itemsize, dtype.itemsize))
+    return stored if by_rows else stored.T

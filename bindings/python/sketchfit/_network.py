@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import FLOAT64
+from ._arrays import FLOAT64, host_array
 from ._call import Call
 from ._native import Names, ffi, lib
-from ._operator import block_as_array
 
 ACTIVATIONS = Names("skf_activation", "SKF_ACTIVATION_")
 Function = Callable[[NDArray[Any]], Any]
@@ -86,10 +85,10 @@ class Network:
 
     def _generate(self, user: Any, latent: Any, output: Any, jacobian: Any, stream: Any) -> int:
         assert self._function
-        given = block_as_array(latent)[:, 0]
-        write_returned(block_as_array(output)[:, 0], self._function(given.copy()), "the network")
+        given = host_array(latent)[:, 0]
+        write_returned(host_array(output)[:, 0], self._function(given.copy()), "the network")
         if jacobian and self._jacobian:
-            write_returned(block_as_array(jacobian), self._jacobian(given.copy()), "jacobian")
+            write_returned(host_array(jacobian), self._jacobian(given.copy()), "jacobian")
         return 0
 
     def differences(self, count: int = 256, *, seed: int = 0, device: Any = "auto") -> Any:

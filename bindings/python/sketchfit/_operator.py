@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import COMPLEX64, DTYPE_CODES, DTYPES, REAL, Array, DType, common_dtype
+from ._arrays import COMPLEX64, DTYPE_CODES, DTYPES, REAL, Array, DType, common_dtype, host_array
 from ._call import Call
 from ._context import Handle
 from ._native import ffi, lib
@@ -233,12 +233,6 @@ def product(left: Any, right: Any) -> Operator:
     return Operator(Call(), lib.skf_operator_product, *pointers, parts=parts, shapes=shapes)
 
 
-def block_as_array(block: Any) -> NDArray[Any]:
-    dtype = DTYPES[block.dtype]
-    memory = ffi.buffer(block.data, block.rows * block.cols * dtype.itemsize)
-    return np.frombuffer(memory, dtype).reshape((block.rows, block.cols), order="F")
-
-
 def _c_callback(function: Callable[[Any], Any], name: str, batched: bool) -> Any:
     def write(out: NDArray[Any], x: NDArray[Any]) -> None:
         result = np.asarray(function(x.copy()))  # the function may keep its argument
@@ -249,7 +243,7 @@ def _c_callback(function: Callable[[Any], Any], name: str, batched: bool) -> Any
         out[...] = result.reshape(out.shape)
 
     def run(user: Any, x: Any, y: Any, stream: Any) -> int:
-        given, out = block_as_array(x), block_as_array(y)
+        given, out = host_array(x), host_array(y)
         for target, source in [(out, given)] if batched else zip(out.T, given.T, strict=True):
             write(target, source)
         return 0

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import COMPLEX64, COMPLEX128, FLOAT64, INT32, INT64, Array, common_dtype
+from ._arrays import COMPLEX64, COMPLEX128, FLOAT64, INT32, INT64, Array, common_dtype, host_array
 from ._call import Call
 from ._context import device_name
 from ._errors import exception
 from ._native import STATUSES, Names, ffi, lib
 from ._network import Function, Network, write_returned
-from ._operator import as_operator, block_as_array, entries
+from ._operator import as_operator, entries
 from ._plan import describe_model
 
 STOPS: tuple[str, ...] = tuple(Names("skf_recover_stop", "SKF_RECOVER_").words.values())
@@ -92,7 +92,7 @@ def _read_model(model: str, given: dict[str, Any]) -> str:
 
 def _projection(call: Call, project: Function) -> Any:
     def run(user: Any, x: Any, stream: Any) -> int:
-        vector = block_as_array(x)[:, 0]
+        vector = host_array(x)[:, 0]
         write_returned(vector, project(vector.copy()), "project")
         return 0
 

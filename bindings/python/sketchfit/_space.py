@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ._arrays import DTYPES, FLOAT32, FLOAT64, INT32, INT64, Array
+from ._arrays import FLOAT32, FLOAT64, INT32, INT64, Array, host_array
 from ._call import Call
 from ._native import Names, ffi, lib
 
@@ -39,17 +38,6 @@ def _numbered(laws: Any) -> dict[str, Any]:
     if not isinstance(laws, Iterable):
         raise ValueError(f"inputs is {laws!r}, but must be a list of laws, or a dict of them")
     return {f"x{j}": law for j, law in enumerate(laws)}
-
-
-def host_array(view: Any) -> NDArray[Any]:
-    """Shares the memory of an `skf_matrix` on the host."""
-    dtype = DTYPES[view.dtype]
-    by_rows = view.layout == lib.SKF_ROW_MAJOR
-    count, length = (view.rows, view.cols) if by_rows else (view.cols, view.rows)
-    step = view.ld or length
-    memory = ffi.buffer(view.data, ((count - 1) * step + length) * dtype.itemsize)
-    stored = np.ndarray((count, length), dtype, memory, 0, (step * dtype.itemsize, dtype.itemsize))
-    return stored if by_rows else stored.T
 
 
 def real_array(call: Call, value: Any, name: str) -> Array:

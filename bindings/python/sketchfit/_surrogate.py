@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._arrays import COMPLEX128, FLOAT64, INT32, REAL, Array, common_dtype
+from ._arrays import COMPLEX128, FLOAT64, INT32, REAL, Array, common_dtype, host_array
 from ._call import Call
 from ._context import Handle, device_name
 from ._models import KINDS, SavedModel
 from ._native import STATUSES, ffi, lib, text
-from ._space import Inputs, Space, fill_in_laws, host_array, read_points, real_array, space_of
+from ._space import Inputs, Space, fill_in_laws, read_points, real_array, space_of
 from ._sparse import split_sparse
 
 

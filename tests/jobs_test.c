@@ -166,7 +166,7 @@ TEST(spread_is_that_of_the_replicates) {
       mean += values[r] / REPLICATES;
     }
     for (int r = 0; r < REPLICATES; r++) squares += pow(values[r] - mean, 2) / (REPLICATES - 1);
-    qsort(values, REPLICATES, sizeof *values, skf_compare_doubles);
+    qsort(values, REPLICATES, sizeof *values, skf_by_first_double);
     CHECK_AT_MOST(fabs(((double *)job.deviations.data)[at] - sqrt(squares)), 1e-13);
     CHECK_AT_MOST(fabs(((double *)job.lower.data)[at] - 0.95 * values[2] - 0.05 * values[3]),
                   1e-13);

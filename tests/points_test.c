@@ -27,7 +27,7 @@ TEST(christoffel_draws_meet_the_planned_counts) {
     stable[1] += judge(&space, design_of(&space, 535, options)).smallest >= 0.18;
     free_matrices();
   }
-  qsort(distortions, trials, sizeof *distortions, skf_compare_doubles);
+  qsort(distortions, trials, sizeof *distortions, skf_by_first_double);
   CHECK_AT_MOST(distortions[trials / 2], 0.5);
   CHECK(stable[0] >= 0.9 * trials);
   CHECK(trials < 20 || stable[1] < 0.7 * trials);

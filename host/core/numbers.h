@@ -16,7 +16,7 @@ static inline double skf_abs_square(double complex value) {
 }
 
 /* For qsort: ascending, on doubles or on records that begin with one. None may be NaN. */
-static inline int skf_compare_doubles(const void *first, const void *second) {
+static inline int skf_by_first_double(const void *first, const void *second) {
   double a = *(const double *)first, b = *(const double *)second;
   return (a > b) - (a < b);
 }

@@ -8,6 +8,7 @@
 
 #include <float.h>
 
+#include "core/numbers.h"
 #include "lstsq/algebra.h"
 #include "recover/fit.h"
 #include "recover/twins.h"
@@ -140,7 +141,7 @@ static skf_status begin_member(skf_l1_path *self, skf_matrix b) {
   double square = 0;
   for (int64_t row = 0; row < host.rows; row++) {
     double complex value = skf_get(host, row, 0);
-    skf_raise(&square, creal(value) * creal(value) + cimag(value) * cimag(value));
+    skf_raise(&square, skf_abs_square(value));
   }
   if (!isfinite(square)) return skf_fail_on_products(problem);
   self->penalty = self->top_penalty = sqrt(square);

@@ -3,6 +3,7 @@
 #define SKF_RECOVER_PROBLEM_H
 
 #include "common/selection.h"
+#include "core/numbers.h"
 #include "recover/recover.h"
 
 /* Calls one step: SKF_SELECT(engine, shrink, threshold, column). */
@@ -58,12 +59,6 @@ static inline skf_status skf_count_up(skf_context *ctx, int64_t count, int64_t *
   SKF_TRY(skf_scratch(ctx, SKF_HOST, count * sizeof **indices, (void **)indices));
   for (int64_t at = 0; at < count; at++) (*indices)[at] = at;
   return SKF_OK;
-}
-
-/* For qsort, on doubles or on records that start with one. */
-static inline int skf_by_first_double(const void *first, const void *second) {
-  double a = *(const double *)first, b = *(const double *)second;
-  return (a > b) - (a < b);
 }
 
 /* ---- arguments.c */

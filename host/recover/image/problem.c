@@ -3,6 +3,8 @@
 #include <float.h>
 #include <inttypes.h>
 
+#include "core/numbers.h"
+
 /* Below this fraction of the greatest, sensitivity is not divided out: that would magnify errors.
  */
 static const double dimmest = 0.03;
@@ -13,7 +15,7 @@ static skf_status name_bad_entry(const skf_image_problem *p, const char *name, s
   for (int64_t row = 0; row < view.rows; row++)
     for (int64_t col = 0; col < view.cols; col++) {
       double complex value = skf_get(view, row, col);
-      if (isfinite(creal(value)) && isfinite(cimag(value))) continue;
+      if (skf_is_finite(value)) continue;
       return skf_fail(ctx, SKF_NON_FINITE,
                       "%s has NaN or infinity at coil %" PRId64 ", row %" PRId64
                       ", column %" PRId64,

@@ -4,7 +4,6 @@ if(FFTW_FOUND)
   add_library(sketchfit-fftw MODULE module.c)
   target_link_libraries(sketchfit-fftw PRIVATE sketchfit_common fftw3_threads fftw3f_threads
                         PkgConfig::FFTW)
-  add_dependencies(sketchfit_host sketchfit-fftw)
 else()
   message(STATUS "FFTW was not found: the CPU will have no Fourier or cosine transform")
 endif()

@@ -127,3 +127,5 @@ def test_add_subdirectory(tmp_path):
     check_client(tmp_path / "client_sketchfit", finds_cuda=False)
     check_client(tmp_path / "client_static", finds_cuda=False)
     assert not (tmp_path / "sketchfit/bin/sketchfit").exists()
+    module = "lib/libsketchfit-fftw.so"
+    assert (tmp_path / "sketchfit" / module).exists() == (BUILD / module).exists()

@@ -236,6 +236,33 @@ def test_an_input_without_a_law_is_uniform_over_its_points():
         sketchfit.surrogate(x, x, None, 2)
 
 
+@pytest.mark.parametrize("gap", [1, 1e-11])
+@pytest.mark.parametrize("degree", [1, 3])
+def test_a_pool_must_keep_the_dependencies_of_the_samples(gap, degree):
+    """However nearly parallel two other inputs are."""
+    p, apart, u = np.random.default_rng(0).uniform(-1, 1, (3, 400))
+    x, laws = np.column_stack([p, 0.9 * p + 0.1 * gap * apart, u, u]), ["uniform:-1:1"] * 4
+
+    def fit(pool):
+        with pytest.warns(RuntimeWarning):
+            return sketchfit.surrogate(x[:200], (p + u)[:200], laws, degree, pool=pool)
+
+    alike = fit(x[200:])
+    close([alike.mean, alike.variance], [np.mean((p + u)[200:]), np.var((p + u)[200:])])
+    for pool in None, x[200:] * [1, 1, 1, -1], x[200:] * [1, 1, 1, 1 - 1e-6]:
+        model = fit(pool)
+        assert np.isnan([model.mean, model.variance, *model.sobol_total]).all()
+
+
+def test_a_pool_must_not_vary_a_term_that_is_zero_in_the_samples():
+    x, laws = np.linspace(-1, 1, 20)[:, None], ["uniform:-1:1"] * 2
+    with pytest.warns(RuntimeWarning):
+        alike = sketchfit.surrogate(x * [1, 0], x[:, 0], laws, 1, pool=x * [0.5, 0])
+        other = sketchfit.surrogate(x * [1, 0], x[:, 0], laws, 1, pool=x * [0, 1])
+    close(alike.variance, np.var(x / 2))
+    assert np.isnan(other.variance)
+
+
 def test_extending_from_a_pool_repeats_no_run():
     pool = np.linspace(-1, 1, 40)
     first = sketchfit.design("uniform:-1:1", 4, 20, pool=pool)

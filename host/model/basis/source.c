@@ -167,7 +167,10 @@ skf_status skf_solve_basis(skf_basis_source *self, skf_basis_solution *result) {
   SKF_TRY(SKF_RUN(engine, rescale, units, w, NULL, NULL, w));
   SKF_TRY(SKF_RUN(engine, rescale, NULL, factor->r, lengths, NULL, factor->r));
 
+  result->null = (skf_matrix){0};
+  if (factor->nullity) SKF_TRY(skf_on_host(ctx, factor->null, &result->null));
   result->rank = factor->rank;
+  result->norm = factor->norm;
   result->condition = factor->norm * factor->inverse_norm;
   result->leverage_error =
       DBL_EPSILON * result->condition * fmax(256, from_gram ? 16 * result->condition : 0);

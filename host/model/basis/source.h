@@ -44,9 +44,11 @@ typedef struct {
   skf_matrix x;       /* in the source's engine */
   skf_matrix inverse; /* W, there too, for which A W has `rank` orthonormal columns */
   skf_matrix r;       /* on the host */
+  /* Of A with unit columns: its null vectors, on the host, which leave out columns of zeros. */
+  skf_matrix null;
   int64_t rank;
-  double condition;
-  double leverage_error; /* a bound on the rounding in a leverage */
+  double norm, condition; /* of that A too */
+  double leverage_error;  /* a bound on the rounding in a leverage */
 } skf_basis_solution;
 
 skf_status skf_solve_basis(skf_basis_source *source, skf_basis_solution *solution);

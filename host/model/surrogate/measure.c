@@ -2,6 +2,7 @@
 #include <cblas.h>
 #include <lapacke.h>
 
+#include "common/determined.h"
 #include "lstsq/algebra.h"
 #include "model/surrogate/study.h"
 
@@ -118,6 +119,39 @@ static skf_status measure_moments(const skf_study *study, const skf_system *syst
   return SKF_OK;
 }
 
+static double frobenius_norm(skf_matrix host) {
+  double norm = 0;
+  for (int64_t j = 0; j < host.cols; j++) norm = hypot(norm, skf_column_length(host, j));
+  return norm;
+}
+
+/* Clears *determined unless the pool keeps every dependency that the terms have on the samples.
+ * Equal ranks do not show that. */
+static skf_status check_dependencies(skf_context *ctx, const skf_basis_solution *solution,
+                                     const skf_basis_solution *pool, bool *determined) {
+  int64_t n = pool->r.cols;
+  skf_matrix scaled, inside, outside;
+  double *lengths;
+  SKF_TRY(SKF_TAKE(ctx, n, &lengths));
+  for (int64_t j = 0; j < n; j++) {
+    lengths[j] = skf_column_length(solution->r, j);
+    if (lengths[j] > 0) continue;
+    lengths[j] = 1;
+    *determined &= skf_column_length(pool->r, j) == 0;
+  }
+  if (!*determined || !solution->null.cols) return SKF_OK;
+  SKF_TRY(skf_scratch_like(ctx, SKF_HOST, pool->r, &scaled));
+  SKF_TRY(skf_divide(&ctx->cpu, NULL, pool->r, lengths, scaled));
+  SKF_TRY(skf_work_matrix(&ctx->cpu, n, solution->null.cols, SKF_FLOAT64, &outside));
+  SKF_TRY(SKF_RUN(&ctx->cpu, multiply, 1, scaled, false, solution->null, 0, outside));
+  SKF_TRY(in_basis_of(ctx, pool->r, solution, &inside));
+  double size = frobenius_norm(scaled);
+  *determined =
+      size == 0 || skf_is_determined(SKF_FLOAT64, solution->norm, frobenius_norm(inside) / size,
+                                     frobenius_norm(outside) / size);
+  return SKF_OK;
+}
+
 static skf_status measure_on_pool(const skf_study *study, const skf_system *system,
                                   const skf_terms *terms, const skf_basis_solution *solution,
                                   skf_trial *trial, bool *determined) {
@@ -130,6 +164,11 @@ static skf_status measure_on_pool(const skf_study *study, const skf_system *syst
   SKF_TRY(skf_open_basis_source(study->engine, terms, &slab, 1, &source));
   SKF_TRY(skf_solve_basis(&source, &pool));
   *determined = solution->rank >= pool.rank;
+  if (*determined && solution->rank < terms->count) {
+    skf_mark mark = skf_scratch_mark(ctx);
+    SKF_TRY(check_dependencies(ctx, solution, &pool, determined));
+    skf_scratch_rewind(ctx, mark);
+  }
   SKF_TRY(measure_moments(study, system, &source, solution->x, trial));
   if (study->runs.given.equation_count) return SKF_OK;
   SKF_TRY(in_basis_of(ctx, solution->r, &pool, &forward));

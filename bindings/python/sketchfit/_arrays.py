@@ -27,7 +27,7 @@ REAL: dict[DType, DType] = {
 _HOST, _DEVICE = lib.SKF_HOST, lib.SKF_DEVICE
 _ROW_MAJOR, _COLUMN_MAJOR = lib.SKF_ROW_MAJOR, lib.SKF_COLUMN_MAJOR
 _POINTER, _MATRIX = ffi.typeof("void *"), ffi.typeof("skf_matrix *")
-_cast, _from_buffer = ffi.cast, ffi.from_buffer
+_cast, _from_buffer, _empty = ffi.cast, ffi.from_buffer, np.empty
 
 
 @functools.lru_cache(maxsize=256)
@@ -58,8 +58,6 @@ def _has_masked_entries(value: Any) -> bool:
 
 def host_numbers(value: Any, kind: Kind, name: str) -> NDArray[Any]:
     """Anything that NumPy takes, as a plain array of numbers, copied only if need be."""
-    if type(value) is np.ndarray and value.dtype.kind in "fciub":
-        return value
     if hasattr(type(value), "tocsr"):
         raise ValueError(f"{name} is a sparse matrix, but must be dense here")
     if _has_masked_entries(value):
@@ -90,6 +88,7 @@ class Array:
         "pointer",
         "memory",
         "kind",
+        "packed",
         "_stream",
         "_tensor",
         "_view",
@@ -108,12 +107,18 @@ class Array:
         self.dtype: DType
         self.pointer: Any
         self.memory: int
+        self.packed: bool  # in host memory, aligned, and in C order without gaps
         if type(data) is np.ndarray:
             self._tensor = None
             self.shape, self.dtype, self.memory = data.shape, data.dtype, _HOST
-            in_order = data.flags.c_contiguous and data.dtype.kind != "V"
-            self.pointer = _cast(_POINTER, _from_buffer(data) if in_order else data.ctypes.data)
+            flags = data.flags
+            self.packed = flags.c_contiguous and flags.aligned
+            if self.packed and self.dtype.kind != "V":
+                self.pointer = _from_buffer(_POINTER, data)
+            else:
+                self.pointer = _cast(_POINTER, data.ctypes.data)
         else:
+            self.packed = False
             self._tensor = tensor = _dlpack.unpack(self.kind.export(data, self._stream))
             self.shape, self.dtype, self.memory = tensor.shape, tensor.dtype, _DEVICE
             self.pointer = tensor.pointer
@@ -147,7 +152,7 @@ class Array:
         if self.dtype != dtype:
             self._check_conversion(dtype)
             self._copy(dtype, "C" if contiguous else "K")
-        elif not self._is_readable(contiguous):
+        elif not (self.packed or self._is_readable(contiguous)):
             self._copy(dtype, "C" if contiguous else "K")
         return self
 
@@ -160,9 +165,8 @@ class Array:
     def _is_readable(self, contiguous: bool) -> bool:
         size = self.dtype.itemsize
         if self._tensor is None:
-            flags = self.data.flags
-            if flags.c_contiguous or contiguous or not flags.aligned:
-                return bool(flags.c_contiguous and flags.aligned)
+            if contiguous or not self.data.flags.aligned:
+                return self.packed
             return all(stride >= 0 and stride % size == 0 for stride in self.data.strides)
         if int(ffi.cast("uintptr_t", self.pointer)) % size:
             return False
@@ -192,7 +196,7 @@ class Array:
         else:
             raise ValueError(f"{self.name} must be a vector or matrix, but has shape {self.shape}")
         ld, layout = 0, _ROW_MAJOR if cols > 1 else _COLUMN_MAJOR
-        if rows and cols and not (self._tensor is None and self.data.flags.c_contiguous):
+        if rows and cols and not self.packed:
             down, across = (*self.strides, 1)[:2]
             if (down == 1 or rows == 1) and (across >= rows or cols == 1):
                 ld, layout = across if cols > 1 else 0, _COLUMN_MAJOR
@@ -213,31 +217,37 @@ class Array:
         return self.kind.finish(self.data)
 
 
-class Output(Array):
-    """A new array, on the host or on our own stream. Skipping what an input needs saves a good part
-    of a small call's time."""
+class HostOutput(Array):
+    """A new array on the host. Skipping what an input needs saves a good part of a small call's
+    time."""
 
     __slots__ = ()
 
-    def __init__(
-        self, shape: tuple[int, ...], dtype: DType, kind: Kind, stream: int | None
-    ) -> None:
-        """A `stream` of None asks for host memory."""
+    def __init__(self, shape: tuple[int, ...], dtype: DType, kind: Kind) -> None:
         self.name, self.kind, self._view = "the output", kind, None
-        if stream is None:
-            self.data = data = np.empty(shape, dtype)
-            self.pointer = _cast(_POINTER, _from_buffer(data))
-            self.shape, self.dtype, self.memory, self._tensor = data.shape, data.dtype, _HOST, None
-        else:
-            self.shape, self.dtype, self.memory = tuple(shape), np.dtype(dtype), _DEVICE
-            self.data, self._stream = kind.empty(shape, self.dtype), stream
-            self.pointer = _cast(_POINTER, kind.address(self.data))
-            self._tensor = _dlpack.Tensor(None, self.pointer, self.shape, None, self.dtype)
+        self.data = data = _empty(shape, dtype)
+        self.pointer = _from_buffer(_POINTER, data)
+        self.shape, self.dtype = data.shape, data.dtype
+        self.memory, self._tensor, self.packed = _HOST, None, True
 
     def result(self) -> Any:
-        if self.kind is NUMPY or self._tensor is not None:
-            return self.data
-        return self.kind.from_numpy(self.data)
+        return self.data if self.kind is NUMPY else self.kind.from_numpy(self.data)
+
+
+class StreamOutput(Array):
+    """The same on a GPU, of a library that shares our stream."""
+
+    __slots__ = ()
+
+    def __init__(self, shape: tuple[int, ...], dtype: DType, kind: Kind, stream: int) -> None:
+        self.name, self.kind, self._view = "the output", kind, None
+        self.shape, self.dtype, self.memory = tuple(shape), np.dtype(dtype), _DEVICE
+        self.data, self._stream, self.packed = kind.empty(shape, self.dtype), stream, False
+        self.pointer = _cast(_POINTER, kind.address(self.data))
+        self._tensor = _dlpack.Tensor(None, self.pointer, self.shape, None, self.dtype)
+
+    def result(self) -> Any:
+        return self.data
 
 
 class _Absent(Array):
@@ -247,12 +257,16 @@ class _Absent(Array):
         self.name, self.data, self.shape, self.dtype = "", None, (), FLOAT64
         self.kind, self.memory, self._tensor = NUMPY, _HOST, None
         self.pointer = self._view = ffi.NULL
+        self.packed = False
 
     def __bool__(self) -> bool:
         return False
 
     def convert(self, dtype: DType, contiguous: bool = False) -> Array:
         return self
+
+    def result(self) -> None:
+        return None
 
 
 ABSENT: Array = _Absent()

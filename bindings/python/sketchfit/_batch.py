@@ -46,24 +46,34 @@ def describe(array: Array, member_axis: int | None = 0) -> Any:
     """An `skf_batch *`. With no axis for the members, they all share the array."""
     if array is ABSENT:
         return _NULL
-    shape, strides = array.shape, array.strides
-    if member_axis is None:
-        shape, strides = (1, *shape), (0, *strides)
-    elif member_axis == 1:
-        shape, strides = shape[::-1], strides[::-1]
-    cols, across = (shape[2], strides[2]) if len(shape) == 3 else (1, 1)
-    entries = array.pointer, shape[1], cols, strides[0], strides[1], across
-    return ffi.new(_BATCH, entries + (_NULL, _NULL, DTYPE_CODES[array.dtype], array.memory))
+    shape = array.shape
+    if array.packed and member_axis == 0:
+        rows, cols = shape[1], shape[2] if len(shape) == 3 else 1
+        apart, down, across = rows * cols, cols, 1
+    else:
+        strides = array.strides
+        if member_axis is None:
+            shape, strides = (1, *shape), (0, *strides)
+        elif member_axis == 1:
+            shape, strides = shape[::-1], strides[::-1]
+        rows, cols = (*shape, 1)[1:3]
+        apart, down, across = (*strides, 1)[:3]
+    dtype, memory = DTYPE_CODES[array.dtype], array.memory
+    fields = array.pointer, rows, cols, apart, down, across, _NULL, _NULL, dtype, memory
+    return ffi.new(_BATCH, fields)
 
 
 def stacked_members(a: Array, b: Array, weights: Array) -> Members:
     count, rows, cols = a.shape
-    if b.shape[:2] != (count, rows) or b.ndim > 3:
+    if b.shape[:2] != (count, rows) or len(b.shape) > 3:
         raise mismatch(a.shape, b, "with a (batch, m, n), b must be (batch, m) or (batch, m, k)")
-    if weights and weights.shape not in ((count, rows), (rows,)):
-        raise mismatch(a.shape, weights, "with a (batch, m, n), they must be (batch, m) or (m,)")
-    batches = describe(a), describe(b), describe(weights, 0 if weights.ndim == 2 else None)
-    return Members(count, rows, cols, b.shape[2:], *batches)
+    weighting = _NULL
+    if weights is not ABSENT:
+        if weights.shape not in ((count, rows), (rows,)):
+            rule = "with a (batch, m, n), they must be (batch, m) or (m,)"
+            raise mismatch(a.shape, weights, rule)
+        weighting = describe(weights, 0 if weights.ndim == 2 else None)
+    return Members(count, rows, cols, b.shape[2:], describe(a), describe(b), weighting)
 
 
 def column_members(a: Array, b: Array, weights: Array) -> Members:
@@ -141,7 +151,7 @@ def solve_members(call: Call, members: Members, request: Request) -> Fit:
     else:
         _queue(call, members, arguments)
         device, figures, deficient, failed = f"cuda:{call.kind.gpu}", (nan, nan, nan), None, None
-    return Fit(
+    fit = Fit(
         x.result(),
         statuses.result(),
         ranks.result(),
@@ -154,12 +164,10 @@ def solve_members(call: Call, members: Members, request: Request) -> Fit:
         "exact",
         device,
         *figures,
-        members=count,
-        members_deficient=deficient,
-        members_failed=failed,
-        message=call.message,
-        r=factors.result(),
     )
+    fit.members, fit.members_deficient, fit.members_failed = count, deficient, failed
+    fit.message, fit.r = call.message, factors.result()
+    return fit
 
 
 def _queue(call: Call, members: Members, arguments: tuple[Any, ...]) -> None:

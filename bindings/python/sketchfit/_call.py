@@ -16,7 +16,17 @@ from typing import Any, TypeVar
 import numpy as np
 
 from . import _signals
-from ._arrays import ABSENT, FLOAT64, REAL, Array, DType, Output, common_dtype, host_numbers
+from ._arrays import (
+    ABSENT,
+    FLOAT64,
+    REAL,
+    Array,
+    DType,
+    HostOutput,
+    StreamOutput,
+    common_dtype,
+    host_numbers,
+)
 from ._context import Context, borrow, find_target, give_back
 from ._errors import exception
 from ._kinds import NUMPY, kind_of
@@ -92,25 +102,32 @@ class Call:
         """An input in whatever dtype it has: `convert` it before use. None gives ABSENT."""
         if value is None:
             return ABSENT
-        kind = self.kind if self.kind.includes(value) else kind_of(value)
-        value = kind.accept(value, name)
-        if kind.gpu is None:
-            array = Array(host_numbers(value, kind, name), name)
-        elif kind.gpu == self.target.gpu:
-            array = Array(value, name, kind, self.stream)
+        value = self.kind.on_host(value)
+        if type(value) is np.ndarray and value.dtype.kind in "fciub":
+            array = Array(value, name)
         else:
-            raise ValueError(
-                f"{name} is on cuda:{kind.gpu}, but the work on cuda:{self.target.gpu}"
-            )
+            array = self._read_other(value, name)
         self.kept.append(array)
         return array
 
+    def _read_other(self, value: Any, name: str) -> Array:
+        kind = self.kind if self.kind.includes(value) else kind_of(value)
+        value = kind.accept(value, name)
+        if kind.gpu is None:
+            return Array(host_numbers(value, kind, name), name)
+        if kind.gpu != self.target.gpu:
+            raise ValueError(
+                f"{name} is on cuda:{kind.gpu}, but the work on cuda:{self.target.gpu}"
+            )
+        return Array(value, name, kind, self.stream)
+
     def inputs(self, **values: Any) -> list[Array]:
         """Reads the values in one dtype, which becomes the call's. `weights` stay real."""
-        arrays = [self.read(value, name) for name, value in values.items()]
+        arrays = list(map(self.read, values.values(), values))
         dtype = self.adopt_dtype(arrays)
         for array in arrays:
-            array.convert(REAL[dtype] if array.name == "weights" else dtype)
+            if array is not ABSENT:
+                array.convert(REAL[dtype] if array.name == "weights" else dtype)
         return arrays
 
     def adopt_dtype(self, arrays: list[Array]) -> DType:
@@ -142,9 +159,10 @@ class Call:
         """An output in C order, in the call's dtype by default. With `host` it is written in host
         memory, and `result` uploads it if need be."""
         dtype = self.dtype if dtype is None else dtype
-        host = host or self.kind.gpu is None
-        if host or self.kind.shares_stream:
-            array: Array = Output(shape, dtype, self.kind, None if host else self.stream)
+        if host or self.kind.gpu is None:
+            array: Array = HostOutput(shape, dtype, self.kind)
+        elif self.kind.shares_stream:
+            array = StreamOutput(shape, dtype, self.kind, self.stream)
         else:
             array = Array(self.kind.empty(shape, dtype), "the output", self.kind, self.stream)
         self.kept.append(array)

@@ -1,7 +1,9 @@
 """What differs between array libraries. None is imported here: a caller who holds one of its
 arrays has done that."""
 
+import functools
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,11 @@ class Kind:
     def includes(self, value: Any) -> bool:
         """A shortcut past `kind_of`: true only for arrays of this kind, but not for all."""
         return False
+
+    def on_host(self, value: Any) -> Any:
+        """A shortcut past all checks: a NumPy view of an ordinary host array of this kind.
+        Anything else comes back as it is."""
+        return value
 
     def accept(self, value: Any, name: str) -> Any:
         """The array in a form that can be shared."""
@@ -70,15 +77,12 @@ class Torch(Kind):
     def __init__(self, value: Any) -> None:
         self.torch = sys.modules["torch"]
         self.device = value.device
-        if value.is_cuda:
-            self.gpu = self.device.index
-        elif not value.is_cpu:
+        if not value.is_cuda:
             raise ValueError(f"a tensor is on {self.device}; only the CPU and CUDA are supported")
+        self.gpu = self.device.index
 
     def includes(self, value: Any) -> bool:
-        if not isinstance(value, self.torch.Tensor):
-            return False
-        return bool(value.is_cpu if self.gpu is None else value.device == self.device)
+        return isinstance(value, self.torch.Tensor) and bool(value.device == self.device)
 
     def accept(self, value: Any, name: str) -> Any:
         if value.layout is not self.torch.strided:
@@ -92,12 +96,11 @@ class Torch(Kind):
         return value.float() if value.dtype is self.torch.bfloat16 else value
 
     def to_numpy(self, value: Any) -> NDArray[Any]:
-        array: NDArray[Any] = (value if self.gpu is None else value.cpu()).numpy()
+        array: NDArray[Any] = value.cpu().numpy()
         return array
 
     def from_numpy(self, value: NDArray[Any]) -> Any:
-        tensor = self.torch.from_numpy(value)
-        return tensor if self.gpu is None else tensor.to(self.device)
+        return self.torch.from_numpy(value).to(self.device)
 
     def stream(self) -> int:
         self._stream = int(self.torch.cuda.current_stream(self.device).cuda_stream)
@@ -122,6 +125,33 @@ class Torch(Kind):
 
     def join(self, left: Any, right: Any) -> Any:
         return self.torch.cat((left, right), -1)
+
+
+class HostTorch(Torch):
+    """One serves every tensor on the CPU, with the shortest paths to and from NumPy."""
+
+    def __init__(self) -> None:
+        self.torch = sys.modules["torch"]
+        self.device = self.torch.device("cpu")
+        self.from_numpy = self.torch.from_numpy  # type: ignore[method-assign]
+
+    def includes(self, value: Any) -> bool:
+        return isinstance(value, self.torch.Tensor) and bool(value.is_cpu)
+
+    def on_host(self, value: Any) -> Any:
+        if type(value) is self.torch.Tensor:
+            try:
+                return value.numpy()
+            except (TypeError, RuntimeError):  # whatever `accept` must mend or refuse
+                pass
+        return value
+
+
+_host_torch = functools.cache(HostTorch)
+
+
+def _torch_kind(value: Any) -> Kind:
+    return _host_torch() if value.is_cpu else Torch(value)
 
 
 class CuPy(Kind):
@@ -230,7 +260,11 @@ class Standard(Kind):
 
 
 NUMPY = Kind()
-_LIBRARIES = (("torch", "Tensor", Torch), ("cupy", "ndarray", CuPy), ("jax", "Array", Jax))
+_LIBRARIES: tuple[tuple[str, str, Callable[[Any], Kind]], ...] = (
+    ("torch", "Tensor", _torch_kind),
+    ("cupy", "ndarray", CuPy),
+    ("jax", "Array", Jax),
+)
 
 
 def _name(dtype: np.dtype[Any]) -> str:

@@ -102,21 +102,16 @@ def lstsq(
     else:
         pattern, a = split_sparse(a)
         call = Call(a, b, weights, device=device, memory=memory)
-    options = call.struct(
-        "skf_lstsq_options",
-        seed=seed,
-        method=METHODS.code(method, "method"),
-        intercept=bool(intercept),
-        check=bool(check),
-    )
-    if options.method > lib.SKF_METHOD_QR or count:
+    options = call.struct("skf_lstsq_options")
+    options.method = code = METHODS.code(method, "method")
+    options.intercept, options.check = bool(intercept), bool(check)
+    if code > lib.SKF_METHOD_QR or count:
         call.fill(options, epsilon=epsilon, failure=failure, count=count)
         options.skip_full_pass = not full_pass
         if not (epsilon > 0 and failure > 0):
             raise ValueError(f"epsilon ({epsilon}) and failure ({failure}) must be positive")
     one_ridge = isinstance(ridge, _batch.NUMBER) or not np.shape(ridge)
-    if one_ridge:
-        call.fill(options, ridge=ridge)
+    call.fill(options, seed=seed, ridge=ridge if one_ridge else 0.0)
 
     if (op or pattern) and (rows is not None or factor or not one_ridge):
         raise ValueError("only a batch of dense matrices takes `rows`, `factor` or many ridges")
@@ -194,7 +189,7 @@ def _solve_batch(
         design = _batch.with_ones(call, a)
     if rows is not None:
         members = _batch.listed_members(design, b, weights, *row_lists(call, rows))
-    elif a.ndim == 3:
+    elif len(a.shape) == 3:
         members = _batch.stacked_members(design, b, weights)
     else:
         members = _batch.column_members(design, b, weights)

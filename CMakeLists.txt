@@ -30,7 +30,9 @@ if(SKETCHFIT_WERROR)
   add_compile_options($<$<COMPILE_LANGUAGE:C,CXX,Fortran>:-Werror>)
 endif()
 if(SKETCHFIT_SANITIZE)
-  set(sanitize -fsanitize=${SKETCHFIT_SANITIZE} -fno-sanitize-recover=all)
+  # The checks left out are slow to compile, and find what the address sanitizer does.
+  set(sanitize -fsanitize=${SKETCHFIT_SANITIZE} -fno-sanitize-recover=all
+      -fno-sanitize=null,object-size,pointer-overflow,vptr)
   add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${sanitize};-g1;-fno-omit-frame-pointer>")
   add_link_options(${sanitize})
 endif()

@@ -29,7 +29,7 @@ json_t *json_device(skf_device device, int index) {
 static const char *draw_warning(const skf_lstsq_report *report) {
   bool deficient = report->rank < report->cols;
   if (!report->count) return NULL;
-  if (isinf(report->excess) && deficient)
+  if (isinf(report->excess) && (deficient || report->count < report->cols))
     return "the draw lost rank that the data has, so the excess is infinite and x may be far from "
            "the best; raise --count or leave it out";
   if (isinf(report->excess))

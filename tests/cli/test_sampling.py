@@ -140,7 +140,8 @@ def test_a_draw_that_loses_rank_is_announced(command):
     done = run(*given, "--count=2")
     for text in done.stdout, done.stderr, report(*given, "--count=2")["warning"]:
         assert "the draw lost rank" in text and "the excess is infinite" in text
-    assert "may have lost rank" in run(*given, "--count=2", "--no-full-pass").stderr
+    if command.startswith("solve"):  # fit always makes the full pass
+        assert "may have lost rank" in run(*given, "--count=2", "--no-full-pass").stderr
     done = run(*given, "--count=100")
     assert done.stderr == "" and "warning" not in done.stdout
 

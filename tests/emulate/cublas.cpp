@@ -1,5 +1,7 @@
 /* cuBLAS's argument rules, with the arithmetic left to BLAS. */
 #include <cblas.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <vector>
 
@@ -251,5 +253,11 @@ cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void *workspace, size_t
   Lock lock;
   handle->has_workspace =
       (uintptr_t)workspace % 256 == 0 && memory_type(workspace, bytes) == cudaMemoryTypeDevice;
-  return handle->has_workspace ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_INVALID_VALUE;
+  if (!handle->has_workspace) return CUBLAS_STATUS_INVALID_VALUE;
+  /* Nothing here uses its pages, and each would slow every opening of device memory. */
+  size_t page = getpagesize(), skipped = -(uintptr_t)workspace % page;
+  if (bytes > skipped)
+    madvise(static_cast<char *>(workspace) + skipped, (bytes - skipped) / page * page,
+            MADV_DONTNEED);
+  return CUBLAS_STATUS_SUCCESS;
 }

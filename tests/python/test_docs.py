@@ -30,8 +30,8 @@ def blocks_of(page):
 
 
 def shell(code):
-    folders = PROGRAM.parent, Path(sys.executable).parent, os.environ["PATH"]
-    environment = {**os.environ, "PATH": os.pathsep.join(map(str, folders))}
+    environment = {**os.environ, "PATH": f"{PROGRAM.parent}:{os.environ['PATH']}"}
+    code = f'python() {{ "{sys.executable}" "$@"; }}\n{code}'
     subprocess.run(["bash", "-euo", "pipefail", "-c", code], env=environment, check=True)
 
 

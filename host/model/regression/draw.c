@@ -97,11 +97,13 @@ skf_status skf_fit_drawn_rows(skf_fitting *self) {
   skf_rows few;
   SKF_TRY(skf_with_penalty(self, d.drawn, &few));
   SKF_TRY(skf_pool_matrix(ctx, &self->pool, exact.rows, exact.cols, &x));
-  skf_status status = skf_lstsq(ctx, &few.a, &few.b, NULL, &x, NULL);
+  skf_lstsq_report solved = {.size = sizeof solved};
+  skf_status status = skf_lstsq(ctx, &few.a, &few.b, NULL, &x, &solved);
   /* This status must not pass for one that comes with a finished fit. */
   if (!skf_has_answer(status)) return status == SKF_NOT_CONVERGED ? SKF_INVALID_ARGUMENT : status;
   self->report->count = d.sketch.rows;
   self->report->method = self->options.method;
   SKF_TRY(compare_with_exact(self, x));
+  if (solved.rank < self->outcome.rank) self->report->excess = INFINITY;
   return skf_copy(ctx, x, exact);
 }

@@ -166,6 +166,7 @@ static void print_notes(const skf_regression_summary *s) {
 bool print_summary(const settings *s, const skf_regression_summary *summary,
                    const skf_lstsq_report *solve, failure *why) {
   json_t *report = shared_facts(summary, solve, s->check);
+  print_warning(report);
   bool succeeded = true;
   if (s->json) {
     add_targets(report, summary);

@@ -160,6 +160,15 @@ static skf_status locate_run(skf_context *ctx, const skf_batch_job *job, skf_mem
   return SKF_OK;
 }
 
+/* A batch has no error estimate, so an underdetermined member's condition must show what the
+ * columns' lengths add to that. */
+static void cover_unscaled(const skf_member *run, skf_dtype dtype, skf_outcome *outcome) {
+  if (!skf_is_underdetermined(run, outcome->used_rows, outcome->rank)) return;
+  double magnification = outcome->error_estimate / (skf_epsilon(dtype) * outcome->condition);
+  outcome->condition = skf_unscaled_condition(outcome->condition, magnification);
+  outcome->minimum_norm &= outcome->condition * skf_epsilon(dtype) < 1;
+}
+
 static bool is_members_fault(skf_status status) {
   return status == SKF_NON_FINITE || status == SKF_INVALID_ARGUMENT;
 }
@@ -182,6 +191,7 @@ static skf_status solve_run(skf_engine *engine, const skf_batch_job *job, skf_st
   else if (*status == SKF_OK)
     *status = solve_rows(engine, job, &run, &problem, got.x, &got.outcome);
   if (skf_has_answer(*status) || *status == SKF_NOT_CONVERGED) standardise(got.r);
+  if (skf_has_answer(*status)) cover_unscaled(&run, job->a.dtype, &got.outcome);
   if (is_members_fault(*status))
     answer_nothing(&got);
   else if (skf_has_answer(*status))

@@ -66,7 +66,9 @@ typedef struct {
   int32_t reserved;     /* 0 */
 
   /* Outputs, all optional, with the meanings they have in skf_lstsq. The arrays hold one value for
-   * each member. A member whose data is at fault gets rank 0, and NaN in X and the rest. */
+   * each member. A member whose data is at fault gets rank 0, and NaN in X and the rest. With fewer
+   * rows of nonzero weight than unknowns, a member's condition covers the error of unscaled X, and
+   * its minimum_norm is 0 if that leaves no digit. */
   int32_t *statuses; /* skf_status values */
   int32_t *ranks;
   int32_t *minimum_norms;

@@ -10,6 +10,8 @@
  *   route's arithmetic can neither overflow nor lose digits to underflow (NaN lies nowhere);
  * - with unit columns, an estimate by inverse iteration, never by R's diagonal, puts the condition
  *   number safely below the rank rule's 1 / skf_rank_tolerance, the route's own rounding included;
+ * - if it has a ridge and fewer rows of nonzero weight than unknowns, it reports
+ *   skf_unscaled_condition, and that is below SKF_MOST_UNSCALED_CONDITION;
  * - no entry of its X overflows or underflows in the output's precision.
  *
  * A member's bits depend on its own data and size, the device and the outputs asked for: not on its
@@ -17,6 +19,7 @@
 #ifndef SKF_BATCH_H
 #define SKF_BATCH_H
 
+#include <float.h>
 #include <math.h>
 #include <sketchfit/batched.h>
 
@@ -254,6 +257,24 @@ SKF_INLINE int64_t skf_reported_rank(const skf_member *member, int64_t used_rows
 SKF_INLINE int skf_rank_status(const skf_member *member, int64_t used_rows, int64_t rank) {
   return rank < skf_min(skf_max(used_rows, 1), member->unknowns) ? SKF_RANK_DEFICIENT : SKF_OK;
 }
+
+/* Whether a member has fewer rows of nonzero weight than unknowns, and is not deficient. */
+SKF_INLINE bool skf_is_underdetermined(const skf_member *member, int64_t used_rows, int64_t rank) {
+  return used_rows > 0 && used_rows < member->unknowns && rank >= used_rows;
+}
+
+/* An underdetermined member's X is defined by its length in the user's units,
+ * so the condition number must cover its error in those. `condition` is for unit columns, and
+ * `magnification` bounds what their lengths add: at most the longest over the shortest. A little is
+ * within the margin of the usual error bound, and is not counted. */
+SKF_INLINE double skf_unscaled_condition(double condition, double magnification) {
+  const double margin = 4;
+  double product = magnification <= margin ? condition : condition * (magnification / margin);
+  return product < DBL_MAX ? product : DBL_MAX;
+}
+
+/* Past this, half of the digits may be lost, and the careful route can often keep them. */
+#define SKF_MOST_UNSCALED_CONDITION 1e8
 
 /* The threads that work on one member together: this one is number `lane` of `lanes`. */
 typedef struct {

@@ -12,6 +12,7 @@
 #endif
 
 #include "common/batch/shortest.h"
+#include "common/batch/underdetermined.h"
 
 SKF_TEAM_INLINE int careful_exponent(const skf_careful *work, int col) {
   return work->rescaled ? work->exponents[col] : 0;
@@ -109,13 +110,27 @@ SKF_TEAM_INLINE void careful_write_statistics(const skf_careful *work) {
 }
 
 /* Writes every output but R, once the rank is known. */
-SKF_TEAM_INLINE void careful_answer(const skf_careful *work) {
+SKF_TEAM_INLINE void careful_answer(skf_careful *work) {
+  const double harmless_condition = 1e4;
   const skf_member *member = work->member;
   double condition = work->job->conditions ? careful_condition(work) : 0;
   bool minimum_norm = careful_shortest(work);
+  /* On an underdetermined member's condition. It needs no estimate, so X is the same without. */
+  double bound = 0;
+  if (skf_is_underdetermined(member, work->used_rows, work->rank)) {
+    double magnification = minimum_norm ? careful_magnification(work) : (double)INFINITY;
+    if (minimum_norm) condition = skf_unscaled_condition(condition, magnification);
+    bound = skf_unscaled_condition(work->largest * work->inverse_norm, magnification);
+    minimum_norm = bound * skf_epsilon(work->job->a.dtype) < 1;
+  }
   bool held = careful_write_x(work);
   careful_find_residuals(work);
   careful_write_statistics(work);
+  if (bound > harmless_condition && careful_solve_by_rows(work, &bound)) {
+    held = careful_write_x(work);
+    condition = bound;
+    minimum_norm = true;
+  }
   int64_t rank = skf_reported_rank(member, work->used_rows, work->rank);
   int status = held ? skf_rank_status(member, work->used_rows, rank) : (int)SKF_NOT_CONVERGED;
   if (work->team.lane == 0)

@@ -138,25 +138,14 @@ static measures measure(const problem *given, const reference *best, skf_matrix 
   return norms;
 }
 
-static long double spread_of_columns(const reference *best, int64_t count) {
-  long double longest = 0, shortest = INFINITY;
-  for (int64_t j = 0; j < count; j++) {
-    longest = fmaxl(longest, best->lengths[j]);
-    if (best->lengths[j] > 0) shortest = fminl(shortest, best->lengths[j]);
-  }
-  return longest / shortest;
-}
-
-/* A batch has no estimate, so it is held to the first-order bound for its backward error. A member
- * with a ridge, or that only its weights make wide, is solved with unit columns. */
+/* A batch has no estimate, so it is held to the first-order bound for its backward error, with the
+ * condition that it reports. */
 static double batch_estimate(const request *asked, const outcome *found, const reference *best,
                              int64_t target, measures scaled) {
   const double backward_error = 16 * skf_epsilon(asked->a.dtype);
-  long double condition = fmaxl(best->wide ? best->condition : 1, found->got.report.condition);
+  long double condition = found->got.report.condition;
   long double residual = residual_at(*asked, best->x + target * asked->a.cols, target);
   long double size = (best->sizes[target] + condition * residual) / scaled.x;
-  if (best->wide && (asked->options.ridge > 0 || asked->a.rows >= asked->a.cols))
-    condition *= spread_of_columns(best, asked->a.cols);
   return (double)(backward_error * condition * (1 + size));
 }
 
@@ -251,6 +240,16 @@ TEST(rare_problems) {
                               5711, 5750, 8963, 32421, 36172, 80575};
   for (size_t i = 0; i < sizeof seeds / sizeof *seeds; i++)
     try_problem(seeds[i], (tally[SOLVERS]){0});
+}
+
+/* Batch members with too few rows, whose errors were once far above what their conditions allow. */
+TEST(rare_underdetermined_members) {
+  static const int seeds[] = {879,    2221,   8560,   9982,   19864, 20173, 23050,
+                              26805,  32487,  45141,  54114,  79565, 91195, 91935,
+                              322427, 402386, 427660, 554476, 586487};
+  tally tallies[SOLVERS] = {0};
+  for (size_t i = 0; i < sizeof seeds / sizeof *seeds; i++) try_problem(seeds[i], tallies);
+  CHECK(tallies[BATCHED].ok == sizeof seeds / sizeof *seeds);
 }
 
 TEST(no_answer_is_worse_than_its_estimate) {

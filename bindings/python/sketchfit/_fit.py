@@ -15,8 +15,10 @@ class Fit:
     """The answer, and what is known about it.
 
     In a batch, `status`, `rank`, `condition`, `residual_norm` and `minimum_norm` are arrays with
-    an entry for each member, and `status` holds indices into `STATUSES`. What a solver does not
-    find is None or NaN. "Scaled" means with the weighted columns of A at unit length.
+    an entry for each member, and `status` holds indices into `STATUSES`. A member with fewer rows
+    than unknowns has a `condition` that covers the error of unscaled x, and `minimum_norm` is
+    false if that leaves no digit. What a solver does not find is None or NaN. "Scaled" means with
+    the weighted columns of A at unit length.
     """
 
     x: Any

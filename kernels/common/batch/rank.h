@@ -19,14 +19,19 @@ SKF_TEAM_INLINE void careful_normalise(const skf_careful *work) {
   SKF_TEAM_SYNC();
 }
 
-SKF_TEAM_INLINE void careful_swap_columns(const skf_careful *work, int first, int second) {
-  double *one = skf_careful_at(work, work->triangle, 0, first);
-  double *other = skf_careful_at(work, work->triangle, 0, second);
-  SKF_FOR_LANE (work, i, 0, work->n * work->parts) {
+/* The caller must bring the team in step. */
+SKF_TEAM_INLINE void careful_swap_runs(const skf_careful *work, double *one, double *other,
+                                       int length) {
+  SKF_FOR_LANE (work, i, 0, length * work->parts) {
     double kept = one[i];
     one[i] = other[i];
     other[i] = kept;
   }
+}
+
+SKF_TEAM_INLINE void careful_swap_columns(const skf_careful *work, int first, int second) {
+  careful_swap_runs(work, skf_careful_at(work, work->triangle, 0, first),
+                    skf_careful_at(work, work->triangle, 0, second), work->n);
   if (work->team.lane == 0) {
     int kept = work->order[first];
     work->order[first] = work->order[second];

@@ -132,8 +132,24 @@ SKF_TEAM_INLINE void careful_step(const skf_careful *work, skf_panel tableau, sk
                      basic, rank);
 }
 
+/* The largest entry of T, or 1. */
+SKF_TEAM_INLINE double careful_growth(const skf_careful *work, skf_panel tableau) {
+  SKF_TEAM_SYNC();
+  int free_count = work->n - work->rank;
+  SKF_FOR_LANE (work, j, 0, free_count) {
+    double largest = 1;
+    for (int i = 0; i < work->rank; i++)
+      largest = careful_larger(careful_size(work, skf_careful_at(work, tableau, i, j)), largest);
+    work->scores[j] = largest;
+  }
+  SKF_TEAM_SYNC();
+  double growth = work->scores[careful_best(work, 0, free_count)];
+  SKF_TEAM_SYNC();
+  return growth;
+}
+
 /* Fills `solution` with y, by pivoted columns. */
-SKF_TEAM_INLINE void careful_minimise(const skf_careful *work, skf_panel tableau, double noise) {
+SKF_TEAM_INLINE void careful_minimise(skf_careful *work, skf_panel tableau, double noise) {
   int rank = work->rank, free_count = work->n - rank, parts = work->parts;
   for (int exchanges = 0; exchanges < 8 * work->n; exchanges++) {
     int best = careful_best(work, 0, free_count);
@@ -141,6 +157,7 @@ SKF_TEAM_INLINE void careful_minimise(const skf_careful *work, skf_panel tableau
     careful_exchange(work, tableau, work->picks[best], best);
     careful_clean(work, tableau, noise);
   }
+  if (work->used_rows <= rank) work->growth = careful_growth(work, tableau);
   skf_panel factor = careful_factor_tableau(work, tableau);
   /* The normal equations lose a few digits when there are many free variables; a second step
    * wins them back. */
@@ -206,7 +223,7 @@ SKF_TEAM_INLINE void careful_mark_undetermined(const skf_careful *work, skf_pane
 /* Fills `solution` with y, by pivoted columns. Small entries of T are first taken for rounding,
  * then for real. If both spoil the fit, |y| is minimised in place of |x|, and the result is false.
  */
-SKF_TEAM_INLINE bool careful_shortest(const skf_careful *work) {
+SKF_TEAM_INLINE bool careful_shortest(skf_careful *work) {
   int rank = work->rank;
   if (rank == work->n || rank == 0) {
     SKF_FOR_LANE (work, target, 0, work->k) {
@@ -230,6 +247,32 @@ SKF_TEAM_INLINE bool careful_shortest(const skf_careful *work) {
     if (!users || careful_still_fits(work)) return users;
     noise = 0;
   }
+}
+
+/* How many times larger the relative error may be in x than in y, after careful_shortest has
+ * succeeded. Rounding moves T and the basic variables by equal amounts for unit columns. It counts
+ * for most in the smallest basic column, and where a larger free one seems to depend on that. */
+SKF_TEAM_INLINE double careful_magnification(const skf_careful *work) {
+  if (work->rank == work->n) careful_set_units(work, true);
+  double smallest_basic = DBL_MAX, largest_free = 0, reach = 0;
+  for (int j = 0; j < work->n; j++) {
+    double unit = careful_unit(work, j);
+    const double *column = skf_careful_at(work, work->triangle, 0, work->variables[j]);
+    if (j < work->rank)
+      smallest_basic = unit < smallest_basic ? unit : smallest_basic;
+    else if (unit > largest_free && careful_squares(work, column, work->n) > 0)
+      largest_free = unit;
+  }
+  for (int target = 0; target < work->k; target++) {
+    const double *y = skf_careful_at(work, work->solution, 0, target);
+    double scaled = careful_squares(work, y, work->n), plain = DBL_MIN;
+    for (int at = 0; at < work->n * work->parts; at++) {
+      double x = y[at] / work->units[work->order[at / work->parts]] * smallest_basic;
+      plain += x * x;
+    }
+    reach = careful_larger(sqrt(scaled) / sqrt(plain), reach);
+  }
+  return work->growth * (reach + work->growth * largest_free / smallest_basic);
 }
 
 #endif

@@ -60,6 +60,7 @@ typedef struct {
   int rank;
   double largest;      /* singular value of the unit columns, from below */
   double inverse_norm; /* Frobenius, of the leading rank x rank triangle */
+  double growth;       /* the largest entry of an underdetermined member's last tableau, or 1 */
 
   skf_panel triangle; /* n x (n + k): [R Q^H B] */
   skf_panel solution; /* n x k, by pivoted columns */
@@ -102,6 +103,7 @@ SKF_TEAM_INLINE skf_careful skf_careful_begin(skf_team team, const skf_batch_job
   work.rescaled = work.equal_rows = false;
   work.rank = 0;
   work.largest = work.inverse_norm = 0;
+  work.growth = 1;
   work.triangle.pitch = work.solution.pitch = n | 1;
   work.triangle.data = (double *)workspace;
   work.solution.data = work.triangle.data + (n | 1) * (n + k) * parts;

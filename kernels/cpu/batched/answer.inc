@@ -138,6 +138,17 @@ static bool targets_are_sound(const skf_bundle_site *site, const lanes_work *wor
   return true;
 }
 
+/* The longest column over the shortest. */
+static double spread_of_columns(const lanes_work *work, int lane) {
+  double longest = 0, shortest = INFINITY;
+  for (int j = 0; j < work->n; j++) {
+    double length = work->lengths[j][lane];
+    longest = length > longest ? length : longest;
+    shortest = length < shortest ? length : shortest;
+  }
+  return longest / shortest;
+}
+
 INLINE void answer_bundle(const skf_bundle_site *site, lanes_work *work, int parts) {
   const skf_batch_job *job = work->job;
   int n = work->n, k = work->width - n;
@@ -150,7 +161,15 @@ INLINE void answer_bundle(const skf_bundle_site *site, lanes_work *work, int par
         (kept[lane] && !targets[lane] && !targets_are_sound(site, work, lane)))
       kept[lane] = 0;
   double limit = safe_condition(job->a.dtype);
-  kept &= inverse_square(work, 3, parts) * n < limit * limit;
+  vector squared_bounds = inverse_square(work, 3, parts) * n, spreads = splat(1);
+  kept &= squared_bounds < limit * limit;
+  for (int lane = 0; lane < work->count; lane++) {
+    if (work->used_rows[lane] >= n || !kept[lane]) continue;
+    spreads[lane] = spread_of_columns(work, lane);
+    if (skf_unscaled_condition(sqrt(squared_bounds[lane]), spreads[lane]) >=
+        SKF_MOST_UNSCALED_CONDITION)
+      kept[lane] = 0;
+  }
   for (int target = 0; target < k; target++) {
     const vector *x = solution_of(work, n + target, parts);
     kept &= representable(work, x, n * parts);
@@ -177,7 +196,7 @@ INLINE void answer_bundle(const skf_bundle_site *site, lanes_work *work, int par
     if (!kept[lane]) continue;
     int64_t used = work->used_rows[lane], rank = skf_reported_rank(member, used, n);
     skf_write_verdict(job, member->index, skf_rank_status(member, used, rank), rank,
-                      conditions[lane], true);
+                      skf_unscaled_condition(conditions[lane], spreads[lane]), true);
     for (int target = 0; job->residual_norms && target < k; target++)
       job->residual_norms[member->index * k + target] = sqrt(work->squares[n + target][lane]);
     if (member->r.data) write_triangle(work, lane);

@@ -82,6 +82,13 @@ private:
       refinements = condition <= unrefined ? 0 : condition <= 1e4 ? 1 : 2;
       kept &= condition <= (member.r.data || member.standard_errors.data ? unrefined : 2e5);
     }
+
+    bool underdetermined = kept && !empty && work.used_rows < r.n;
+    if (!__any_sync(ALL_LANES, underdetermined)) return;
+    double unscaled = skf_unscaled_condition(condition, r.spread());
+    if (!underdetermined) return;
+    kept = unscaled < SKF_MOST_UNSCALED_CONDITION && unscaled * noise < 1;
+    if (kept) condition = (Real)unscaled;
   }
 
   /* The careful route's end costs as much as folding about eight rows an unknown. So a tall member

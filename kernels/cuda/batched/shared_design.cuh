@@ -35,6 +35,8 @@ public:
     r.estimate(design.conditions, largest, condition);
     if (skf_batch_present(&design.standard_errors)) find_unit_errors(work, r, errors);
     bool sound = condition <= 1e6 && condition * rank_margin(T::DTYPE) < 1;
+    if (work.used_rows < n) condition = skf_unscaled_condition(condition, r.spread());
+    sound &= condition < SKF_MOST_UNSCALED_CONDITION;
     SKF_FOR_SLOTS (r.OWN) {
       if (r.index(slot) >= n) continue;
       sound &= Range<double>::holds(r.squares[slot]);

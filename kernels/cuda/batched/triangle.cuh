@@ -88,6 +88,22 @@ public:
     condition = largest * sqrt(inverse_growth);
   }
 
+  /* The longest column over the shortest. */
+  __device__ __forceinline__ Real spread() const {
+    Real most = 0, least = INFINITY;
+    SKF_FOR_SLOTS (OWN) {
+      if (index(slot) >= n) continue;
+      most = max(most, squares[slot]);
+      least = min(least, squares[slot]);
+    }
+#pragma unroll 1
+    for (int flip = 1; flip < T::LANES; flip *= 2) {
+      most = max(most, T::from_lane(most, team.lane() ^ flip));
+      least = min(least, T::from_lane(least, team.lane() ^ flip));
+    }
+    return sqrt(most) / sqrt(least);
+  }
+
   /* The squared norms of the rows of R^-1. */
   __device__ __forceinline__ void inverse_rows(Real (&sums)[OWN]) const {
 #pragma unroll 1

@@ -104,6 +104,6 @@ skf_status skf_fit_drawn_rows(skf_fitting *self) {
   self->report->count = d.sketch.rows;
   self->report->method = self->options.method;
   SKF_TRY(compare_with_exact(self, x));
-  if (solved.rank < self->report->rank) self->report->excess = INFINITY;
+  if (solved.rank < self->outcome.rank) self->report->excess = INFINITY;
   return skf_copy(ctx, x, exact);
 }

@@ -165,7 +165,7 @@ static int64_t expand_tile(const skf_expansion *self, tile *t) {
   write_weights(self, t);
 
   int64_t flawed = 0;
-  memset(self->states + t->at, SKF_ROW_SOUND, t->rows);
+  memset(self->states + t->at, SKF_ROW_SOUND, skf_max(t->rows, 0));
   for (int64_t i = 0; i < t->rows; i++) {
     if (t->alarms[i] == 0) continue;
     skf_row_state state = judge_row(self, t->first + i);

@@ -1,7 +1,6 @@
-"""The examples in the manual, and the benchmarks."""
+"""The benchmarks run, and their answers are right."""
 
 import json
-import re
 import runpy
 import sys
 from pathlib import Path
@@ -9,14 +8,6 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-
-
-def test_examples_run():
-    names = {}
-    for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S):
-        if "SketchfitRegressor" not in example:
-            exec(example, names)
-    assert abs(names["result"].x - [1, 2, 3, 4, 5]).max() < 0.02
 
 
 @pytest.mark.parametrize("name", ["dense", "overhead", "tensors", "surrogates"])

@@ -105,7 +105,8 @@ skf_status skf_explain_failure(skf_context *ctx, const skf_batch_job *job, int64
     describe_refusal(&located, &fault);
   else if (status == SKF_NOT_CONVERGED)
     snprintf(fault.text, sizeof fault.text,
-             "its solution is outside the range of %s, or was not reached",
+             "its solution is outside the range of %s, or it has too few rows for columns of "
+             "such different sizes",
              skf_dtype_name(job->a.dtype));
   else if (status != SKF_CHECK_FAILED)
     SKF_TRY(skf_find_fault(ctx, job, &located.member, &fault));

@@ -161,12 +161,13 @@ static skf_status locate_run(skf_context *ctx, const skf_batch_job *job, skf_mem
 }
 
 /* A batch has no error estimate, so an underdetermined member's condition must show what the
- * columns' lengths add to that. */
-static void cover_unscaled(const skf_member *run, skf_dtype dtype, skf_outcome *outcome) {
-  if (!skf_is_underdetermined(run, outcome->used_rows, outcome->rank)) return;
+ * columns' lengths add to that. False if it leaves no digit. */
+static bool cover_unscaled(const skf_member *run, skf_dtype dtype, skf_outcome *outcome) {
+  if (!skf_is_underdetermined(run, outcome->used_rows, outcome->rank)) return true;
   double magnification = outcome->error_estimate / (skf_epsilon(dtype) * outcome->condition);
   outcome->condition = skf_unscaled_condition(outcome->condition, magnification);
   outcome->minimum_norm &= outcome->condition * skf_epsilon(dtype) < 1;
+  return !skf_leaves_no_digit(outcome->condition);
 }
 
 static bool is_members_fault(skf_status status) {
@@ -191,7 +192,8 @@ static skf_status solve_run(skf_engine *engine, const skf_batch_job *job, skf_st
   else if (*status == SKF_OK)
     *status = solve_rows(engine, job, &run, &problem, got.x, &got.outcome);
   if (skf_has_answer(*status) || *status == SKF_NOT_CONVERGED) standardise(got.r);
-  if (skf_has_answer(*status)) cover_unscaled(&run, job->a.dtype, &got.outcome);
+  if (skf_has_answer(*status) && !cover_unscaled(&run, job->a.dtype, &got.outcome))
+    *status = SKF_NOT_CONVERGED;
   if (is_members_fault(*status))
     answer_nothing(&got);
   else if (skf_has_answer(*status))

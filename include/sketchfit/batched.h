@@ -102,8 +102,9 @@ typedef struct {
  *
  * A member fails alone: with SKF_NON_FINITE; with SKF_INVALID_ARGUMENT for a negative weight or
  * ridge, a row out of range or a view that does not fit; with SKF_NOT_CONVERGED if its X is out of
- * range. The call returns the status of the first member that failed, and skf_message names it. If
- * none did, it returns SKF_RANK_DEFICIENT if any member is, and otherwise SKF_OK.
+ * range or, with too few rows, may have no right digit. The call returns the status of the first
+ * member that failed, and skf_message names it. If none did, it returns SKF_RANK_DEFICIENT if any
+ * member is, and otherwise SKF_OK.
  *
  * The exception is a call on device memory with `statuses`, no report and no check, whose sizes are
  * within skf_batched_limits. It only queues kernels on the context's stream and returns SKF_OK, so

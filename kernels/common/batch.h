@@ -273,6 +273,11 @@ SKF_INLINE double skf_unscaled_condition(double condition, double magnification)
   return product < DBL_MAX ? product : DBL_MAX;
 }
 
+/* Whether our own rounding may spoil all of an X with that condition. */
+SKF_INLINE bool skf_leaves_no_digit(double condition) {
+  return !(condition * skf_epsilon(SKF_FLOAT64) < 1);
+}
+
 /* Past this, half of the digits may be lost, and the careful route can often keep them. */
 #define SKF_MOST_UNSCALED_CONDITION 1e8
 

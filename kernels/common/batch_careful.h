@@ -132,7 +132,8 @@ SKF_TEAM_INLINE void careful_answer(skf_careful *work) {
     minimum_norm = true;
   }
   int64_t rank = skf_reported_rank(member, work->used_rows, work->rank);
-  int status = held ? skf_rank_status(member, work->used_rows, rank) : (int)SKF_NOT_CONVERGED;
+  int status = skf_rank_status(member, work->used_rows, rank);
+  if (!held || (status == SKF_OK && skf_leaves_no_digit(bound))) status = SKF_NOT_CONVERGED;
   if (work->team.lane == 0)
     skf_write_verdict(work->job, member->index, status, rank, condition, minimum_norm);
   SKF_TEAM_SYNC();

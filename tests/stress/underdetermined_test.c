@@ -33,7 +33,8 @@ static member_answer solve_twice(member_problem member, bool shared) {
   batch_request asked = {
       .members = members, .count = 2, .shared_a = shared, .shared_weights = shared};
   member_answer got = solve_members(asked).members[1];
-  CHECK_STATUS(got.status, SKF_OK);
+  bool no_digit = got.condition * skf_epsilon(SKF_FLOAT64) >= 1;
+  CHECK_STATUS(got.status, no_digit ? SKF_NOT_CONVERGED : SKF_OK);
   return got;
 }
 

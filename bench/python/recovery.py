@@ -125,7 +125,7 @@ def compare_with_spgl1(bench: Bench, case: str, size: int, noise: float) -> None
 
 def main() -> None:
     parser = argparse.ArgumentParser()
-    parser.add_argument("--device", default="cuda", help="for the case torch: cuda:N or cpu")
+    parser.add_argument("--device", default="cpu", help="for the case torch: cpu or cuda:N")
     parser.add_argument("--signals", type=int, default=10_000, help="in a batch")
     bench = Bench("Sparse recovery", parser)
     count = bench.sizes(quick=50, full=bench.options.signals)

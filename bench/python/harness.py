@@ -50,7 +50,7 @@ class Bench:
         with. `error` judges what an entry returns. Work on a GPU must be complete by then."""
         medians: dict[str, float] = {}
         for name, entry in entries.items() if self.wants(case) else ():
-            samples, result = self._time(entry)
+            samples, result = measure(entry, self.options.seconds, self.options.quick)
             medians[name] = statistics.median(samples)
             self.rows.append(
                 {
@@ -64,23 +64,6 @@ class Bench:
                 }
             )
         return medians
-
-    def _time(self, entry: Callable[[], Any]) -> tuple[list[float], Any]:
-        """The first call only warms up, unless it alone takes twice the time allowed."""
-        budget = 0 if self.options.quick else self.options.seconds
-        start = time.perf_counter()
-        result = entry()
-        first = time.perf_counter() - start
-        if first > 2 * self.options.seconds:
-            return [first], result
-        repeats = max(1, int(SHORTEST_SAMPLE / first))
-        samples: list[float] = []
-        while len(samples) < FEWEST_SAMPLES or sum(samples) * repeats < budget:
-            start = time.perf_counter()
-            for _ in range(repeats):
-                entry()
-            samples.append((time.perf_counter() - start) / repeats)
-        return samples, result
 
     def finish(self) -> None:
         threads = os.environ.get("OMP_NUM_THREADS", str(len(os.sched_getaffinity(0))))
@@ -98,6 +81,25 @@ class Bench:
         for cells in table:
             aligned = zip(cells, "<<>>>", widths, strict=True)
             print("  ".join(f"{cell:{side}{width}}" for cell, side, width in aligned).rstrip())
+
+
+def measure(entry: Callable[[], Any], seconds: float, quick: bool) -> tuple[list[float], Any]:
+    """The times of a call, and its result. The first call only warms up, unless it alone takes
+    twice the seconds allowed."""
+    budget = 0 if quick else seconds
+    start = time.perf_counter()
+    result = entry()
+    first = time.perf_counter() - start
+    if first > 2 * seconds:
+        return [first], result
+    repeats = max(1, int(SHORTEST_SAMPLE / first))
+    samples: list[float] = []
+    while len(samples) < FEWEST_SAMPLES or sum(samples) * repeats < budget:
+        start = time.perf_counter()
+        for _ in range(repeats):
+            entry()
+        samples.append((time.perf_counter() - start) / repeats)
+    return samples, result
 
 
 def duration(seconds: float) -> str:

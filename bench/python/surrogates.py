@@ -2,49 +2,25 @@
 
 import argparse
 import importlib
-import math
 from typing import Any
 
 import numpy as np
 import sketchfit
 from harness import Bench
+from polynomials import design_matrix, smooth, total_indices
 
 
 def space_of(inputs: int) -> sketchfit.Space:
     return sketchfit.Space(["uniform:-1:1"] * inputs, 4)
 
 
-def design_matrix(library: Any, points: Any, indices: Any) -> Any:
-    """Orthonormal Legendre products. A term is a row until the end, so that gathers are whole."""
-    x = points.T
-    powers = [library.ones_like(x), x]
-    for k in range(1, int(indices.max())):
-        powers.append(((2 * k + 1) * x * powers[k] - k * powers[k - 1]) / (k + 1))
-    table = library.stack([math.sqrt(2 * k + 1) * p for k, p in enumerate(powers)], 1)
-    matrix = table[0][indices[:, 0]]
-    for j in range(1, len(x)):
-        matrix *= table[j][indices[:, j]]
-    return matrix.T
-
-
-def sobol_total(coefficients: Any, indices: Any) -> Any:
-    energy = coefficients[1:] ** 2
-    return (energy.T @ (indices[1:] > 0)) / energy.sum(0)[:, None]
-
-
-def smooth(points: Any, outputs: int) -> Any:
-    slopes = np.random.default_rng(1).uniform(0, 0.4, (points.shape[1], outputs))
-    return np.exp(points @ slopes)
-
-
 def compare_fits(bench: Bench, outputs: int) -> None:
     space = space_of(bench.sizes(quick=3, full=8))
     points, weights = sketchfit.design(space, count=bench.sizes(quick=200, full=5000))
-    values, indices, roots = smooth(points, outputs), space.indices, np.sqrt(weights)[:, None]
+    values, indices = smooth(points, outputs), space.indices
 
     def by_numpy() -> Any:
-        matrix = roots * design_matrix(np, points, indices)
-        return sobol_total(np.linalg.lstsq(matrix, roots * values, rcond=None)[0], indices)
+        return total_indices(points, values, weights, indices)
 
     def by_sketchfit() -> Any:
         return sketchfit.surrogate(points, values, space, weights=weights, device="cpu").sobol_total

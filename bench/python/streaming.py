@@ -7,6 +7,7 @@ import numpy as np
 import sketchfit
 from harness import Bench
 from numpy.typing import NDArray
+from streaming_peers import update
 
 
 def stream(a: NDArray[Any], b: NDArray[Any], height: int) -> Any:
@@ -14,15 +15,6 @@ def stream(a: NDArray[Any], b: NDArray[Any], height: int) -> Any:
     for first in range(0, len(a), height):
         accumulator.add(a[first : first + height], b[first : first + height])
     return accumulator.solve().x
-
-
-def stack_and_factor(a: NDArray[Any], b: NDArray[Any], height: int) -> Any:
-    """What a user would write: QR of the triangle so far, on top of each block."""
-    r: Any = np.zeros((0, a.shape[1] + 1))
-    for first in range(0, len(a), height):
-        block = np.column_stack([a[first : first + height], b[first : first + height]])
-        r = np.linalg.qr(np.vstack([r, block]), mode="r")
-    return np.linalg.solve(r[:-1, :-1], r[:-1, -1])
 
 
 def measure(bench: Bench, rows: int, cols: int, heights: list[int]) -> None:
@@ -33,7 +25,9 @@ def measure(bench: Bench, rows: int, cols: int, heights: list[int]) -> None:
     entries = {"lstsq": lambda: sketchfit.lstsq(a, b, device="cpu").x}
     for height in heights:
         entries[f"blocks of {height}"] = functools.partial(stream, a, b, height)
-    entries[f"numpy qr, {heights[0]}"] = functools.partial(stack_and_factor, a, b, heights[0])
+    parts = [slice(first, first + heights[0]) for first in range(0, rows, heights[0])]
+    blocks = [(a[part], b[part, None], None) for part in parts]
+    entries[f"scipy tpqrt, {heights[0]}"] = lambda: update(blocks)
     bench.compare(f"{rows} x {cols}", entries, error=lambda x: float(abs(x - 1).max()))
 
 

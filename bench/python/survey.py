@@ -41,7 +41,7 @@ def read_options() -> argparse.Namespace:
     return options
 
 
-def features(only: list[str]) -> Iterator[tuple[str, Callable[[Trial], Outcome]]]:
+def features(only: list[str]) -> Iterator[tuple[str, Callable[[Trial], Outcome | None]]]:
     """Naming modules leaves the others, and the peers that they need, unloaded."""
     modules = [module.name for module in pkgutil.iter_modules(cases.__path__)]
     named = [module for module in modules if module in only]
@@ -101,7 +101,8 @@ def main() -> int:
         for index in options.trial or range(options.trials):
             with tempfile.TemporaryDirectory() as folder:
                 outcome = run(Trial(options, feature, index, Path(folder)))
-            rows.append(judge(feature, index, outcome))
+            if outcome:  # otherwise this build lacks the feature
+                rows.append(judge(feature, index, outcome))
     rows.sort(key=lambda row: (row["accurate"], -row["ratio"]))
     if options.json:
         print(json.dumps({"seed": options.seed, "device": options.device, "rows": rows}))

@@ -45,11 +45,28 @@ endif()
 add_library(sketchfit_fuzz_readers OBJECT EXCLUDE_FROM_ALL fuzz/readers.c)
 target_include_directories(sketchfit_fuzz_readers PRIVATE ../include ../cli)
 
+# A test for each file of the folder. The remaining arguments add to its environment.
+function(add_pytest_folder folder)
+  set(environment ${ARGN}
+    SKETCHFIT_PROGRAM=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/sketchfit
+    SKETCHFIT_DATA=${SKETCHFIT_DATA}
+    SKETCHFIT_EMULATED=${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libsketchfit-emulated.so)
+  file(GLOB files CONFIGURE_DEPENDS ${folder}/test_*.py)
+  foreach(file ${files})
+    string(REGEX REPLACE ".*/test_(.*).py" "\\1" suite ${file})
+    add_test(NAME ${folder}.${suite}
+             COMMAND ${SKETCHFIT_PYTHON} -B -m pytest -q -rs -p no:cacheprovider ${file})
+    set_tests_properties(${folder}.${suite} PROPERTIES LABELS ${folder} SKIP_RETURN_CODE 77
+                         ENVIRONMENT "${environment}")
+  endforeach()
+  set_property(TEST ${folder}.mpi APPEND PROPERTY LABELS mpi)
+endfunction()
+
 if(SKETCHFIT_PROGRAMS)
-  add_subdirectory(cli)
+  add_pytest_folder(cli SKETCHFIT_SANITIZE=${SKETCHFIT_SANITIZE})
 endif()
 if(TARGET sketchfit-python)
-  add_subdirectory(python)
+  add_pytest_folder(python PYTHONPATH=${PROJECT_BINARY_DIR}/python)
 endif()
 if(TARGET sketchfit_fortran)
   add_subdirectory(fortran)

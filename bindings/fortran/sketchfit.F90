@@ -37,7 +37,8 @@ module sketchfit
   use sketchfit_types
   use sketchfit_c, only: skf_batch_strided
   use sketchfit_views, only: skf_has_answer, skf_status_name, skf_version, skf_message, &
-    skf_context_create, skf_context_destroy, skf_context_set_stream, skf_cuda_device_count, &
+    skf_context_create, skf_context_destroy, skf_context_set_stream, skf_context_set_poll, &
+    skf_poll_function, skf_cuda_device_count, &
     skf_accumulator_create, skf_accumulator_destroy, skf_accumulator_merge, skf_accumulator_join, &
     skf_accumulator_describe, skf_accumulator_save, skf_accumulator_load
   use sketchfit_float64

@@ -38,6 +38,11 @@ module sketchfit_c
       import
       type(c_ptr), value :: ctx, stream
     end function
+    integer(c_int) function c_set_poll(ctx, poll, user) bind(c, name='skf_context_set_poll')
+      import
+      type(c_ptr), value :: ctx, user
+      type(c_funptr), value :: poll
+    end function
     type(c_ptr) function c_message(ctx) bind(c, name='skf_message')
       import
       type(c_ptr), value :: ctx

@@ -3,6 +3,13 @@ module sketchfit_views
   use sketchfit_c
   implicit none
 
+  abstract interface
+    integer(c_int) function skf_poll_function(user) bind(c)
+      import
+      type(c_ptr), value :: user
+    end function
+  end interface
+
   interface skf_lstsq
     module procedure lstsq_views
   end interface
@@ -57,6 +64,20 @@ contains
     type(skf_context), intent(inout) :: ctx
     type(c_ptr), intent(in) :: stream
     status = c_set_stream(entered(ctx), stream)
+  end function
+
+  ! Without poll, ends the polling.
+  integer(c_int) function skf_context_set_poll(ctx, poll, user) result(status)
+    type(skf_context), intent(inout) :: ctx
+    procedure(skf_poll_function), optional :: poll
+    type(c_ptr), intent(in), optional :: user
+    type(c_funptr) :: address
+    type(c_ptr) :: passed
+    address = c_null_funptr
+    passed = c_null_ptr
+    if (present(poll)) address = c_funloc(poll)
+    if (present(user)) passed = user
+    status = c_set_poll(entered(ctx), address, passed)
   end function
 
   integer(c_int) function skf_cuda_device_count(ctx) result(count)

@@ -6,6 +6,14 @@ add_test(NAME fortran.mirrors COMMAND ${SKETCHFIT_PYTHON} ${CMAKE_CURRENT_SOURCE
          ${CMAKE_C_COMPILER} ${CMAKE_Fortran_COMPILER})
 set_tests_properties(fortran.solves fortran.mirrors PROPERTIES LABELS fortran)
 
+add_executable(sketchfit-fortran-device device.f90)
+add_dependencies(sketchfit-fortran-device sketchfit-emulated)
+target_link_libraries(sketchfit-fortran-device PRIVATE sketchfit::fortran
+                      $<TARGET_FILE:sketchfit-emulated>)
+add_test(NAME fortran.device COMMAND sketchfit-fortran-device)
+set_tests_properties(fortran.device PROPERTIES LABELS fortran
+                     ENVIRONMENT SKETCHFIT_CUDA_MODULE=$<TARGET_FILE:sketchfit-emulated>)
+
 if(TARGET sketchfit_mpi)
   find_package(MPI COMPONENTS Fortran)
 endif()

@@ -1,4 +1,17 @@
+module polling
+  use, intrinsic :: iso_c_binding
+  implicit none
+contains
+  integer(c_int) function read_flag(user) bind(c)
+    type(c_ptr), value :: user
+    integer(c_int), pointer :: flag
+    call c_f_pointer(user, flag)
+    read_flag = flag
+  end function
+end module
+
 program solves
+  use polling
   use, intrinsic :: ieee_arithmetic
   use, intrinsic :: iso_c_binding
   use sketchfit
@@ -28,6 +41,7 @@ program solves
 #include "solves.inc"
   call non_finite_entries_are_named()
   call sections_of_every_kind_are_read()
+  call a_poll_stops_a_solve()
   call skf_context_destroy(ctx)
 
 contains
@@ -63,6 +77,18 @@ contains
     answer = 0
     call solved('a pointer', skf_lstsq(ctx, a%value, strided, answer))
     call expect('its x', all(abs(answer - [0.7d0, 1.2d0]) < 1d-14))
+  end subroutine
+
+  subroutine a_poll_stops_a_solve()
+    integer(c_int), target :: flag = 1
+    real(c_double), allocatable :: a(:, :)
+    real(c_double) :: x(3)
+    allocate (a(size_of_tall, 4))
+    call random_number(a)
+    call solved('a poll', skf_context_set_poll(ctx, read_flag, c_loc(flag)))
+    call expect('it stops', skf_lstsq(ctx, a(:, 1:3), a(:, 4), x) == SKF_INTERRUPTED)
+    call solved('no poll', skf_context_set_poll(ctx))
+    call solved('it goes on', skf_lstsq(ctx, a(:, 1:3), a(:, 4), x))
   end subroutine
 
   subroutine solve_dummies(a, b, x)

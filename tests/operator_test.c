@@ -284,6 +284,46 @@ TEST(callbacks_and_their_failures) {
   skf_operator_destroy(op);
 }
 
+/* Callbacks that work where the vectors lie, by a context of their own. */
+typedef struct {
+  skf_context *ctx;
+  skf_operator *dense;
+  skf_memory memory;
+} resident_caller;
+
+static int multiply_in_place(resident_caller *own, bool adjoint, const skf_matrix *x, skf_matrix y,
+                             void *stream) {
+  CHECK(x->memory == own->memory && y.memory == own->memory);
+  CHECK_OK(skf_context_set_stream(own->ctx, stream));
+  return skf_operator_apply(own->ctx, own->dense, adjoint, x, &y);
+}
+
+static int apply_in_place(void *user, const skf_matrix *x, const skf_matrix *y, void *stream) {
+  return multiply_in_place(user, false, x, *y, stream);
+}
+
+static int adjoint_in_place(void *user, const skf_matrix *x, const skf_matrix *y, void *stream) {
+  return multiply_in_place(user, true, x, *y, stream);
+}
+
+TEST(callbacks_in_the_memory_of_the_back_end) {
+  skf_matrix a = random_matrix(9, 5, SKF_COMPLEX128), resident = placed(a);
+  resident_caller own = {test_context((skf_context_options){0}), NULL, resident.memory};
+  CHECK_OK(skf_operator_dense(own.ctx, &resident, &own.dense));
+  skf_callbacks callbacks = {
+      sizeof callbacks, a.rows,       a.cols,           apply_in_place,
+      adjoint_in_place, .user = &own, .dtype = a.dtype, .memory = own.memory};
+  skf_operator *op;
+  CHECK_OK(skf_operator_callbacks(context, &callbacks, &op));
+  skf_matrix wanted = random_matrix(5, 1, a.dtype), b = plain_product(a, false, wanted);
+  skf_matrix x = new_matrix(5, 1, a.dtype);
+  CHECK_OK(skf_lstsq_operator(context, op, &b, NULL, NULL, &x, NULL));
+  CHECK_AT_MOST(relative_error(x, wanted), 1e-10);
+  check_operator(op, a);
+  skf_operator_destroy(own.dense);
+  skf_context_destroy(own.ctx);
+}
+
 TEST(column_norms_hold_at_any_scale_and_are_estimated_where_dear) {
   const double scales[] = {1e-200, 1, 1e200};
   caller own = {.a = random_matrix(70, 66, SKF_FLOAT64)};

@@ -5,6 +5,7 @@ import os
 import re
 import threading
 import weakref
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -98,6 +99,7 @@ class Handle:
 
 
 _idle: dict[Target, list[Context]] = {}
+idle_shortcuts: dict[str, list[Any]] = defaultdict(list)  # of `_small`, which hold contexts too
 
 
 def borrow(target: Target) -> Context:
@@ -121,6 +123,7 @@ def give_back(context: Context) -> None:
 def release_memory() -> None:
     """Frees the scratch memory, on the host and on GPUs, that is kept for later calls."""
     _idle.clear()
+    idle_shortcuts.clear()
 
 
 def _stop_idle_threads() -> None:

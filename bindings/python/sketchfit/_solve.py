@@ -16,6 +16,7 @@ from ._native import ffi, lib
 from ._operator import is_operator
 from ._ranks import together
 from ._single import check_right_sides, mismatch, solve_single
+from ._small import solve_small
 from ._sparse import split_sparse
 
 # One solve serves a shared design and has more to report, but the batch solver is made for more
@@ -91,6 +92,11 @@ def lstsq(
         return together(lstsq, locals())
     if a is None or b is None:
         raise ValueError("a and b must be arrays, not None")
+    if type(a) is np.ndarray and method == "exact" and type(ridge) is float and seed == 0:
+        asks = statistics or check or count or factor or tolerance or max_iterations or condition
+        if not asks and scale and rows is None and memory is None:
+            if fit := solve_small(a, b, weights, ridge, bool(intercept), device):
+                return fit
     pattern = op = None
     if method == "lsmr" or type(a) is not np.ndarray and is_operator(a):
         op = operator_for(a, b)

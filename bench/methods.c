@@ -144,6 +144,8 @@ const bench_method bench_methods[] = {
     {"cusolverdx", "cuSolverDx gels", .kinds = BENCH_GPU_BATCH, BENCH_WITH_DX, QR(dx_solve)},
     {"qr", "LAPACK geqrf + orgqr", .kinds = BENCH_ON_CPU(BENCH_LEVERAGE), .prepare = copy_inputs,
      CHECKED(bench_lapack_leverage, bench_check_basis)},
+    {"spmm", "CSR product", .kinds = BENCH_ON_CPU(BENCH_SKETCH),
+     CHECKED(bench_sketch_by_rows, bench_check_sketch)},
     {"spmm", "cuSPARSE SpMM", "ALG1", BENCH_ON_GPU(BENCH_SKETCH),
      CHECKED(bench_sketch_by_columns, bench_check_sketch)},
     {"spmm", "cuSPARSE SpMM", "ALG2", BENCH_ON_GPU(BENCH_SKETCH),

@@ -263,6 +263,24 @@ static const char *qr_basis(bench_stack a) {
   return NULL;
 }
 
+static const char *multiply_sparse(bench_sparse sketch, bench_stack a, skf_layout tuned_for,
+                                   bench_stack product) {
+  (void)tuned_for;
+  int64_t width = a.layout == SKF_ROW_MAJOR ? a.cols : 1; /* of the runs that are added at once */
+#pragma omp parallel for collapse(2) if (bench_bytes(a) > PARALLEL_BYTES)
+  for (int64_t col = 0; col < a.cols; col += width)
+    for (int64_t row = 0; row < product.rows; row++) {
+      double *sums = (double *)product.data + col * product.rows + row * width;
+      for (int64_t j = 0; j < width; j++) sums[j] = 0;
+      for (int32_t i = sketch.starts[row]; i < sketch.starts[row + 1]; i++) {
+        const double *terms = (double *)a.data + col * a.rows + sketch.columns[i] * width;
+#pragma omp simd
+        for (int64_t j = 0; j < width; j++) sums[j] += sketch.values[i] * terms[j];
+      }
+    }
+  return NULL;
+}
+
 /* A serial scan, and a threaded search. */
 static const char *draw(bench_stack scores, double *sums, uint64_t seed, bench_stack rows) {
   double total = 0;
@@ -304,6 +322,7 @@ const bench_device *bench_cpu_device(void) {
                                      .qr_solve = qr_solve,
                                      .broke_down = broke_down,
                                      .qr_basis = qr_basis,
+                                     .multiply_sparse = multiply_sparse,
                                      .draw = draw,
                                      .gather = gather};
   return &table;

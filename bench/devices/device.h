@@ -89,7 +89,7 @@ typedef struct {
 
   /* The peers of sampling, for float64 alone. */
   const char *(*qr_basis)(bench_stack a); /* overwrites A with Q; only on the CPU */
-  /* Only on a GPU. A and the product share a layout; `tuned_for` chooses the algorithm. */
+  /* A and the product share a layout; `tuned_for` chooses a GPU's algorithm. */
   const char *(*multiply_sparse)(bench_sparse sketch, bench_stack a, skf_layout tuned_for,
                                  bench_stack product);
   /* Draws int64_t rows in proportion to the scores. `sums` is room for as many numbers. */

@@ -28,8 +28,8 @@ def grid(shape: tuple[int, int]) -> Any:
     return np.meshgrid(*[np.linspace(-1, 1, side) for side in shape], indexing="ij")
 
 
-def phantom(side: int) -> Any:
-    y, x = grid((side, side))
+def phantom(shape: tuple[int, int]) -> Any:
+    y, x = grid(shape)
     discs = [(1, 0, 0, 0.9), (-0.8, 0, 0, 0.8), (0.3, 0.3, 0.2, 0.25), (0.5, -0.3, -0.3, 0.1)]
     return sum(value * (np.hypot(x - a, y - b) < radius) for value, a, b, radius in discs)
 
@@ -77,7 +77,8 @@ def command_entries(scan: Scan, folder: Path, options: argparse.Namespace) -> di
         return run("bart", f"pics -S -l1 -r {penalty} -i {iterations} kspace maps out")
 
     program = os.path.abspath(options.program)
-    entries = {"sketchfit image": lambda: run(program, "image kspace --coils maps -o out.cfl")}
+    words = f"image kspace --coils maps -o out.cfl --device {options.device}"
+    entries = {"sketchfit image": lambda: run(program, words)}
     for iterations, penalty in peer_settings(options) if shutil.which("bart") else ():
         solve = functools.partial(bart, iterations)
         entries[f"bart pics -i {iterations}"] = scan.tuned(solve, penalty)
@@ -92,7 +93,9 @@ def python_entries(scan: Scan, options: argparse.Namespace) -> dict[str, Any]:
         return L1WaveletRecon(scan.kspace, scan.maps, penalty, **fixed).run()
 
     def ours() -> Any:
-        return sketchfit.image(scan.kspace, scan.mask, scan.needed_maps, device="cpu").image
+        return sketchfit.image(
+            scan.kspace, scan.mask, scan.needed_maps, device=options.device
+        ).image
 
     entries: dict[str, Any] = {"sketchfit": ours}
     for iterations, penalty in peer_settings(options):
@@ -163,10 +166,12 @@ def main() -> None:
     parser.add_argument("--program", default=shutil.which("sketchfit") or "build/bin/sketchfit")
     parser.add_argument("--iterations", type=int, nargs="+", default=[30, 100], help="of the peers")
     parser.add_argument("--penalties", type=float, nargs="+", help="one each (default: the best)")
+    parser.add_argument("--device", default="cpu", help="of sketchfit, beside BART and SigPy")
     parser.add_argument("--torch", metavar="DEVICE", help="compare with PyTorch on cuda or cpu")
     bench = Bench("Images from a quarter of k-space", parser)
     options = bench.options
-    truth = np.load(options.image) if options.image else phantom(bench.sizes(quick=32, full=256))
+    side = bench.sizes(quick=32, full=256)
+    truth = np.load(options.image) if options.image else phantom((side, side))
     with tempfile.TemporaryDirectory() as folder:
         for coils in 1, 8:
             scan, case = Scan(truth, coils), f"{coils} coil{'s' * (coils > 1)}"

@@ -8,6 +8,12 @@
 #include "io/market.h"
 #include "io/npy.h"
 
+static void adopt_text(array_reader *r, int64_t rows) {
+  const table *t = &r->text;
+  array_adopt_text(r->whole, rows, t->column_count - t->has_row_labels,
+                   t->has_complex ? SKF_COMPLEX128 : SKF_FLOAT64, false);
+}
+
 static bool open_text(array_reader *r, const table_options *options, failure *why) {
   table *t = &r->text;
   array *a = r->whole;
@@ -15,9 +21,12 @@ static bool open_text(array_reader *r, const table_options *options, failure *wh
   TRY(table_open(t, &r->in, options, why));
   if (t->has_row_labels)
     print_message("%s: the first column has no name, so it is taken as row labels", a->name);
-  for (int64_t i = t->has_row_labels; i < t->column_count; i++) table_choose(t, i, USE_NUMBER);
-  t->text_advice = "; an array holds only real numbers, but `fit` can choose a table's columns";
-  array_adopt_text(a, 0, t->slots, SKF_FLOAT64, false);
+  for (int64_t i = t->has_row_labels; i < t->column_count; i++)
+    table_choose(t, i, t->has_complex ? USE_COMPLEX : USE_NUMBER);
+  t->text_advice = "; an array holds only numbers, but `fit` can choose a table's columns";
+  t->complex_advice =
+      ", unlike the first rows; for a complex array, write its first number as in 1+0j";
+  adopt_text(r, 0);
   a->has_header = t->header_line > 0;
   a->delimiter = t->dialect.delimiter;
   a->decimal_mark = t->dialect.decimal_mark;
@@ -65,7 +74,7 @@ static bool try_text(array_reader *r, double bytes, failure *why) {
   if (!input_is_spent(&r->in)) return true;
   r->kind = READ_HELD;
   a->memory = r->rows.values;
-  array_adopt_text(a, table_row_count(&r->text, &r->rows), r->text.slots, SKF_FLOAT64, false);
+  adopt_text(r, table_row_count(&r->text, &r->rows));
   a->first_gap = r->rows.first_gap;
   r->rows.values = (buffer){0};
   return a->shape[0] || REFUSE(why, "it is empty: it has no rows of numbers");
@@ -83,7 +92,7 @@ bool reader_load(array_reader *r, failure *why) {
 
 double reader_entries(const array_reader *r) {
   const int64_t *shape = r->whole->shape;
-  if (r->kind == READ_TEXT) return (double)r->rows.values.size / sizeof(double);
+  if (r->kind == READ_TEXT) return (double)r->rows.values.size / r->whole->element.bytes;
   return (double)shape[0] * (double)shape[1] * (double)shape[2];
 }
 

@@ -41,8 +41,12 @@ static const char *advice_on_text(const table *t, const column *c, span field) {
 
 static bool read_number(const table *t, int64_t index, span field, double *value, failure *why) {
   const column *c = &t->columns[index];
-  if (read_cell(field, t->dialect.decimal_mark, value) == CELL_TEXT)
+  if (read_cell(field, t->dialect.decimal_mark, value) == CELL_TEXT) {
+    double parts[2];
+    if (read_complex(field, t->dialect.decimal_mark, parts))
+      return refuse_cell(t, index, field, "is not a real number", t->complex_advice, why);
     return refuse_cell(t, index, field, "is not a number", advice_on_text(t, c, field), why);
+  }
   if (is_in_doubt(&t->dialect, field))
     return refuse_cell(t, index, field, "may have a decimal point or a thousands mark",
                        "; use --decimal . for the first, or remove the marks", why);
@@ -119,7 +123,12 @@ bool is_missing(column_use use, span field, double *value) {
 
 bool read_value(const table *t, int64_t index, span field, double *value, failure *why) {
   column_use use = t->columns[index].use;
-  if (use == USE_NUMBER || use == USE_WEIGHT) return read_number(t, index, field, value, why);
+  if (use == USE_COMPLEX) {
+    if (read_complex(field, t->dialect.decimal_mark, value)) return true;
+    value[1] = 0;
+  }
+  if (use == USE_NUMBER || use == USE_WEIGHT || use == USE_COMPLEX)
+    return read_number(t, index, field, value, why);
   *value = 0;
   if (use == USE_PLACE || is_missing(use, field, value)) return true;
   return (use == USE_DATE ? read_date : read_level)(t, index, field, value, why);

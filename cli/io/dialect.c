@@ -18,10 +18,15 @@ bool is_comment(span line) {
          (span_starts(line, "#") && !is_spreadsheet_error(line));
 }
 
+static cell_kind kind_with_mark(span field, char mark) {
+  double parts[2];
+  cell_kind kind = read_cell(field, mark, parts);
+  return kind == CELL_TEXT && read_complex(field, mark, parts) ? CELL_NUMBER : kind;
+}
+
 cell_kind guess_cell(span field) {
-  double value;
-  cell_kind kind = read_cell(field, '.', &value);
-  return kind == CELL_TEXT && field.end[-1] != ',' ? read_cell(field, ',', &value) : kind;
+  cell_kind kind = kind_with_mark(field, '.');
+  return kind == CELL_TEXT && field.end[-1] != ',' ? kind_with_mark(field, ',') : kind;
 }
 
 bool take_sample_row(span *sample, char delimiter, record *r) {
@@ -129,9 +134,8 @@ static void detect_delimiter(span sample, dialect *d, record *r) {
 }
 
 static bool shows_mark(span field, char mark) {
-  double value;
   return memchr(field.start, mark, span_length(field)) && !may_group_thousands(field, mark) &&
-         read_cell(field, mark, &value) == CELL_NUMBER;
+         kind_with_mark(field, mark) == CELL_NUMBER;
 }
 
 /* For numbers such as 1.830 between tabs. A program that prints three decimals prints no bare 950

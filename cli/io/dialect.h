@@ -21,7 +21,7 @@ void detect_dialect(span sample, dialect *d);
 /* Whether a line above the data is a comment. A spreadsheet's #N/A is not. */
 bool is_comment(span line);
 
-/* What a field is, with either decimal mark. */
+/* What a field is, with either decimal mark. A complex number is a number. */
 cell_kind guess_cell(span field);
 
 /* Takes the next row that is neither blank nor a comment. False if there is none. A row that

@@ -50,6 +50,8 @@ static bool looks_like_amount(span field) {
 }
 
 column_use intended_use(span field) {
+  double parts[2];
+  if (read_complex(field, '.', parts)) return USE_LEVEL; /* such as the seat 12j */
   if (guess_cell(field) == CELL_NUMBER) return USE_NUMBER;
   if (looks_like_date(field) || names_a_month(field)) return USE_DATE;
   return looks_like_amount(field) ? USE_NUMBER : USE_LEVEL;

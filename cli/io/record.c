@@ -135,6 +135,26 @@ cell_kind read_cell(span field, char decimal_mark, double *value) {
   return missing ? CELL_MISSING : CELL_TEXT;
 }
 
+bool read_complex(span field, char decimal_mark, double parts[2]) {
+  if (span_length(field) < 2) return false;
+  if (*field.start == '(' && field.end[-1] == ')')
+    field = trimmed((span){field.start + 1, field.end - 1});
+  if (span_length(field) > 2 && field.end[-2] == 'i' && field.end[-1] == 'm') field.end--;
+  if (span_length(field) < 2 || (field.end[-1] != 'j' && field.end[-1] != 'i')) return false;
+  field.end--;
+  field.start = parse_number(field.start, field.end, decimal_mark, &parts[1]);
+  parts[0] = 0;
+  if (!field.start || field.start == field.end) return field.start != NULL;
+  parts[0] = parts[1];
+  field = trimmed(field);
+  if (!span_length(field) || (*field.start != '+' && *field.start != '-')) return false;
+  double sign = *field.start++ == '-' ? -1 : 1;
+  field = trimmed(field);
+  if (parse_number(field.start, field.end, decimal_mark, &parts[1]) != field.end) return false;
+  parts[1] *= sign;
+  return true;
+}
+
 bool may_group_thousands(span number, char mark) {
   if (span_length(number) < 5 || number.end[-4] != mark) return false;
   if (!is_digit(*number.start)) number.start++;

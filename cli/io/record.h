@@ -36,6 +36,10 @@ typedef enum { CELL_MISSING, CELL_NUMBER, CELL_TEXT } cell_kind;
 /* `value` is NaN unless the cell is a number, which may be infinite. */
 cell_kind read_cell(span field, char decimal_mark, double *value);
 
+/* Reads a number with an imaginary part, as NumPy, Python, MATLAB, R and Julia write one: 1-2j,
+ * (1-2j), 2j, 1-2i or 1 - 2im. */
+bool read_complex(span field, char decimal_mark, double parts[2]);
+
 /* Whether the mark in a number could as well be grouping thousands, as in 12.345. */
 bool may_group_thousands(span number, char mark);
 

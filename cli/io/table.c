@@ -115,6 +115,14 @@ static bool refuse_sample(const table_top *top, record *r, failure *why) {
   return REFUSE(why, "line %" PRId64 "%s", line, why->message);
 }
 
+static bool has_complex_cell(span rows, const dialect *d, record *r) {
+  double parts[2];
+  for (int row = 0; row < SAMPLE_ROWS && take_sample_row(&rows, d->delimiter, r); row++)
+    for (int64_t i = 0; i < r->filled; i++)
+      if (read_complex(record_field(r, i), d->decimal_mark, parts)) return true;
+  return false;
+}
+
 static bool read_top(table *t, const table_options *options, record *r, buffer *numeric,
                      failure *why) {
   input *in = t->in;
@@ -134,6 +142,7 @@ static bool read_top(table *t, const table_options *options, record *r, buffer *
 
   header found;
   TRY(find_header(&top, options->header_rows, &found, why));
+  t->has_complex = has_complex_cell((span){found.data, top.sample.end}, &top.dialect, r);
   record_free(r);
   if (found.names.start) {
     t->header_line = in->lines + count_line_ends((span){top.sample.start, found.names.start}) + 1;
@@ -146,7 +155,8 @@ static bool read_top(table *t, const table_options *options, record *r, buffer *
 }
 
 bool table_open(table *t, input *in, const table_options *options, failure *why) {
-  *t = (table){.in = in, .lines_below = options->skip_last, .text_advice = ""};
+  *t =
+      (table){.in = in, .lines_below = options->skip_last, .text_advice = "", .complex_advice = ""};
   record r = {0};
   buffer numeric = {0};
   bool succeeded = read_top(t, options, &r, &numeric, why);
@@ -163,7 +173,8 @@ void table_close(table *t) {
 
 void table_choose(table *t, int64_t index, column_use use) {
   t->columns[index].use = use;
-  t->columns[index].slot = t->slots++;
+  t->columns[index].slot = t->slots;
+  t->slots += use == USE_COMPLEX ? 2 : 1;
 }
 
 bool table_choose_levels(table *t, int64_t index, int64_t most_levels, failure *why) {

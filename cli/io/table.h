@@ -25,7 +25,8 @@ typedef enum {
   USE_WEIGHT, /* a number, not negative */
   USE_DATE,   /* days from 1970 */
   USE_LEVEL,  /* the number of its text among the column's levels */
-  USE_PLACE   /* a value that means nothing, so that rows can be counted */
+  USE_PLACE,  /* a value that means nothing, so that rows can be counted */
+  USE_COMPLEX /* a number in two slots */
 } column_use;
 
 typedef struct {
@@ -48,12 +49,14 @@ typedef struct {
   int64_t column_count;
   column *columns;
   bool has_row_labels; /* the first column has no name, as R and pandas write it */
-  int64_t slots;       /* columns chosen */
+  bool has_complex;    /* some number in the first rows has an imaginary part */
+  int64_t slots;       /* values in a row that is read */
   /* Set before reading. A missing value is always NaN. If the caller drops such rows, messages say
    * so, and an infinite value is refused. */
   bool caller_drops_missing;
-  bool keep_empty_rows;    /* ",," is a row of missing values, not a blank line */
-  const char *text_advice; /* what to do about a chosen column of text */
+  bool keep_empty_rows;       /* ",," is a row of missing values, not a blank line */
+  const char *text_advice;    /* what to do about a chosen column of text */
+  const char *complex_advice; /* the same for a complex number among real ones */
   buffer column_memory, name_memory;
 } table;
 

@@ -33,6 +33,9 @@ static const char *read_plain_value(const table *t, const column *c, span text, 
   }
   const char *end = skip_field(text.start, d->delimiter, quoted);
   span field = trimmed((span){text.start, end});
+  if (c->use == USE_COMPLEX)
+    return read_complex(field, d->decimal_mark, value) && isfinite(value[0] + value[1]) ? end
+                                                                                        : NULL;
   if (c->use == USE_LEVEL) {
     *value = (double)levels_find(c->levels, field);
     if (*value >= 0) return end;

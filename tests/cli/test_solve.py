@@ -8,12 +8,14 @@ from program import (
     assert_close,
     lapack,
     random_problem,
+    read_back,
     refused,
     report,
     run,
     save,
     solve,
     standard_errors,
+    write,
 )
 
 V = np.vander(np.arange(5.0), 3, increasing=True)
@@ -57,6 +59,29 @@ def test_complex_numbers_are_pairs():
     assert_close(np.array(solve(a, b)["x"]) @ [1, 1j], lapack(a, b))
     shown = run("solve", "a.npy", "b.npy").stdout.splitlines()[-3:]
     assert_close([complex(line.split()[1]) for line in shown], lapack(a, b))
+
+
+@pytest.mark.parametrize("name, delimiter", [("x.csv", ","), ("x.tsv", "\t"), ("x.txt", " ")])
+def test_complex_text_reads_back(name, delimiter):
+    a, b, _ = random_problem(400, 3, 2)
+    a, b = a[0] + 1j * a[1], b[0] + 1j * b[1]
+    run("solve", save("i", np.eye(5)), save("top", a[:5]), "--method=qr", "-o", name)
+    assert np.array_equal(read_back(name, 5), a[:5])
+    np.savetxt("a.txt", a, delimiter=delimiter, header=delimiter.join("uvw"))
+    np.savetxt(name, b)
+    for options in [], ["--checkpoint", "run.skf"]:
+        found = report("solve", "a.txt", name, *options)
+        assert_close(np.array(found["x"]) @ [1, 1j], lapack(a, b))
+
+
+def test_spellings_of_complex_numbers():
+    text = "u;v\n1,5-2i;2j\n(1e1+0,25j);-3\n1 - 2im;-1e-1j\n"
+    expected = [[1.5 - 2j, 2j], [10 + 0.25j, -3], [1 - 2j, -0.1j]]
+    assert np.array_equal(read_back(write("b.csv", text), 3), expected)
+    given = "solve", save("a", np.ones((3, 1)))
+    refused(*given, write("b.csv", "1+2j\n1+j\n2j\n"), saying='line 2, column 1: "1+j" is not a')
+    refused(*given, write("b.csv", "1+2j\n1+nanj\n2j\n"), saying="b.csv")
+    refused(*given, write("b.csv", "1\n" * 300 + "1+2j\n"), saying=["line 301", "1+0j"])
 
 
 def test_bad_problems():

@@ -40,6 +40,25 @@ def test_targets_ridge_columns_and_the_triangle():
     assert_close(remainder, np.linalg.norm(b - a @ lapack(a, b), axis=0))
 
 
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("targets", [1, 2])
+def test_short_blocks_in_every_form(dtype, targets):
+    a, _, weights = random_problem(40, 3, dtype=dtype)
+    b = random_array((40, targets), dtype)
+    sides = b[:, 0] if targets == 1 else b
+    accumulator = sketchfit.Accumulator(3, targets, dtype=dtype)
+    for i in range(10):
+        accumulator.add(a[i], sides[i], weights[i])
+    for rows in slice(10, 10), slice(10, 30, 2), slice(29, 10, -2):
+        accumulator.add(np.asfortranarray(a)[rows], sides[rows], weights[rows])
+    accumulator.add(a[30:], b[30:], weights[30:].tolist())
+    for bad in (a[:3], b[:2]), (a[:, :2], b), (a, b, -weights), (a, b * np.inf):
+        with pytest.raises(ValueError):
+            accumulator.add(*bad)
+    assert accumulator.rows == 40
+    assert_close(accumulator.solve().x, lapack(a, sides, weights))
+
+
 def test_saving_pickling_merging_and_threads():
     a, b, _ = random_problem(40000, 4)
     first, second = sketchfit.Accumulator(4), sketchfit.Accumulator(4)

@@ -12,8 +12,8 @@ import scipy.sparse.linalg
 import sketchfit
 from trial import Entry, Outcome, Trial
 
-MOST_DENSE_WORK = 2e9  # multiply-adds that a dense peer may take
-MOST_PEER_PRODUCTS = 2e8  # with entries, that an iterative peer may take
+MOST_DENSE_WORK = 5e8  # multiply-adds that a dense peer may take
+MOST_PEER_PRODUCTS = 6e7  # with entries, that an iterative peer may take
 
 
 class Problem(NamedTuple):
@@ -113,7 +113,7 @@ def all_peers(p: Problem) -> dict[str, Entry]:
         peers["dense gelsy"] = lambda: scipy.linalg.lstsq(
             p.a.toarray(), p.b, lapack_driver="gelsy"
         )[0]
-    if p.a.nnz < 2e4 or ("banded" in p.name and p.a.nnz < 2e5):
+    if max(p.a.shape) < (2e4 if "banded" in p.name else 2e3):
         peers["scipy splu"] = lambda: solve_augmented(p.a, p.b)
     return peers
 
@@ -139,7 +139,7 @@ def iterate(trial: Trial) -> Outcome:
     a = scipy.sparse.linalg.aslinearoperator(p.a) if as_operator else p.a
 
     def ours() -> Any:
-        limits = {"tolerance": p.tolerance, "max_iterations": 10**5}
+        limits: dict[str, Any] = {"tolerance": p.tolerance, "max_iterations": 10**5}
         return sketchfit.lstsq(a, p.b, method="lsmr", device=trial.device, **limits).x
 
     name = p.name + ", as an operator" * as_operator

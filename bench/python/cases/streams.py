@@ -36,7 +36,7 @@ def draw_problem(trial: Trial, rows: int, cols: int, plain: bool = False) -> Pro
     b = a @ trial.normal(cols, targets) + trial.normal(rows, targets) / (10 * condition)
     b = np.asarray(b, order=trial.order)
     weights = trial.random.uniform(0.5, 2, rows).astype(trial.real) if weighted else None
-    roots = np.sqrt(weights, dtype=float)[:, None] if weighted else np.ones(1)
+    roots = np.ones(1) if weights is None else np.sqrt(weights, dtype=float)[:, None]
     x = scipy.linalg.lstsq(roots * a, roots * b, lapack_driver="gelsy", check_finite=False)[0]
     name = f"{rows} x {cols} + {targets} {trial.dtype} {trial.order}, condition {condition:.0e}"
     return Problem(name + ", weights" * weighted, a, b, weights, x, 100 * condition * trial.eps)

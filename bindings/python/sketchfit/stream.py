@@ -15,6 +15,7 @@ from ._fit import METHODS, Fit
 from ._native import c_path, ffi, lib
 from ._ranks import together
 from ._single import check_right_sides, solve_single
+from ._small import SmallBlocks
 
 # By skf_dtype.
 _DTYPES: tuple[DType, ...] = tuple(map(np.dtype, ("f8", "f4", "c16", "c8")))
@@ -65,7 +66,12 @@ class Accumulator:
         made = ffi.new("skf_accumulator **")
         self._call().run(maker, *arguments, made)
         self._handle = Handle(made[0], lib.skf_accumulator_destroy)
-        self._dtype: DType = _DTYPES[self._describe().dtype]
+        self._note_shape()
+
+    def _note_shape(self) -> None:
+        info = self._describe()
+        self._dtype: DType = _DTYPES[info.dtype]
+        self._small = SmallBlocks(self._handle.pointer, self._dtype, info.cols, info.targets)
 
     def _call(self, *arrays: Any) -> Call:
         return Call(*arrays, device=self.device, memory=self.memory)
@@ -116,6 +122,10 @@ class Accumulator:
     def add(self, a: Any, b: Any, weights: Any = None) -> None:
         """Adds the rows of a matrix `a`, or a single row given as a vector. A block with NaN or a
         negative weight raises ValueError, and is left out whole."""
+        if type(a) is np.ndarray and self.memory is None:
+            with self._lock:
+                if self._small.add(a, b, weights, self.device):
+                    return
         call = self._call(a, b, weights)
         rows = call.read(a, "a")
         if rows.ndim == 1 and not rows.on_gpu:
@@ -157,7 +167,9 @@ class Accumulator:
         columns = Call().input(sources, "sources", INT64, host=True)
         if columns.ndim != 1:
             raise ValueError("sources must be a list of columns")
-        self._run(lib.skf_accumulator_select_columns, columns.shape[0], columns.pointer)
+        with self._lock:
+            self._run(lib.skf_accumulator_select_columns, columns.shape[0], columns.pointer)
+            self._note_shape()
 
     def solve(self, ridge: float = 0.0, statistics: bool = False) -> Fit:
         """What `lstsq` would give for the rows so far, in NumPy arrays. More may be added later."""

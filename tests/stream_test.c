@@ -136,6 +136,32 @@ TEST(a_long_stream_of_dummies_keeps_its_dependency) {
   skf_accumulator_destroy(accumulator);
 }
 
+/* The guide still holds the sums of the last blocks. */
+TEST(rows_in_the_guide_count_everywhere) {
+  shrink_stream_blocks();
+  for (int trial = 0; trial < (backend == TEST_CPU ? 8 : 2); trial++) {
+    describe_case("trial %d", trial);
+    skf_dtype dtype = trial % 4;
+    request asked = {.a = random_matrix(3000, 5, dtype),
+                     random_matrix(3000, 1 + trial % 3, dtype),
+                     random_weights(3000, dtype),
+                     .statistics = true};
+    for (int64_t i = 0; i < 3000 && trial & 5; i++)
+      skf_set(asked.a, i, 1, skf_get(asked.a, i, 0) + 0.05 * skf_get(asked.a, i, 1));
+    skf_accumulator *first = accumulator_for(asked), *merged = accumulator_for(asked);
+    for (int64_t row = 0; row < 3000; row += 200) CHECK_OK(add_block(first, asked, row, 200));
+    CHECK(first->guide.blocks > 0);
+    check_like_lstsq(solve_accumulator(first, asked), asked);
+    CHECK_OK(skf_accumulator_merge(context, merged, first));
+    check_like_lstsq(solve_accumulator(merged, asked), asked);
+    CHECK_OK(skf_accumulator_select_columns(context, first, 5, (int64_t[]){0, 1, 2, 3, 4}));
+    check_like_lstsq(solve_accumulator(first, asked), asked);
+    skf_accumulator_destroy(first);
+    skf_accumulator_destroy(merged);
+    free_matrices();
+  }
+}
+
 /* From 48 columns the CPU's merges skip the triangles' zeros, and above 300 take wider panels. */
 TEST(large_triangles_merge_as_small_ones_do) {
   shrink_stream_blocks();

@@ -65,29 +65,47 @@ static skf_rows leading_part(skf_rows rows, int64_t most) {
   return skf_rows_range(rows, 0, skf_ceil_div(rows.a.rows, skf_ceil_div(rows.a.rows, most)));
 }
 
-static skf_status aim_guide(merger *self) {
-  skf_triangle *seen = &self->carry;
-  seen->filled = false;
-  SKF_TRY(skf_merge_levels(self->algebra, self->levels, seen));
-  SKF_TRY(skf_merge_levels(self->algebra, self->history->levels, seen));
-  return skf_aim_guide(self->algebra, seen, self->history->guide);
+static skf_status keep_carry(merger *self) {
+  int level;
+  SKF_TRY(skf_carry_triangle(self->algebra, self->levels, self->depth, &self->carry, &level));
+  return skf_settle_triangle(self->algebra, &self->carry, self->levels, level);
 }
 
-/* Reduces some leading rows into `carry` if the guide can. Strides lengthen while it does, and
- * close in on the rows that it cannot take. */
-static skf_status try_guide(merger *self, skf_rows rows, skf_rows *block) {
+/* Moves the guide's sums to the levels if it is full, and aims it if it needs that. */
+static skf_status tend_guide(merger *self) {
+  skf_guide *guide = self->history->guide;
+  skf_triangle *carry = &self->carry;
+  if (skf_guide_is_full(guide)) {
+    carry->filled = false;
+    SKF_TRY(skf_merge_guided(self->algebra, guide, carry));
+    SKF_TRY(keep_carry(self));
+    guide->blocks = guide->used_rows = 0;
+  }
+  if (guide->ready) return SKF_OK;
+  carry->filled = false;
+  SKF_TRY(skf_merge_levels(self->algebra, self->levels, carry));
+  SKF_TRY(skf_merge_levels(self->algebra, self->history->levels, carry));
+  return skf_aim_guide(self->algebra, carry, self->source->dtype, guide);
+}
+
+/* Gives the guide some leading rows if it can take them. Strides lengthen while it does, and close
+ * in on the rows that it cannot take. */
+static skf_status try_guide(merger *self, skf_rows rows, skf_rows *block, bool *taken) {
   skf_guide *guide = self->history->guide;
   skf_context *ctx = self->algebra->ctx;
-  if (!guide->ready) SKF_TRY(aim_guide(self));
-  self->carry.filled = false;
-  while (guide->ready && !self->carry.filled) {
+  SKF_TRY(tend_guide(self));
+  while (guide->ready && !*taken) {
     guide->stride = skf_min(skf_max(guide->stride, self->block_rows), self->longest_stride);
     *block = leading_part(rows, guide->stride);
     skf_mark mark = skf_scratch_mark(ctx);
-    SKF_TRY(skf_reduce_guided(self->source, guide, block, &self->carry));
+    SKF_TRY(skf_sum_guided(self->source, guide, block, taken));
     skf_scratch_rewind(ctx, mark);
-    guide->stride = self->carry.filled ? 2 * guide->stride : block->a.rows / 4;
-    if (!self->carry.filled && block->a.rows <= self->block_rows) guide->ready = false;
+    if (*taken) {
+      guide->stride = skf_max(guide->stride, 2 * block->a.rows);
+    } else {
+      guide->stride = block->a.rows / 4;
+      guide->ready = block->a.rows > self->block_rows;
+    }
   }
   return SKF_OK;
 }
@@ -96,39 +114,37 @@ static skf_status add_rows(void *user, const skf_rows *given) {
   merger *self = user;
   skf_context *ctx = self->algebra->ctx;
   for (skf_rows rows = *given; rows.a.rows;) {
-    skf_mark mark = skf_scratch_mark(ctx);
     skf_rows block = rows;
-    self->carry.filled = false;
-    if (self->history) SKF_TRY(try_guide(self, rows, &block));
-    if (!self->carry.filled) {
+    bool taken = false;
+    if (self->history) SKF_TRY(try_guide(self, rows, &block, &taken));
+    if (!taken) {
+      skf_mark mark = skf_scratch_mark(ctx);
       block = leading_part(rows, self->block_rows);
       SKF_TRY(reduce_block(self, &block));
+      skf_scratch_rewind(ctx, mark);
+      SKF_TRY(keep_carry(self));
     }
-    skf_scratch_rewind(ctx, mark);
-    int level;
-    SKF_TRY(skf_carry_triangle(self->algebra, self->levels, self->depth, &self->carry, &level));
-    SKF_TRY(skf_settle_triangle(self->algebra, &self->carry, self->levels, level));
     rows = skf_rows_range(rows, block.a.rows, rows.a.rows - block.a.rows);
   }
   return SKF_OK;
 }
 
 /* On the CPU a block should fit in the cache, but it must be tall enough for merging to cost
- * little. */
-static int64_t block_rows_for(const skf_source *source, bool householder) {
+ * little, or else to aim a guide by. */
+static int64_t block_rows_for(const skf_source *source, bool householder, bool guided) {
   const skf_context *ctx = source->engine->ctx;
   int64_t n = source->unknowns, wanted = householder ? GPU_SUM_ROWS : INT64_MAX;
   int64_t row_bytes = (n + source->targets) * skf_entry_bytes(skf_work_dtype(source->dtype));
   if (source->engine == &ctx->cpu)
     wanted = skf_min(ctx->tuning.householder_bytes / row_bytes, CPU_SUM_ROWS);
   int64_t affordable = source->budget * 2 / 3 / row_bytes;
-  return skf_max(skf_min(affordable, skf_max(wanted, 32 * n)), 4 * n);
+  return skf_max(skf_min(affordable, skf_max(wanted, (guided ? 8 : 32) * n)), 4 * n);
 }
 
 static skf_status read_source(merger *self) {
   skf_source *source = self->source;
   skf_context *ctx = self->algebra->ctx;
-  self->block_rows = block_rows_for(source, self->householder);
+  self->block_rows = block_rows_for(source, self->householder, self->history);
   self->longest_stride = self->block_rows * (source->engine == &ctx->cpu ? BLOCKS_IN_A_STRIDE : 1);
   int deepest = skf_affordable_levels(&self->carry, source->budget);
   for (self->depth = 1; self->depth < deepest; self->depth++)

@@ -51,15 +51,13 @@ skf_status skf_join_triangles(skf_engine *engine, skf_triangle *triangle) {
 
 /* Each block is guided by this rank's earlier ones. */
 static skf_status reduce_in_blocks(skf_source *source, bool householder, skf_triangle *own) {
-  skf_context *ctx = source->engine->ctx;
-  int64_t width = source->unknowns + source->targets;
   const skf_triangle none[SKF_MOST_LEVELS] = {0};
-  skf_guide guide = {0};
+  skf_guide guide;
   if (householder || !skf_suits_guide(source->unknowns, source->targets))
     return skf_reduce_rows(source, householder, NULL, own);
-  SKF_TRY(skf_work_matrix(&ctx->cpu, width, width, source->dtype, &guide.p));
-  SKF_TRY(skf_scratch_doubles(ctx, width, &guide.maxima));
-  return skf_reduce_rows(source, false, &(skf_history){none, &guide}, own);
+  SKF_TRY(skf_open_guide(source, &guide));
+  SKF_TRY(skf_reduce_rows(source, false, &(skf_history){none, &guide}, own));
+  return skf_merge_guided(skf_algebra_engine(source->engine, source->unknowns), &guide, own);
 }
 
 static skf_status reduce_own_rows(skf_source *source, bool householder, skf_triangle *own) {

@@ -72,29 +72,6 @@ void skf_accumulator_destroy(skf_accumulator *self) {
   free(self);
 }
 
-skf_status skf_reserve_waiting(skf_context *ctx, skf_accumulator *self, int64_t count) {
-  int64_t needed = self->waiting_rows + count;
-  if (needed <= self->waiting_room) return SKF_OK;
-  int64_t room = skf_max(needed, self->waiting_room + self->waiting_room / 2);
-  SKF_TRY(skf_resize(ctx, (double)room * (double)skf_waiting_row_bytes(self), &self->waiting));
-  self->waiting_room = room;
-  return SKF_OK;
-}
-
-skf_rows skf_waiting_rows(const skf_accumulator *self, int64_t first, int64_t count) {
-  int64_t width = self->cols + self->targets;
-  skf_matrix all =
-      skf_view(self->waiting, self->waiting_room, width + 1, SKF_ROW_MAJOR, self->dtype);
-  skf_rows rows = {.a = skf_part(all, first, 0, count, self->cols),
-                   .b = skf_part(all, first, self->cols, count, self->targets),
-                   .lead = self->lead};
-  if (!self->weighted) return rows;
-  rows.weights = skf_part(all, first, width, count, 1);
-  rows.weights.dtype = skf_real_dtype(self->dtype);
-  rows.weights.ld *= skf_parts(self->dtype);
-  return rows;
-}
-
 skf_source skf_accumulator_source(skf_engine *engine, const skf_accumulator *self) {
   return (skf_source){.engine = engine,
                       .rows = self->rows,

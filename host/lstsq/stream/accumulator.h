@@ -12,12 +12,12 @@ struct skf_accumulator {
   skf_method method;
   skf_lead lead;
   bool weighted;           /* some block had weights */
-  int64_t rows, used_rows; /* in the levels and waiting together */
+  int64_t rows, used_rows; /* in the levels, in the guide and waiting together */
 
   /* A level is allocated when it is first reached, as one flat triangle. */
   skf_triangle levels[SKF_MOST_LEVELS];
   double *level_memory[SKF_MOST_LEVELS];
-  skf_guide guide; /* allocated when first needed, at its maxima */
+  skf_guide guide; /* allocated when first needed; it holds rows only if some level does */
 
   /* Rows as they came, row-major: A, B and one more entry whose real part is the weight. They
    * include all the rows for as long as those are fewer than the unknowns. */
@@ -52,10 +52,15 @@ skf_status skf_reserve_waiting(skf_context *ctx, skf_accumulator *self, int64_t 
 /* A run of the rows in `waiting`, which have weights only if the accumulator is weighted. */
 skf_rows skf_waiting_rows(const skf_accumulator *self, int64_t first, int64_t count);
 
+/* Copies rows to just after the waiting ones, which they do not join yet, and counts those with a
+ * nonzero weight. Bad entries are found now, while the caller can still leave the block out. */
+skf_status skf_stage_rows(skf_context *ctx, skf_accumulator *self, skf_rows rows,
+                          int64_t *used_rows);
+
 /* Describes the problem to the solvers. It cannot be read. */
 skf_source skf_accumulator_source(skf_engine *engine, const skf_accumulator *self);
 
-/* Sets `whole`, which is new scratch on the host, to the merged levels; with `waiting`, to all the
+/* Sets `whole`, which is new scratch on the host, to the reduced rows; with `waiting`, to all the
  * rows. It may be empty. */
 skf_status skf_accumulated_triangle(skf_engine *engine, const skf_accumulator *self, bool waiting,
                                     skf_triangle *whole);

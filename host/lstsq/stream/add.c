@@ -44,22 +44,29 @@ static skf_status open_carry(skf_context *ctx, const skf_accumulator *self, skf_
                            carry);
 }
 
+static skf_status merge_reduced(skf_engine *algebra, const skf_accumulator *from,
+                                skf_triangle *into) {
+  SKF_TRY(skf_merge_guided(algebra, &from->guide, into));
+  return skf_merge_levels(algebra, from->levels, into);
+}
+
 skf_status skf_accumulated_triangle(skf_engine *engine, const skf_accumulator *self, bool waiting,
                                     skf_triangle *whole) {
   SKF_TRY(open_carry(engine->ctx, self, whole));
   if (waiting)
     SKF_TRY(reduce_into(engine, self, skf_waiting_rows(self, 0, self->waiting_rows), NULL, whole));
-  return skf_merge_levels(skf_algebra_engine(engine, whole->top.rows), self->levels, whole);
+  return merge_reduced(skf_algebra_engine(engine, whole->top.rows), self, whole);
 }
 
-static skf_status open_guide(skf_context *ctx, skf_accumulator *self) {
-  skf_guide *guide = &self->guide;
-  int64_t width = skf_accumulator_unknowns(self) + self->targets;
-  if (guide->maxima) return SKF_OK;
-  double numbers = (double)width * (double)(1 + width * skf_parts(self->dtype));
-  SKF_TRY(skf_resize(ctx, numbers * sizeof(double), &guide->maxima));
-  guide->p =
-      skf_view(guide->maxima + width, width, width, SKF_COLUMN_MAJOR, skf_work_dtype(self->dtype));
+/* A copy in scratch, which replaces the accumulator's own if all goes well. */
+static skf_status borrow_guide(const skf_source *source, skf_accumulator *self, skf_guide *copy) {
+  if (!self->guide.maxima) {
+    double *room = NULL, bytes = skf_guide_bytes(source->unknowns, self->targets, self->dtype);
+    SKF_TRY(skf_resize(source->engine->ctx, bytes, &room));
+    self->guide = skf_place_guide(room, source->unknowns, self->targets, self->dtype);
+  }
+  SKF_TRY(skf_open_guide(source, copy));
+  skf_copy_guide(&self->guide, copy);
   return SKF_OK;
 }
 
@@ -72,26 +79,31 @@ static skf_status check_range(const skf_source *source, const skf_triangle *tria
   return finite ? SKF_OK : skf_reject_range(source);
 }
 
-/* Takes `rows`, which may be none, and the levels of `other`, which may be NULL, into the levels.
+static skf_status keep_carry(const skf_source *source, skf_accumulator *self, skf_triangle *carry) {
+  skf_engine *algebra = skf_algebra_engine(source->engine, source->unknowns);
+  int level, depth = skf_affordable_levels(carry, source->budget);
+  SKF_TRY(check_range(source, carry));
+  SKF_TRY(skf_carry_triangle(algebra, self->levels, depth, carry, &level));
+  return skf_keep_triangle(algebra->ctx, self, carry, level);
+}
+
+/* Reduces `rows`, which may be none, and takes in the reduced rows of `other`, which may be NULL.
  * *used_rows is set to those among `rows`. */
 static skf_status absorb(skf_engine *engine, skf_accumulator *self, skf_rows rows,
                          const skf_accumulator *other, int64_t *used_rows) {
-  skf_context *ctx = engine->ctx;
   skf_source source = skf_accumulator_source(engine, self);
-  skf_engine *algebra = skf_algebra_engine(engine, source.unknowns);
-  skf_history history = {self->levels, &self->guide};
   bool guided = self->method == SKF_METHOD_EXACT && skf_suits_guide(source.unknowns, self->targets);
+  skf_guide guide = {0};
+  skf_history history = {self->levels, &guide};
   skf_triangle carry;
-  int level;
-  SKF_TRY(open_carry(ctx, self, &carry));
-  if (guided) SKF_TRY(open_guide(ctx, self));
+  SKF_TRY(open_carry(engine->ctx, self, &carry));
+  if (guided) SKF_TRY(borrow_guide(&source, self, &guide));
   SKF_TRY(reduce_into(engine, self, rows, guided ? &history : NULL, &carry));
-  *used_rows = carry.used_rows;
-  if (other) SKF_TRY(skf_merge_levels(algebra, other->levels, &carry));
-  SKF_TRY(check_range(&source, &carry));
-  SKF_TRY(skf_carry_triangle(algebra, self->levels, skf_affordable_levels(&carry, source.budget),
-                             &carry, &level));
-  return skf_keep_triangle(ctx, self, &carry, level);
+  *used_rows = carry.used_rows + guide.used_rows - self->guide.used_rows;
+  if (other) SKF_TRY(merge_reduced(skf_algebra_engine(engine, source.unknowns), other, &carry));
+  if (carry.filled) SKF_TRY(keep_carry(&source, self, &carry));
+  skf_copy_guide(&guide, &self->guide);
+  return SKF_OK;
 }
 
 /* Starting a GPU repays once the rows so far would have. */
@@ -116,38 +128,13 @@ static skf_status admit_waiting(skf_context *ctx, skf_accumulator *self, int64_t
   return SKF_OK;
 }
 
-static skf_status copy_view(skf_context *ctx, skf_matrix from, skf_matrix to) {
-  if (!from.cols) return SKF_OK;
-  SKF_TRY(skf_on_host(ctx, from, &from));
-  if (from.layout == SKF_COLUMN_MAJOR && from.rows == 1 && from.ld == 1) {
-    from.layout = SKF_ROW_MAJOR;
-    from.ld = from.cols;
-  }
-  return from.layout == SKF_ROW_MAJOR ? skf_copy(ctx, from, to) : skf_store(ctx, from, to);
-}
-
-/* Bad entries are found now, while the caller can still leave the block out. */
 static skf_status add_few_rows(skf_context *ctx, skf_accumulator *self, skf_rows rows,
                                int64_t *used_rows) {
   skf_engine *engine;
   if (ctx->options.device == SKF_DEVICE_CUDA || rows.a.memory != SKF_HOST ||
       rows.b.memory != SKF_HOST || rows.weights.memory != SKF_HOST)
     SKF_TRY(engine_for_rows(ctx, self, rows, &engine)); /* checks where the views lie */
-  SKF_TRY(skf_reserve_waiting(ctx, self, rows.a.rows));
-  skf_rows copy = skf_waiting_rows(self, self->waiting_rows, rows.a.rows);
-  skf_matrix weights = skf_part(copy.b, 0, self->targets, rows.a.rows, 1);
-  for (int64_t i = 0; i < weights.rows; i++) skf_set(weights, i, 0, 1);
-  SKF_TRY(copy_view(ctx, rows.a, copy.a));
-  SKF_TRY(copy_view(ctx, rows.b, copy.b));
-  SKF_TRY(copy_view(ctx, rows.weights, copy.weights));
-
-  skf_source source = skf_accumulator_source(&ctx->cpu, self);
-  double *maxima;
-  copy.first_row = rows.first_row;
-  SKF_TRY(skf_scratch_doubles(ctx, skf_width(&copy), &maxima));
-  SKF_TRY(skf_inspect_block(&source, &copy, maxima, used_rows));
-  for (int64_t j = 0; j < skf_width(&copy); j++)
-    if (isinf(maxima[j])) return skf_reject_range(&source);
+  SKF_TRY(skf_stage_rows(ctx, self, rows, used_rows));
   return admit_waiting(ctx, self, rows.a.rows, NULL);
 }
 
@@ -173,12 +160,8 @@ static skf_status add_rows(skf_context *ctx, skf_accumulator *self, const skf_ma
   return SKF_OK;
 }
 
-/* After a failure the guide may rest on rows that were not taken. */
 static skf_status undo_if_failed(skf_accumulator *self, bool was_weighted, skf_status status) {
-  if (status != SKF_OK) {
-    self->guide.ready = false;
-    self->weighted = was_weighted;
-  }
+  if (status != SKF_OK) self->weighted = was_weighted;
   return status;
 }
 

@@ -2,6 +2,7 @@
 #include <float.h>
 #include <math.h>
 
+#include "common/cpu_algebra.h"
 #include "support/blocks.h"
 #include "support/harness.h"
 
@@ -258,5 +259,6 @@ TEST(the_cpu_refuses_what_32_bit_blas_cannot_describe) {
   CHECK_STATUS(SKF_RUN(cpu, multiply, 1, small, false, vast, 0, small), SKF_INVALID_ARGUMENT);
   CHECK_STATUS(SKF_RUN(cpu, triangular, SKF_TRIANGLE_SOLVE, 1, small, vast), SKF_INVALID_ARGUMENT);
   CHECK_STATUS(SKF_RUN(cpu, cholesky, vast, &factored), SKF_INVALID_ARGUMENT);
+  skf_cpu_reflect_by_lapack(cpu->state, true);
   CHECK_STATUS(SKF_RUN(cpu, householder, vast, 1), SKF_INVALID_ARGUMENT);
 }

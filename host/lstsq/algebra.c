@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "common/stacked.h"
+#include "common/cpu_algebra.h"
 
 skf_engine *skf_algebra_engine(skf_engine *rows_engine, int64_t n) {
   return n >= rows_engine->traits.algebra_columns ? rows_engine : &rows_engine->ctx->cpu;

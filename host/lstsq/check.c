@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "common/cpu_algebra.h"
 #include "lstsq/algebra.h"
 #include "lstsq/answer.h"
 #include "lstsq/merge.h"
@@ -108,9 +109,8 @@ static skf_status judge(skf_context *ctx, skf_dtype dtype, int64_t full_rank,
   return SKF_OK;
 }
 
-skf_status skf_compare_answer(skf_context *ctx, const skf_problem *problem, skf_matrix x,
-                              skf_comparison *comparison) {
-  *comparison = (skf_comparison){0};
+static skf_status compare(skf_context *ctx, const skf_problem *problem, skf_matrix x,
+                          skf_comparison *comparison) {
   int64_t most = skf_targets_at_once(ctx, problem);
   for (int64_t first = 0; first < x.cols; first += most) {
     skf_matrix columns = skf_col_range(x, first, skf_min(most, x.cols - first));
@@ -122,6 +122,15 @@ skf_status skf_compare_answer(skf_context *ctx, const skf_problem *problem, skf_
     skf_scratch_rewind(ctx, mark);
   }
   return SKF_OK;
+}
+
+skf_status skf_compare_answer(skf_context *ctx, const skf_problem *problem, skf_matrix x,
+                              skf_comparison *comparison) {
+  *comparison = (skf_comparison){0};
+  skf_cpu_reflect_by_lapack(ctx->cpu.state, true);
+  skf_status status = compare(ctx, problem, x, comparison);
+  skf_cpu_reflect_by_lapack(ctx->cpu.state, false);
+  return status;
 }
 
 skf_status skf_check_answer(skf_context *ctx, const skf_problem *problem, skf_matrix x,

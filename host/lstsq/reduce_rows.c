@@ -2,6 +2,7 @@
 
 #include <float.h>
 
+#include "common/cpu_algebra.h"
 #include "lstsq/algebra.h"
 #include "lstsq/gram.h"
 #include "lstsq/passes.h"
@@ -50,12 +51,17 @@ static skf_status reduce_block(merger *self, const skf_rows *block) {
   double *scale;
   SKF_TRY(skf_scratch_doubles(engine->ctx, width, &scale));
   for (int64_t j = 0; j < width; j++) scale[j] = skf_scale_for(carry->maxima[j]);
+  bool reflects = self->householder || rows < 4 * width;
+  if (reflects) carry->longest_sum = rows;
+  if (reflects && engine == &engine->ctx->cpu) {
+    carry->filled = true;
+    return skf_cpu_reduce_block(engine->state, block, scale, carry->top, carry->residuals);
+  }
   skf_matrix packed;
   SKF_TRY(skf_work_matrix(engine, skf_max(rows, n), width, self->source->dtype, &packed));
   SKF_TRY(SKF_RUN(engine, pack, block, NULL, scale, skf_row_range(packed, 0, rows)));
   if (rows < n) SKF_TRY(skf_set_zero(engine, skf_row_range(packed, rows, n - rows)));
-  if (!self->householder && rows >= 4 * width) return reduce_by_cholesky(self, packed);
-  carry->longest_sum = rows;
+  if (!reflects) return reduce_by_cholesky(self, packed);
   SKF_TRY(SKF_RUN(engine, householder, packed, n));
   return skf_take_triangle(engine, packed, carry);
 }

@@ -4,6 +4,7 @@
 #ifndef SKF_BLAS_THREADS_H
 #define SKF_BLAS_THREADS_H
 
+#include <limits.h>
 #include <omp.h>
 
 typedef struct {
@@ -11,9 +12,10 @@ typedef struct {
   int threads; /* 0 if unchanged */
 } skf_thread_settings;
 
-static inline skf_thread_settings skf_secure_threads(void) {
+static inline skf_thread_settings skf_secure_threads(int most) {
   int wanted = omp_get_max_threads();
   int granted = omp_get_max_active_levels() > omp_get_active_level() ? omp_get_thread_limit() : 1;
+  if (granted > most) granted = most;
   skf_thread_settings usual = {omp_get_dynamic(), wanted > granted ? wanted : 0};
   if (usual.dynamic) omp_set_dynamic(0);
   if (usual.threads) omp_set_num_threads(granted);
@@ -25,8 +27,13 @@ static inline void skf_restore_threads(const skf_thread_settings *usual) {
   if (usual->threads) omp_set_num_threads(usual->threads);
 }
 
-#define SKF_SECURE_BLAS_THREADS                                                                    \
+#define SKF_MOST_BLAS_THREADS(most)                                                                \
   __attribute__((cleanup(skf_restore_threads), unused)) skf_thread_settings usual_threads =        \
-      skf_secure_threads()
+      skf_secure_threads(most)
+#define SKF_SECURE_BLAS_THREADS SKF_MOST_BLAS_THREADS(INT_MAX)
+
+/* For a LAPACK routine of so many multiply-adds. It starts threads again and again, which does not
+ * repay unless there are many. */
+#define SKF_BLAS_THREADS_FOR(work) SKF_MOST_BLAS_THREADS((work) < 20000000 ? 1 : INT_MAX)
 
 #endif

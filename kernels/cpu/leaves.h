@@ -52,6 +52,14 @@ enum { SKF_WORK_TO_LOAD = 4 /* one number */ };
 typedef void skf_products(skf_tile left, skf_tile right, bool upper, skf_tile sums,
                           skf_lookahead *ahead);
 
+/* What a Householder reflection I - v v^H / half_square keeps besides its column. It leaves
+ * diagonal times phase on the diagonal. */
+typedef struct {
+  double head[2]; /* v's entry on the diagonal */
+  double half_square, diagonal;
+  double phase[2];
+} skf_reflector;
+
 enum { SKF_RUNS_AT_ONCE = 4 };
 
 /* Equal parts of a caller's matrix, with a factor on each row: its root, negated if the row's word
@@ -87,6 +95,12 @@ typedef struct {
   void (*subtract)(skf_tile from, skf_tile left, skf_tile factors, skf_tile to,
                    skf_lookahead *ahead);
   void (*solve)(skf_tile from, skf_tile triangle, skf_tile to, skf_lookahead *ahead);
+
+  /* Reflects the first `count` columns, each of which is two if complex, onto a diagonal that
+   * starts in `row`, and the other columns with them. Each v replaces what was below the diagonal.
+   * The tile may have any number of rows, if the reduced columns are zero in the rest of the last
+   * strip. */
+  void (*reflect)(skf_tile tile, int64_t row, int64_t count, bool is_complex, skf_reflector *found);
 
   skf_products *products, *single_products;
   /* sums[j] += |column j|^2 */

@@ -9,6 +9,7 @@ struct skf_device_state {
   const skf_services *services;
   const skf_leaves *leaves;
   struct skf_cpu_pass *pass; /* in scratch, from pass_begin to pass_end */
+  bool reflects_by_lapack;
   const struct skf_fftw_module *fftw;
   struct skf_cpu_plans *plans; /* of Fourier transforms, kept between calls */
 };
@@ -62,6 +63,9 @@ skf_status skf_cpu_triangular(skf_device_state *state, skf_triangle_action actio
 skf_status skf_cpu_cholesky(skf_device_state *state, skf_matrix h, bool *factored);
 skf_status skf_cpu_column_norms(skf_device_state *state, skf_matrix m, double *norms);
 skf_status skf_cpu_householder(skf_device_state *state, skf_matrix m, int64_t columns);
+skf_status skf_lapack_householder(skf_device_state *state, skf_matrix m, int64_t columns);
+skf_status skf_lapack_reduce_block(skf_device_state *state, const skf_rows *rows,
+                                   const double *scale, skf_matrix top, double *residuals);
 
 int64_t skf_cpu_batch_width(skf_device_state *state, skf_dtype dtype);
 skf_status skf_cpu_solve_batch(skf_device_state *state, const skf_batch_job *job);

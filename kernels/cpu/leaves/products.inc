@@ -18,6 +18,12 @@ INLINE vector fold_pairs(vector first, vector second, bool single) {
   return plus(deal_pairs(first, second, false), deal_pairs(first, second, true), single);
 }
 
+INLINE double sum_of_lanes(vector total) {
+  total = fold_lanes(total, total, false);
+  UNROLLED for (int lanes = LANES; lanes > 2; lanes /= 2) total = fold_pairs(total, total, false);
+  return total[0];
+}
+
 /* Adds the lanes of each vector in a group to its own sum. */
 INLINE void add_group(const vector group[SKF_GROUP], double *sums, bool single) {
   typedef double four __attribute__((vector_size(32), aligned(8), may_alias));
@@ -149,10 +155,7 @@ static void squares(skf_tile tile, double *sums) {
     for (int64_t step = 0; step < tile.rows / LANES; step += 4) {
       UNROLLED for (int i = 0; i < 4; i++) chains[i] += column[step + i] * column[step + i];
     }
-    vector total = (chains[0] + chains[1]) + (chains[2] + chains[3]);
-    total = fold_lanes(total, total, false);
-    UNROLLED for (int lanes = LANES; lanes > 2; lanes /= 2) total = fold_pairs(total, total, false);
-    sums[col] += total[0];
+    sums[col] += sum_of_lanes((chains[0] + chains[1]) + (chains[2] + chains[3]));
   }
 }
 

@@ -1,6 +1,7 @@
 /* The leaves of the instruction set that includes this file. */
 #include "cpu/leaves/load.inc"
 #include "cpu/leaves/products.inc"
+#include "cpu/leaves/reflect.inc"
 #include "cpu/leaves/signed.inc"
 #include "cpu/leaves/sparse.inc"
 #include "cpu/leaves/substitute.inc"
@@ -16,6 +17,7 @@ const skf_leaves LEAVES = {.name = LEAVES_NAME,
                            .narrow = narrow,
                            .subtract = subtract,
                            .solve = solve,
+                           .reflect = reflect,
                            .products = products,
                            .single_products = single_products,
                            .squares = squares,

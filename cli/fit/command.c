@@ -1,4 +1,7 @@
 /* sketchfit fit */
+#include <inttypes.h>
+#include <stdlib.h>
+
 #include "fit/diagnostics.h"
 #include "fit/request.h"
 #include "fit/summary.h"
@@ -29,8 +32,23 @@ static bool open_table(const settings *s, fit *f, failure *why) {
          REFUSE(why, "--plot takes at most %d targets", MOST_PLOTTED_TARGETS);
 }
 
+/* Replaces the library's advice on a table of so many rows. */
+static bool advise_on_totals(int64_t rows, failure *why) {
+  static const char last_row[] = "row ";
+  *strrchr(why->message, ';') = '\0';
+  char remedy[64] = "remove them";
+  if (span_starts(span_of(why->message), last_row))
+    snprintf(remedy, sizeof remedy, "use --skip-last %" PRId64 " and remove any subtotals",
+             rows + 1 - (int64_t)strtoll(why->message + strlen(last_row), NULL, 10));
+  else if (span_starts(span_of(why->message), "the first row"))
+    snprintf(remedy, sizeof remedy, "use --header=2 and remove any subtotals");
+  return REFUSE(why, "%s; %s, or use --keep-totals if it is all data", why->message, remedy);
+}
+
 /* The library does not know the options' names. */
-static bool name_the_options(failure *why) {
+static bool name_the_options(const fit *f, failure *why) {
+  if (span_ends(span_of(why->message), "keep_totals if they are data"))
+    return advise_on_totals(f->feed.rows_read, why);
   if (strstr(why->message, "limit on levels"))
     set_failure(why, why->exit_status, "%s (--exclude, --max-levels)", why->message);
   return false;
@@ -45,13 +63,13 @@ static bool check_levels(const fit_options *own, const skf_regression_summary *s
 
 static bool regress(skf_context *ctx, const settings *s, fit *f, failure *why) {
   const fit_options *own = s->own;
-  f->feed = (feed){.table = &f->table, .why = why, .refuses_totals = !own->keep_totals};
+  f->feed = (feed){.table = &f->table, .why = why};
   f->solve.size = sizeof f->solve;
   skf_status status =
       skf_regress_blocks(ctx, feed_block, &f->feed, &f->request.options, &f->regression, &f->solve);
   if (f->regression) return check_levels(own, skf_regression_summarise(f->regression), why);
   if (status == SKF_CALLBACK_FAILED) return false;
-  return accept_status(ctx, status, why) || name_the_options(why);
+  return accept_status(ctx, status, why) || name_the_options(f, why);
 }
 
 static bool save(skf_context *ctx, const fit *f, const char *path, failure *why) {
@@ -114,7 +132,7 @@ static const option_entry options[] = {
     {0, 0, "keep-spellings", NULL, parse_flag, AT(keep_spellings),
      "accept levels such as Male and male as different"},
     {0, 0, "keep-totals", NULL, parse_flag, AT(keep_totals),
-     "accept a row that is the sum of the others as data"},
+     "accept rows that are the sums of others as data"},
     {0, 0, "max-levels", "N", parse_most_levels, AT(most_levels), "of a categorical column (1000)"},
     {0, 0, "degree", "D", parse_degree, AT(degree), "add powers of each numeric column up to D"},
     {0, 0, "interactions", "A:B", parse_text, AT(interactions),

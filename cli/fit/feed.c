@@ -32,13 +32,10 @@ static bool start_pass(feed *f) {
 static bool read_next(feed *f, int64_t index, skf_table *part) {
   *part = (skf_table){0};
   if (!index) TRY(start_pass(f));
-  bool watched = f->refuses_totals && f->passes == 1;
-  if (index && input_is_spent(f->table->in))
-    return !watched || check_for_totals(&f->totals, f->why);
+  if (index && input_is_spent(f->table->in)) return true;
   f->rows.values.size = 0;
   TRY(table_read(f->table, &f->rows, f->why));
   int64_t rows = table_row_count(f->table, &f->rows);
-  if (watched) watch_rows(&f->totals, f->table, (const double *)f->rows.values.data, rows);
   f->rows_read += rows;
   progress_update(&f->bar, f->rows_read, input_fraction(f->table->in));
   return describe_rows(f->table, (const double *)f->rows.values.data, rows, &f->columns, part,

@@ -4,19 +4,17 @@
 
 #include <sketchfit/regression.h>
 
-#include "fit/totals.h"
+#include "io/table.h"
 #include "progress.h"
 
 /* Describes rows that were read, with a column for each slot. The names are the table's. */
 bool describe_rows(const table *t, const double *values, int64_t rows, buffer *columns,
                    skf_table *part, failure *why);
 
-/* Set the first three, and the rest to zeros. */
+/* Set the first two, and the rest to zeros. */
 typedef struct {
   table *table;
   failure *why;
-  bool refuses_totals;
-  totals_watch totals;
   parsed rows;
   buffer columns;
   progress bar;

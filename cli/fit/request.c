@@ -100,6 +100,11 @@ static bool add_predictor(chooser *c, int64_t index) {
                   "column %" PRId64 " (%s) has leading zeros, as codes do; name it in "
                   "--categorical, --numeric or --exclude",
                   index + 1, chosen->name);
+  if (chosen->guessed && chosen->coded)
+    return REFUSE(c->why,
+                  "column %" PRId64 " (%s) is named as a code, and repeats whole numbers; name it "
+                  "in --categorical, --numeric or --exclude",
+                  index + 1, chosen->name);
   if (!categorical && chosen->likely_use != USE_LEVEL) {
     table_choose(c->table, index, chosen->likely_use);
     return true;
@@ -200,7 +205,8 @@ bool make_request(const settings *s, table *t, request *r, failure *why) {
                                         .method = s->method,
                                         .check = s->check,
                                         .seed = s->seed,
-                                        .count = s->count};
+                                        .count = s->count,
+                                        .keep_totals = own->keep_totals};
   buffer plans = {0};
   TRY(buffer_zeros(&plans, (double)t->column_count * sizeof(column_plan), why));
   bool succeeded = choose_columns(&(chooser){own, t, r, (column_plan *)plans.data, 0, why});

@@ -138,28 +138,10 @@ static bool shows_mark(span field, char mark) {
          kind_with_mark(field, mark) == CELL_NUMBER;
 }
 
-/* For numbers such as 1.830 between tabs. A program that prints three decimals prints no bare 950
- * in the same column, but a spreadsheet that groups thousands does. */
-static bool has_steady_decimals(span sample, const dialect *d, record *r) {
-  enum { WHOLE = 1, POINTED = 2, WATCHED_COLUMNS = 4096 };
-  unsigned char seen[WATCHED_COLUMNS] = {0};
-  bool any = false;
-  while (take_sample_row(&sample, d->delimiter, r))
-    for (int64_t i = 0; i < r->filled && i < WATCHED_COLUMNS; i++) {
-      span field = record_field(r, i);
-      if (guess_cell(field) != CELL_NUMBER) continue;
-      seen[i] |= may_group_thousands(field, '.') ? POINTED : WHOLE;
-      any |= seen[i] == POINTED;
-      if (seen[i] == (WHOLE | POINTED)) return false;
-    }
-  return any;
-}
-
 static void detect_decimal_mark(span sample, dialect *d, record *r) {
   int64_t points = 0, commas = 0;
-  bool tabs = d->delimiter == '\t' && d->fields > 1, from_spreadsheet = tabs || d->delimiter == ';';
-  span rest = sample;
-  for (int row = 0; take_sample_row(&rest, d->delimiter, r); row++) {
+  bool from_spreadsheet = (d->delimiter == '\t' && d->fields > 1) || d->delimiter == ';';
+  for (int row = 0; take_sample_row(&sample, d->delimiter, r); row++) {
     if (row >= SAMPLE_ROWS && (points || commas || !from_spreadsheet)) break;
     for (int64_t i = 0; i < r->filled; i++) {
       points += shows_mark(record_field(r, i), '.');
@@ -167,8 +149,7 @@ static void detect_decimal_mark(span sample, dialect *d, record *r) {
     }
   }
   d->decimal_mark = commas > points ? ',' : '.';
-  d->mark_in_doubt =
-      !points && !commas && from_spreadsheet && !(tabs && has_steady_decimals(sample, d, r));
+  d->mark_in_doubt = !points && !commas && from_spreadsheet;
 }
 
 void detect_dialect(span sample, dialect *d) {

@@ -57,29 +57,62 @@ column_use intended_use(span field) {
   return looks_like_amount(field) ? USE_NUMBER : USE_LEVEL;
 }
 
+enum { KEPT_VALUES = 32 };
+
 /* What the first values of a column are. */
 typedef struct {
   int uses[USE_LEVEL + 1];
   size_t width;      /* of the first */
-  bool uneven;       /* some value is not that many digits */
+  bool uneven;       /* some value has another width */
   bool leading_zero; /* in some value */
+  bool other_than_digits, repeats;
+  int kept;
+  int64_t distinct[KEPT_VALUES]; /* among the first, if they are whole numbers */
 } votes;
+
+static void note_whole_number(span field, votes *v) {
+  int64_t value;
+  for (const char *at = field.start; at < field.end; at++) v->other_than_digits |= !is_digit(*at);
+  if (v->other_than_digits || !take_whole_number(&field, &value)) return;
+  int at = 0;
+  while (at < v->kept && v->distinct[at] != value) at++;
+  v->repeats |= at < v->kept;
+  if (at == v->kept && at < KEPT_VALUES) v->distinct[v->kept++] = value;
+}
+
+/* Its last word says so, as in zip, store_id, ProductCode or customerID, but not lines_of_code. */
+static bool is_named_as_code(const char *name) {
+  static const char *const endings[] = {"id", "code", "zip", "zipcode", "postcode", "fips"};
+  span whole = span_of(name);
+  if (strcasestr(name, "of_code") || strcasestr(name, "of code") || strstr(name, "OfCode"))
+    return false;
+  for (size_t i = 0; i < sizeof endings / sizeof *endings; i++) {
+    if (!span_ends(whole, endings[i])) continue;
+    const char *word = whole.end - strlen(endings[i]);
+    if (word == name || is_one_of(word[-1], " _-.")) return true;
+    if (*word < 'a' && word[-1] >= 'a' && word[-1] <= 'z') return true;
+  }
+  return false;
+}
 
 static void vote(span field, votes *v) {
   v->uses[intended_use(field)]++;
   if (!v->width) v->width = span_length(field);
   v->leading_zero |= *field.start == '0';
   v->uneven |= span_length(field) != v->width;
-  for (const char *at = field.start; at < field.end; at++) v->uneven |= !is_digit(*at);
+  note_whole_number(field, v);
 }
 
 /* A tie goes against the words, which are then refused: no number silently becomes a label. Months
- * and hours are padded to two digits, so codes have more. */
+ * and hours are padded to two digits, so codes have more. Two codes give the same fit as two
+ * numbers do. */
 static void count_votes(const votes *v, column *c) {
   int numbers = v->uses[USE_NUMBER], dates = v->uses[USE_DATE];
   c->likely_use = dates > numbers ? USE_DATE : USE_NUMBER;
   if (v->uses[USE_LEVEL] > numbers + dates) c->likely_use = USE_LEVEL;
+  if (v->other_than_digits) return;
   c->padded = v->leading_zero && !v->uneven && v->width > 2;
+  c->coded = v->repeats && v->kept > 2 && is_named_as_code(c->name);
 }
 
 /* Unlike the rows of a sample, one that starts with a label such as #f00 counts. */

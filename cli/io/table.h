@@ -36,6 +36,7 @@ typedef struct {
   int64_t slot;          /* where its value goes in each row that is read */
   column_use likely_use; /* set by table_guess_uses */
   bool padded;           /* its first values are codes such as 02138 */
+  bool coded;            /* its name says that it is a code, and so do its first values */
   bool guessed;          /* its use was not the user's choice, and --categorical can change it */
   level_set *levels;
 } column;

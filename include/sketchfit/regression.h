@@ -82,6 +82,10 @@ typedef struct {
   int32_t check;
   uint64_t seed;
   int64_t count;
+
+  /* Nonzero: rows that hold the sums of others are data. By default, totals are refused. */
+  int32_t keep_totals;
+  int32_t reserved; /* 0 */
 } skf_regression_options;
 
 /* The results for one target. What is undefined is NaN: with ridge, sketch or sample, everything

@@ -44,6 +44,22 @@ def test_a_grand_total_under_subtotals():
     refuse("g,x,y\n" + body + lines("a", [groups.sum(axis=(0, 1))]), saying="row 26 of 26")
 
 
+@pytest.mark.parametrize(("order", "row"), [(1, 4), (-1, 15)])
+def test_subtotals_alone(order, row):
+    """Below their groups or above them, and with a group of one row."""
+    random = np.random.default_rng(1)
+    groups = [random.uniform(10, 90, (rows, 2)).round(2) for rows in (3, 1, 7, 2)]
+    body = "".join(lines("a", [*rows, rows.sum(axis=0)][::order]) for rows in groups)
+    refuse("g,x,y\n" + body, saying=["subtotals", f"row {row} of 17", "--keep-totals"])
+    assert fit("g,x,y\n" + body, "--keep-totals")["rows_used"] == 17
+
+
+def test_subtotals_that_are_dropped_do_no_harm():
+    groups = np.random.default_rng(0).uniform(10, 90, (5, 4, 2)).round(2)
+    body = "".join(lines("a", rows) + lines("", [rows.sum(axis=0)]) for rows in groups)
+    assert fit("g,x,y\n" + body)["rows_dropped"] == 5
+
+
 @pytest.mark.parametrize("y", [[1, 1, 2, 4, 8, 16], [0, 1, 0, 0, 0, 1], [1, -1, 2, -2, 0, 0]])
 def test_a_chance_sum_is_no_total(y):
     assert fit("g,x,y\n" + lines("a", enumerate(y)))["rows_used"] == 6
@@ -79,6 +95,17 @@ def test_codes_with_leading_zeros():
     refuse(text, saying=["column 1 (zip)", "--categorical", "--numeric"])
     assert fit(text, "--categorical", "zip")["levels"] == {"zip": ["010", "020", "040"]}
     assert_close(list(fit(text, "--numeric", "zip")["coefficients"].values()), [0, 0.1, 0])
+
+
+def test_codes_by_name():
+    body = ",y\n12,1\n7,5\n30,2\n7,3\n"
+    for name in ("zip", "store_id", "ProductCode", "customerID"):
+        refuse(name + body, saying=[f"column 1 ({name})", "--categorical", "--numeric"])
+    assert fit("zip" + body, "--numeric", "zip")["rank"] == 2
+    assert fit("zip" + body, "--categorical", "zip")["rank"] == 3
+    for text in ("paid" + body, "lines_of_code" + body, "id" + body.replace("7,3", "8,3")):
+        assert fit(text)["rank"] == 2
+    assert fit("sex_code,y\n1,1\n2,5\n1,2\n")["rank"] == 2
 
 
 def test_predict_knows_a_number_in_another_spelling():

@@ -78,6 +78,7 @@ def test_an_option_settles_it(doubt):
     [
         ("a;b\n1;1.234\n2;3\n", "line 2, column 2 (b)", ".", [[1, 1.234], [2, 3]]),
         ("a\tb\n1\t1.230\n2\t3\n", "line 2, column 2 (b)", ".", [[1, 1.23], [2, 3]]),
+        ("1\t1.830\n2\t3.000\n", "line 1, column 2", ".", [[1, 1.83], [2, 3]]),
         ("1;1,234\n2;3\n", "line 1, column 2", ",", [[1, 1.234], [2, 3]]),
         ("b\n1,5\n2,25\n", "line 1", ",", [1.5, 2.25]),
     ],
@@ -87,8 +88,8 @@ def test_doubtful_marks(text, place, mark, expected):
     assert read_back("b.csv", 2, "--decimal", mark).tolist() == expected
 
 
-def test_three_decimals_throughout_are_no_doubt():
-    assert read_back(write("b.tsv", "1\t1.230\n2\t3.000\n"), 2).tolist() == [[1, 1.23], [2, 3]]
+def test_one_clear_decimal_settles_the_others():
+    assert read_back(write("b.tsv", "1\t1.230\n2\t0.300\n"), 2).tolist() == [[1, 1.23], [2, 0.3]]
 
 
 def test_one_column_beside_decimal_commas():

@@ -240,3 +240,31 @@ def test_dates_and_numbers_do_not_stand_for_each_other():
         assert_allclose(fit.predict({"x": fitted}), [1, 3], 1e-7)
         with pytest.raises(ValueError, match="must hold"):
             fit.predict({"x": given})
+
+
+def test_totals_are_refused_in_any_blocks():
+    groups = np.random.default_rng(0).uniform(10, 90, (4, 5, 2))
+    plain = groups.reshape(-1, 2)
+    tables = {
+        "row 21 of 21": np.vstack([plain, plain.sum(0)]),
+        "the first row": np.vstack([plain.sum(0), plain]),
+        "subtotals.* row 6 of 24": np.vstack([[*rows, rows.sum(0)] for rows in groups]),
+    }
+    for place, rows in tables.items():
+        for count in (1, 5, len(rows)):
+            blocks = [{"x": part[:, 0], "y": part[:, 1]} for part in np.array_split(rows, count)]
+            with pytest.raises(ValueError, match=f"{place}.*keep_totals"):
+                sketchfit.fit(blocks, "y")
+        assert sketchfit.fit(blocks, "y", keep_totals=True).rows_used == len(rows)
+
+
+def test_honest_data_has_no_totals():
+    random = np.random.default_rng(0)
+    fibonacci = np.round(((1 + 5**0.5) / 2) ** np.arange(1, 40) / 5**0.5)
+    columns = [fibonacci, fibonacci[::-1], 2.0 ** np.arange(40), np.tile([15, 30, 45], 20)]
+    columns.append(np.array([1, 2, 3, 6]))
+    for rows in [8, 30, 3000] * 20:
+        columns += random.choice([-1, 1], rows) / 2**0.5, random.integers(1, 6, rows) / 3
+        columns += random.normal(size=rows), random.lognormal(size=rows).round(2)
+    for x in columns:
+        assert sketchfit.fit({"x": x, "y": 2 * x}, "y").coefficients["x"] == pytest.approx(2)

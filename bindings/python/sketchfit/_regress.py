@@ -73,6 +73,7 @@ def fit(
     robust: bool | str = False,
     confidence: float = 0.95,
     max_levels: int | None = None,
+    keep_totals: bool = False,
     method: str = "exact",
     count: int = 0,
     seed: int = 0,
@@ -86,6 +87,7 @@ def fit(
     columns. It may also be several of these, such as `pandas.read_csv(path, chunksize=...)`, which
     are taken one at a time. Text, booleans and what `categorical` names are coded against their
     first level in byte order. Dates become days from 1970. A row with a missing value is dropped.
+    Rows that hold the totals of others are refused, unless `keep_totals` says that they are data.
 
     `degree` adds powers of each numeric column. `interactions` is a list such as ["a:b", ("a", "b",
     "c")], or "all" for every pair. `weights` names a column. `robust` is "hc0" to "hc3", or True
@@ -132,6 +134,7 @@ def fit(
         check=bool(check),
         seed=seed,
         count=count,
+        keep_totals=bool(keep_totals),
     )
     if not targets:
         raise ValueError("target names no column")

@@ -118,6 +118,7 @@ skf_status skf_regress_blocks(skf_context *ctx, skf_table_reader reader, void *u
   skf_fitting self = {.ctx = ctx, .reader = reader, .user = user, .report = &filled};
   filled.status = skf_call_end(ctx, start(&self, options, fit), true);
   skf_close_expansion(&self.expansion);
+  skf_pool_empty(&self.totals.pool);
   skf_pool_empty(&self.pool);
   if (fit && has_fit(filled.status))
     *fit = self.fit;

@@ -6,6 +6,7 @@
 #include "lstsq/solve.h"
 #include "model/regression/expansion.h"
 #include "model/regression/regression.h"
+#include "model/regression/totals.h"
 
 typedef struct {
   int64_t all, dropped, counted; /* counted: complete, with a weight above 0 */
@@ -23,7 +24,8 @@ typedef struct {
   skf_expansion expansion;
   skf_row_tally rows; /* from the first pass */
   int64_t *gaps;      /* its missing values, for each of the terms' columns */
-  int64_t first_row;  /* of the expanded rows, in the whole table */
+  skf_totals_watch totals;
+  int64_t first_row; /* of the expanded rows, in the whole table */
   /* [X Y] with its weights, reduced by orthogonal steps to a triangle and one more row. */
   skf_matrix reduced;
   skf_outcome outcome;

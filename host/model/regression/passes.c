@@ -46,6 +46,7 @@ skf_status skf_pass_over_table(skf_fitting *self, skf_pass_step *prepare, skf_pa
   skf_expansion *expansion = &self->expansion;
   skf_regression *fit = self->fit;
   skf_row_tally rows = {.lightest = INFINITY};
+  bool watched = prepare && !self->options.keep_totals;
   for (int64_t index = 0;; index++) {
     skf_table block;
     SKF_TRY(read_block(self, index, &block));
@@ -62,9 +63,11 @@ skf_status skf_pass_over_table(skf_fitting *self, skf_pass_step *prepare, skf_pa
       SKF_TRY(skf_expand_rows(expansion, first));
       SKF_TRY(tally_rows(self, &rows));
       tally_weights(expansion, &rows);
+      if (watched) SKF_TRY(skf_watch_totals(expansion, &self->totals));
       if (expansion->flawed < expansion->both.rows) SKF_TRY(visit(self, state));
     }
   }
+  if (watched) SKF_TRY(skf_refuse_totals(self->ctx, &self->totals));
   self->report->reads++;
   if (prepare) self->rows = rows;
   return rows.all == self->rows.all && rows.counted == self->rows.counted ? SKF_OK

@@ -61,7 +61,8 @@ static skf_status weigh_linked_rows(const leaving *self, skf_matrix block, int s
   for (int64_t i = 0; i < count; i++) {
     for (int64_t slab = 0; slab < size; slab++)
       cblas_dcopy(rank, skf_address(q, slab * count + i, 0), (int)q.ld, rows + slab * rank, 1);
-    cblas_dsyrk(CblasColMajor, CblasUpper, CblasTrans, size, rank, -1, rows, rank, 0, slack, size);
+    cblas_dsyrk(CblasColMajor, CblasUpper, CblasTrans, size, rank, -1, rows, (int)skf_max(rank, 1),
+                0, slack, size);
     for (int64_t slab = 0; slab < size; slab++) {
       slack[slab * (size + 1)] += 1;
       column[slab] = slab == 0;

@@ -289,3 +289,25 @@ def test_many_runs_are_merged_as_numpy_merges_them(distinct):
     x[[69_001, 69_900]] = 2
     with pytest.raises(ValueError, match="row 69001 of the samples"):
         sketchfit.surrogate(x, y, "uniform:-1:1", 1)
+
+
+@pytest.mark.parametrize("count", [True, 12])
+def test_noisy_sparse_fit_matches_a_fit_on_the_true_terms(count):
+    random = np.random.default_rng(3)
+    space, points = sketchfit.Space(["uniform:-1:1"] * 8, 4), random.uniform(-1, 1, (200, 8))
+    used = [0, *np.sort(1 + random.choice(space.terms - 1, 12, replace=False))]
+    a = space.evaluate(points)[:, used]
+    values = a @ random.uniform(1, 2, (13, 3)) + random.normal(0, 0.01, (200, 3))
+    model = sketchfit.surrogate(points, values, space, sparse=count)
+    assert model.indices.tolist() == space.indices[used].tolist()
+    np.testing.assert_allclose(model.coefficients, np.linalg.lstsq(a, values, rcond=None)[0], 1e-10)
+    np.testing.assert_allclose(model.loo_error, 0.01, 0.2)
+
+
+def test_sparse_fit_of_many_equal_terms():
+    """Steps alone go astray here."""
+    random = np.random.default_rng(5)
+    space, points = sketchfit.Space(["uniform:-1:1"] * 8, 4), random.uniform(-1, 1, (100, 8))
+    used = [0, *np.sort(1 + random.choice(space.terms - 1, 20, replace=False))]
+    model = sketchfit.surrogate(points, space.evaluate(points)[:, used].sum(1), space, sparse=True)
+    np.testing.assert_allclose(model.coefficients, np.ones(21), 1e-12)

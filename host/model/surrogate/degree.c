@@ -56,13 +56,16 @@ static int64_t most_possible_terms(const skf_study *study) {
  * from the first few. So the search goes on for two more, and then among small spaces. */
 static bool has_stalled(const search *self) { return self->failures >= 2; }
 
-/* Dear fits are spaced out, so that all of them cost a few times the largest. */
+/* Dear fits are spaced out, so that all of them cost a few times the largest. So are those after a
+ * stall, until the points run short and only a few degrees may still serve. */
 static bool is_worth_trying(const search *self, int64_t terms, bool last) {
   const double cheap_work = 0x1p24, dear_work = 0x1p30;
-  double work = (double)self->study->runs.points * (double)(terms * terms);
+  int64_t points = self->study->runs.points;
+  double work = (double)points * (double)(terms * terms);
+  bool spaced = last || 4 * terms >= 5 * self->last_terms;
   if (terms == self->last_terms) return false;
-  if (has_stalled(self)) return work < cheap_work || terms >= 2 * self->last_terms;
-  return work < dear_work || last || 4 * terms >= 5 * self->last_terms;
+  if (!has_stalled(self)) return work < dear_work || spaced;
+  return work < cheap_work ? spaced || 2 * terms > points : terms >= 2 * self->last_terms;
 }
 
 /* A large fit is finished at once, and stays in scratch if it is the best so far. */

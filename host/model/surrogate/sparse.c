@@ -1,84 +1,71 @@
-/* Chooses terms by subspace pursuit, jointly for all outputs. If no few terms fit exactly, their
- * number is that with the least error on held-out samples. */
+/* Chooses terms stepwise, jointly for all outputs. If no few terms fit exactly, their number is
+ * that with the least error on held-out samples. */
+#include <cblas.h>
 #include <inttypes.h>
+#include <string.h>
 
 #include "lstsq/algebra.h"
+#include "model/surrogate/stepwise.h"
 #include "model/surrogate/study.h"
 #include "recover/recover.h"
 
-enum { FOLDS = 5 };
+/* There is a path without each fold, and a last one with all the rows. */
+enum { FOLDS = 5, WHOLE = FOLDS, PATHS };
 
+/* The matrices are on the host, and the targets in the mass matrix's coordinates. */
 typedef struct {
   const skf_study *study;
   const skf_system *system;
-  skf_basis_source source;
-  skf_matrix a, b;      /* in the engine's memory; b is in the mass matrix's coordinates */
-  skf_matrix b_part, x; /* the same */
-  double size;          /* |the rows of b that are values|^2 */
-  double *mask, *lengths;
-} pursuit;
+  skf_stepwise steps;
+  skf_matrix targets;
+  skf_matrix residuals; /* of the whole's path */
+  skf_matrix misses;    /* of each value, by the path that lacks it */
+  skf_matrix amounts;   /* of each of the whole's steps */
+  double *held_out;     /* the square of the misses, by the number of steps */
+  double tolerance;     /* of an exact fit */
+  double goal;          /* its squared residual */
+  int64_t count, best;  /* steps so far, and those with the least held-out error */
+  bool exact;
+} selection;
 
-static skf_status generate_matrix(const pursuit *self) {
-  for (int64_t slab = 0, first = 0; slab < self->system->slab_count; slab++) {
-    int64_t rows = self->system->slabs[slab].points.rows;
-    SKF_TRY(skf_generate_rows(&self->source, slab, 0, skf_row_range(self->a, first, rows)));
-    first += rows;
-  }
-  return SKF_OK;
+static double square_of(skf_matrix m) {
+  double sum = 0;
+  for (int64_t col = 0; col < m.cols; col++) sum += pow(skf_column_length(m, col), 2);
+  return sum;
 }
 
-static skf_status open_pursuit(const skf_terms *terms, pursuit *self) {
-  const skf_study *study = self->study;
+static skf_status generate_matrix(const selection *self, const skf_terms *terms, skf_matrix *a) {
   const skf_system *system = self->system;
-  skf_context *ctx = study->ctx;
-  skf_engine *engine = study->engine;
-  SKF_TRY(skf_open_basis_source(engine, terms, system->slabs, system->slab_count, &self->source));
-  int64_t rows = self->source.source.rows;
-  if (rows > SKF_MOST_STORED_ENTRIES / terms->count)
-    return skf_fail(ctx, SKF_INVALID_ARGUMENT,
+  skf_engine *engine = self->study->engine;
+  skf_basis_source source;
+  SKF_TRY(skf_open_basis_source(engine, terms, system->slabs, system->slab_count, &source));
+  if (source.source.rows > SKF_MOST_STORED_ENTRIES / terms->count)
+    return skf_fail(engine->ctx, SKF_INVALID_ARGUMENT,
                     "a sparse fit stores its design matrix, and %" PRId64 " rows times %d terms is "
                     "past the limit of 2^28 entries: lower the degree, or use the hyperbolic set",
-                    rows, terms->count);
-  skf_matrix targets;
-  SKF_TRY(skf_work_matrix(engine, rows, terms->count, SKF_FLOAT64, &self->a));
-  SKF_TRY(skf_work_matrix(&ctx->cpu, rows, system->columns, SKF_FLOAT64, &targets));
+                    source.source.rows, terms->count);
+  SKF_TRY(skf_work_matrix(engine, source.source.rows, terms->count, SKF_FLOAT64, a));
   for (int64_t slab = 0, first = 0; slab < system->slab_count; slab++) {
-    skf_matrix part = system->host_targets[slab];
-    SKF_TRY(skf_copy(ctx, part, skf_row_range(targets, first, part.rows)));
-    first += part.rows;
+    int64_t rows = system->slabs[slab].points.rows;
+    SKF_TRY(skf_generate_rows(&source, slab, 0, skf_row_range(*a, first, rows)));
+    first += rows;
   }
-  if (study->mass.given) {
-    SKF_TRY(skf_mass_coordinates(&study->mass, targets, &targets));
-  } else if (targets.cols > rows) { /* the same norms, in fewer columns */
-    skf_mass plain = {.ctx = ctx, .outputs = targets.cols, .parts = 1};
-    SKF_TRY(skf_mass_coordinates(&plain, targets, &targets));
-  }
-  for (int64_t col = 0; col < targets.cols; col++)
-    self->size += pow(skf_column_length(skf_row_range(targets, 0, study->runs.points), col), 2);
-  SKF_TRY(skf_in_memory(ctx, engine->ops->memory, targets, &self->b));
-  SKF_TRY(generate_matrix(self));
-  SKF_TRY(skf_scratch_like(ctx, engine->ops->memory, self->b, &self->b_part));
-  SKF_TRY(skf_work_matrix(engine, terms->count, targets.cols, SKF_FLOAT64, &self->x));
-  SKF_TRY(SKF_TAKE(ctx, targets.cols, &self->lengths));
-  return SKF_TAKE(ctx, rows, &self->mask);
+  return skf_on_host(engine->ctx, *a, a);
 }
 
-/* Sets x. A smooth function is only nearly sparse, so an inexact fit is no failure here. */
-static skf_status pursue(const pursuit *self, skf_matrix b, int64_t sparsity, bool *exact) {
-  skf_context *ctx = self->study->ctx;
-  skf_mark mark = skf_scratch_mark(ctx);
-  skf_model model = {.size = sizeof model, .kind = SKF_MODEL_SPARSE, .sparsity = sparsity};
-  skf_recover_options options = {.size = sizeof options, .joint = 1};
-  options.tolerance = skf_is_single(self->study->runs.given.values.dtype) ? 1e-6 : 1e-12;
-  skf_recover_report report = {.size = sizeof report};
-  skf_map map;
-  SKF_TRY(skf_map_of_matrix(self->study->engine, self->a, SKF_FLOAT64, &map));
-  skf_status status = skf_recover_with_map(&map, b, &model, &options, self->x, &report);
-  if (status != SKF_OK && status != SKF_NOT_CONVERGED) return status;
-  ctx->message[0] = '\0';
-  *exact = report.stop == SKF_RECOVER_EXACT;
-  skf_scratch_rewind(ctx, mark);
-  return SKF_OK;
+static skf_status gather_targets(const selection *self, int64_t rows, skf_matrix *b) {
+  const skf_study *study = self->study;
+  const skf_system *system = self->system;
+  SKF_TRY(skf_work_matrix(&study->ctx->cpu, rows, system->columns, SKF_FLOAT64, b));
+  for (int64_t slab = 0, first = 0; slab < system->slab_count; slab++) {
+    skf_matrix part = system->host_targets[slab];
+    SKF_TRY(skf_copy(study->ctx, part, skf_row_range(*b, first, part.rows)));
+    first += part.rows;
+  }
+  if (study->mass.given) return skf_mass_coordinates(&study->mass, *b, b);
+  if (b->cols <= rows) return SKF_OK;
+  skf_mass plain = {.ctx = study->ctx, .outputs = b->cols, .parts = 1};
+  return skf_mass_coordinates(&plain, *b, b); /* the same norms, in fewer columns */
 }
 
 /* Even, and out of step with any grid. */
@@ -86,109 +73,154 @@ static int fold_of(int64_t row) {
   return (int)(((uint64_t)row * 0x9e3779b97f4a7c15 >> 32) * FOLDS >> 32);
 }
 
-/* A point's value and derivatives are held out together, and equations never. The matrix is
- * masked in place and then generated again, which spares a second copy. */
-static skf_status add_fold(const pursuit *self, int fold, int64_t sparsity, double *error) {
-  skf_engine *engine = self->study->engine;
-  const skf_system *system = self->system;
-  double *mask = self->mask;
-  for (int64_t slab = 0; slab < system->slab_count; slab++)
-    for (int64_t row = 0; row < system->slabs[slab].points.rows; row++)
-      *mask++ = slab > system->gradient_slabs || fold_of(row) != fold;
-  bool exact;
-  SKF_TRY(SKF_RUN(engine, rescale, self->mask, self->a, NULL, NULL, self->a));
-  SKF_TRY(SKF_RUN(engine, rescale, self->mask, self->b, NULL, NULL, self->b_part));
-  SKF_TRY(pursue(self, self->b_part, sparsity, &exact));
-  SKF_TRY(generate_matrix(self));
-
-  int64_t points = self->study->runs.points;
-  skf_matrix misses = skf_row_range(self->b_part, 0, points);
-  for (int64_t row = 0; row < points; row++) self->mask[row] = 1 - self->mask[row];
-  SKF_TRY(SKF_RUN(engine, copy, skf_row_range(self->b, 0, points), misses));
-  SKF_TRY(
-      SKF_RUN(engine, multiply, -1, skf_row_range(self->a, 0, points), false, self->x, 1, misses));
-  SKF_TRY(SKF_RUN(engine, rescale, self->mask, misses, NULL, NULL, misses));
-  SKF_TRY(SKF_RUN(engine, column_norms, misses, self->lengths));
-  for (int64_t col = 0; col < misses.cols; col++) *error += pow(self->lengths[col], 2);
-  return SKF_OK;
-}
-
-static skf_status hold_out(const pursuit *self, int64_t sparsity, double *error) {
-  *error = 0;
-  for (int fold = 0; fold < FOLDS; fold++) SKF_TRY(add_fold(self, fold, sparsity, error));
-  return SKF_OK;
-}
-
-/* A fold must have twice as many rows as terms. Until most of the signal is explained, a lack of
- * progress means nothing: terms of equal size are found all together or not at all. */
-static skf_status search_sparsity(const pursuit *self, int64_t *best, double *least) {
-  int64_t most = skf_min(self->system->rows * (FOLDS - 1) / (2 * (int64_t)FOLDS), self->a.cols);
-  int failures = 0;
-  *least = INFINITY;
-  for (int64_t sparsity = 1;; sparsity = skf_min(sparsity + 1 + sparsity / 3, most)) {
-    double error;
-    SKF_TRY(hold_out(self, sparsity, &error));
-    failures++;
-    if (error < 0.98 * *least) {
-      *least = error;
-      *best = sparsity;
-      failures = 0;
-    }
-    bool past_best = failures >= 3 || (failures >= 2 && error > 2 * *least);
-    bool settled = past_best && (*least < self->size / 2 || sparsity > 64);
-    if (settled || sparsity >= most) return SKF_OK;
+/* A point's value and derivatives are held out together, and equations never. */
+static void fill_masks(const skf_system *system, skf_matrix masks) {
+  for (int path = 0; path < PATHS; path++) {
+    double *mask = skf_address(masks, 0, path);
+    for (int64_t slab = 0; slab < system->slab_count; slab++)
+      for (int64_t row = 0; row < system->slabs[slab].points.rows; row++)
+        *mask++ = slab > system->gradient_slabs || fold_of(row) != path;
   }
 }
 
-/* Marks the rows of x that are more than rounding, but at most `most` beside the constant. */
-static skf_status mark_support(const pursuit *self, int32_t constant, int64_t most, bool *keep) {
+static skf_status open_selection(const skf_terms *terms, int64_t most, selection *self) {
+  const skf_runs *runs = &self->study->runs;
+  self->tolerance = skf_is_single(runs->given.values.dtype) ? 1e-6 : 1e-12;
+  skf_context *ctx = self->study->ctx;
+  skf_matrix a, masks;
+  SKF_TRY(generate_matrix(self, terms, &a));
+  SKF_TRY(gather_targets(self, a.rows, &self->targets));
+  SKF_TRY(skf_clone(ctx, SKF_HOST, self->targets, &self->residuals));
+  SKF_TRY(skf_clone(ctx, SKF_HOST, skf_row_range(self->residuals, 0, runs->points), &self->misses));
+  SKF_TRY(skf_work_matrix(&ctx->cpu, self->residuals.cols, most, SKF_FLOAT64, &self->amounts));
+  SKF_TRY(SKF_TAKE(ctx, most + 1, &self->held_out));
+  self->held_out[0] = square_of(self->misses);
+  self->goal = pow(self->tolerance, 2) * square_of(self->residuals);
+  SKF_TRY(skf_work_matrix(&ctx->cpu, a.rows, PATHS, SKF_FLOAT64, &masks));
+  fill_masks(self->system, masks);
+  SKF_TRY(skf_open_stepwise(ctx, a, self->residuals, masks, most, &self->steps));
+  for (int64_t term = 0; term < a.cols; term++)
+    if (!isfinite(self->steps.paths[WHOLE].lengths[term]))
+      return skf_fail(ctx, SKF_NON_FINITE, "the basis is not finite at some of the points");
+  return SKF_OK;
+}
+
+/* Takes the last step of some paths from the first rows of a matrix of residuals. */
+static void subtract_step(const skf_stepwise *steps, int first, int count, skf_matrix from) {
+  cblas_dgemm(CblasColMajor, CblasNoTrans, CblasTrans, (int)from.rows, (int)from.cols, count, -1,
+              skf_address(steps->directions, 0, first), (int)steps->directions.ld,
+              skf_address(steps->amounts, 0, first), (int)steps->amounts.ld, 1, from.data,
+              (int)from.ld);
+}
+
+static skf_status advance(selection *self, int64_t forced) {
+  const double progress = 0.98;
+  skf_context *ctx = self->study->ctx;
+  skf_stepwise *steps = &self->steps;
+  SKF_TRY(skf_step_forward(steps, forced));
+  SKF_TRY(skf_copy(ctx, skf_col_range(steps->amounts, WHOLE, 1),
+                   skf_col_range(self->amounts, self->count++, 1)));
+  subtract_step(steps, WHOLE, 1, self->residuals);
+  /* A fold's direction less its masked form is its part on the rows that are held out. */
+  SKF_TRY(SKF_RUN(&ctx->cpu, add, -1, steps->masked, steps->directions));
+  subtract_step(steps, 0, FOLDS, self->misses);
+  self->held_out[self->count] = square_of(self->misses);
+  if (self->count == 1 || self->held_out[self->count] < progress * self->held_out[self->best])
+    self->best = self->count;
+  self->exact = square_of(self->residuals) <= self->goal;
+  return SKF_OK;
+}
+
+static bool is_explained(const selection *self) {
+  return self->held_out[self->best] < self->held_out[0] / 10;
+}
+
+/* Until most of the signal is explained, a lack of progress means nothing: terms of equal size are
+ * found all together or not at all, in at most about this many steps. */
+static bool has_settled(const selection *self) {
+  const int64_t patience = 8;
+  double hopeful = 3 * (double)self->system->rows / log((double)self->steps.a.cols + 2);
+  return self->count >= 2 * self->best + patience &&
+         (is_explained(self) || (double)self->count >= hopeful);
+}
+
+/* A wrong term that came early adds little once the right ones are there. */
+static double negligible_loss(const selection *self, int64_t first, int64_t count) {
+  double least = INFINITY;
+  for (int64_t step = first; step < count; step++)
+    least = fmin(least, square_of(skf_col_range(self->amounts, step, 1)));
+  return least / 2;
+}
+
+/* `sparsity` counts the constant, or is 0 for the best. */
+static skf_status choose_terms(selection *self, int32_t constant, int64_t sparsity, int64_t most,
+                               bool *keep, double *held_out) {
+  const skf_path *whole = &self->steps.paths[WHOLE];
+  do {
+    SKF_TRY(advance(self, self->count ? -1 : constant));
+  } while (!self->exact && self->count < most && whole->count == self->count &&
+           !(has_settled(self) && self->count >= 2 * sparsity));
+  int64_t count = self->exact ? self->count : skf_max(self->best, 2 * sparsity);
+  count = skf_min(count, whole->count);
+  double negligible = self->exact || sparsity ? self->goal / (double)self->count
+                                              : negligible_loss(self, constant >= 0, count);
+  SKF_TRY(skf_step_back(self->study->ctx, whole, skf_col_range(self->amounts, 0, count), constant,
+                        sparsity ? sparsity : count, negligible, keep));
+  *held_out = self->exact || (!sparsity && count == 1) ? 0 : INFINITY;
+  for (int64_t steps = sparsity ? skf_min(sparsity, count) : count; steps <= count; steps++)
+    *held_out = fmin(*held_out, self->held_out[steps]);
+  return SKF_OK;
+}
+
+/* Among terms of equal size, subspace pursuit finds an exact fit from fewer samples than steps do.
+ * If it finds one with at most `most` beside the constant, that replaces the choice. */
+static skf_status try_pursuit(const selection *self, int32_t constant, int64_t sparsity,
+                              int64_t most, bool *keep, double *held_out) {
+  skf_context *ctx = self->study->ctx;
+  skf_model model = {.size = sizeof model, .kind = SKF_MODEL_SPARSE, .sparsity = sparsity};
+  skf_recover_options options = {.size = sizeof options, .joint = 1, .tolerance = self->tolerance};
+  skf_recover_report report = {.size = sizeof report};
+  skf_map map;
   skf_matrix x;
-  double *sizes, *lengths, largest = 0;
-  SKF_TRY(skf_on_host(self->study->ctx, self->x, &x));
-  SKF_TRY(skf_scratch_doubles(self->study->ctx, x.rows, &sizes));
-  SKF_TRY(SKF_TAKE(self->study->ctx, x.rows, &lengths));
-  SKF_TRY(SKF_RUN(self->study->engine, column_norms, self->a, lengths));
-  for (int64_t col = 0; col < x.cols; col++)
-    for (int64_t term = 0; term < x.rows; term++) {
-      sizes[term] = fmax(sizes[term], lengths[term] * fabs(skf_real_entry(x, term, col)));
-      largest = fmax(largest, sizes[term]);
-    }
-  int64_t kept = 0, weakest = 0;
+  bool *found;
+  SKF_TRY(skf_work_matrix(&ctx->cpu, self->steps.a.cols, self->targets.cols, SKF_FLOAT64, &x));
+  SKF_TRY(SKF_TAKE(ctx, x.rows, &found));
+  SKF_TRY(skf_map_of_matrix(&ctx->cpu, self->steps.a, SKF_FLOAT64, &map));
+  skf_status status = skf_recover_with_map(&map, self->targets, &model, &options, x, &report);
+  if (status != SKF_OK && status != SKF_NOT_CONVERGED) return status;
+  ctx->message[0] = '\0';
+  int64_t count = 0;
   for (int64_t term = 0; term < x.rows; term++) {
-    keep[term] = sizes[term] > 1e-13 * largest && term != constant;
-    if (keep[term] && (!kept++ || sizes[term] < sizes[weakest])) weakest = term;
+    found[term] = square_of(skf_row_range(x, term, 1)) > 0;
+    count += found[term] && term != constant;
   }
-  if (kept > most) keep[weakest] = false;
-  if (constant >= 0 || !kept) keep[skf_max(constant, 0)] = true;
+  if (report.stop != SKF_RECOVER_EXACT || count > most) return SKF_OK;
+  memcpy(keep, found, x.rows * sizeof *keep);
+  *held_out = 0;
   return SKF_OK;
 }
 
-skf_status skf_pursue_terms(const skf_study *study, const skf_system *system,
-                            const skf_terms *terms, bool *keep, double *held_out) {
-  int64_t wanted = study->options.sparsity;
-  int64_t sparsity = skf_min(wanted + (terms->constant >= 0), terms->count);
-  int64_t needed = skf_max(wanted ? 2 * sparsity : 0, FOLDS);
+skf_status skf_choose_sparse_terms(const skf_study *study, const skf_system *system,
+                                   const skf_terms *terms, bool *keep, double *held_out) {
+  int64_t wanted = skf_min(study->options.sparsity, terms->count);
+  int64_t sparsity = wanted ? skf_min(wanted + (terms->constant >= 0), terms->count) : 0;
+  int64_t needed = skf_max(2 * sparsity, FOLDS);
   if (system->rows < needed)
     return skf_fail(study->ctx, SKF_INVALID_ARGUMENT,
                     "too few samples: this sparse fit needs %" PRId64 ", but there are %" PRId64,
                     needed, system->rows);
+  /* With rows to spare, so that an exact fit is no accident. */
+  int64_t most =
+      skf_min(skf_max(system->rows * 3 / 5, 2), skf_min(terms->count, SKF_MOST_FACTORED_TERMS));
   skf_mark mark = skf_scratch_mark(study->ctx);
-  pursuit self = {.study = study, .system = system};
-  bool exact;
-  SKF_TRY(open_pursuit(terms, &self));
-  SKF_TRY(pursue(&self, self.b, wanted ? sparsity : 0, &exact));
-  *held_out = 0;
-  if (!exact) {
-    SKF_TRY(wanted ? hold_out(&self, sparsity, held_out)
-                   : search_sparsity(&self, &sparsity, held_out));
-    SKF_TRY(pursue(&self, self.b, sparsity, &exact));
-  }
-  /* The values are centred, so an error above their size means that the constant alone is best. */
-  if (!wanted && terms->constant >= 0 && *held_out > self.size) {
-    SKF_TRY(skf_set_zero(study->engine, self.x));
-    *held_out = 0;
-  }
-  SKF_TRY(mark_support(&self, terms->constant, wanted ? wanted : terms->count, keep));
+  selection self = {.study = study, .system = system};
+  memset(keep, false, terms->count * sizeof *keep);
+  SKF_TRY(open_selection(terms, most, &self));
+  SKF_TRY(choose_terms(&self, terms->constant, sparsity, most, keep, held_out));
+  if (!self.exact && !is_explained(&self) && self.count < terms->count)
+    SKF_TRY(try_pursuit(&self, terms->constant, sparsity, wanted ? wanted : most, keep, held_out));
+  if (terms->constant >= 0 || !memchr(keep, true, terms->count))
+    keep[skf_max(terms->constant, 0)] = true;
   skf_scratch_rewind(study->ctx, mark);
   return SKF_OK;
 }

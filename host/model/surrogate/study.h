@@ -56,8 +56,8 @@ enum { SKF_MOST_STORED_ENTRIES = 1 << 28 };
 
 /* sparse.c. Marks the terms to keep, and gives the squared error on held-out samples, summed over
  * the columns or in the mass matrix's norm if there is one; or 0 if the fit is exact. */
-skf_status skf_pursue_terms(const skf_study *study, const skf_system *system,
-                            const skf_terms *terms, bool *keep, double *held_out);
+skf_status skf_choose_sparse_terms(const skf_study *study, const skf_system *system,
+                                   const skf_terms *terms, bool *keep, double *held_out);
 
 /* leave_out.c. Adds to errors, by the system's columns, and unless the mass matrix is diagonal to
  * *whole. With `record` it fills those columns of study->left_out. */

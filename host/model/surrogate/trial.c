@@ -44,7 +44,7 @@ static skf_status try_system(const skf_study *study, const skf_system *system,
   SKF_TRY(SKF_TAKE(ctx, space->count, &keep));
   memset(keep, true, space->count * sizeof *keep);
   if (study->options.sparse) {
-    SKF_TRY(skf_pursue_terms(study, system, space, keep, &held_out));
+    SKF_TRY(skf_choose_sparse_terms(study, system, space, keep, &held_out));
     SKF_TRY(skf_select_terms(ctx, space, keep, &terms));
   }
 

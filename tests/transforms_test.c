@@ -42,8 +42,8 @@ static void check_by_formula(skf_transform t) {
   free_matrices();
 }
 
-static const int64_t shapes[][SKF_AXES] = {{1},    {2},     {13},   {16},
-                                           {6, 5}, {3, 10}, {7, 1}, {3, 4, 3}};
+static const int64_t shapes[][SKF_AXES] = {{1},     {2},    {13},      {16}, {6, 5},
+                                           {3, 10}, {7, 1}, {3, 4, 3}, {29}, {3, 2, 4}};
 enum { SHAPES = sizeof shapes / sizeof *shapes };
 
 static skf_transform shaped(int shape, skf_transform t) {
@@ -72,13 +72,20 @@ TEST(large_transforms) {
   const skf_transform cases[] = {
       {.shape = {side * side}},
       {.shape = {side + 1, side - 6}, .centred = 1},
+      {.shape = {side * side / 4 + 3}},
+      {.shape = {(side - 5) * (side - 18)}},
+      {.shape = {2 * (side + 1) * (side - 6)}, .kind = SKF_TRANSFORM_COSINE},
+      {.shape = {side / 8 + 1, side / 8 - 1, side / 2 + 2}, .kind = SKF_TRANSFORM_COSINE},
+      {.shape = {side * side / 2}, .kind = SKF_TRANSFORM_HADAMARD},
       {.shape = {side * side / 8, 3}, .kind = SKF_TRANSFORM_COSINE},
       {.shape = {side, side}, .kind = SKF_TRANSFORM_HADAMARD},
       {.shape = {3, side * side / 8 + 3}, .kind = SKF_TRANSFORM_WAVELET}};
   for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
     int64_t size = size_of(&cases[i]);
     skf_operator *op = new_transform(cases[i]);
-    skf_matrix x = random_matrix(size, 1, i % 2 ? SKF_COMPLEX64 : SKF_COMPLEX128);
+    skf_dtype dtype = i % 2 ? SKF_COMPLEX64 : SKF_COMPLEX128;
+    if (cases[i].kind != SKF_TRANSFORM_FOURIER && i < 7) dtype = skf_real_dtype(dtype);
+    skf_matrix x = random_matrix(size, 1, dtype);
     skf_matrix y = applied(op, false, x);
     double rounding = 32 * skf_epsilon(x.dtype);
     CHECK_AT_MOST(fabs(frobenius_norm(y) / frobenius_norm(x) - 1), rounding);
@@ -114,7 +121,7 @@ TEST(filters_are_orthonormal_with_vanishing_moments) {
 
 /* One level on the line of n entries, `step` apart. */
 static void split_line(const skf_filters *f, double *line, int64_t n, int64_t step) {
-  double out[16] = {0};
+  double out[32] = {0};
   int64_t pairs = n / 2;
   for (int64_t k = 0; k < pairs; k++)
     for (int tap = 0; tap < f->taps; tap++) {
@@ -130,7 +137,7 @@ static void plain_wavelets(const skf_transform *t, double *signal) {
   skf_daubechies_filters(t->taps, &f);
   int64_t box[SKF_AXES] = {t->shape[0], skf_max(t->shape[1], 1), skf_max(t->shape[2], 1)};
   const int64_t steps[SKF_AXES] = {box[1] * box[2], box[2], 1};
-  for (int level = 0; level < (t->levels ? t->levels : 4); level++) {
+  for (int level = 0; level < (t->levels ? t->levels : 5); level++) {
     for (int axis = 0; axis < SKF_AXES; axis++) {
       int next = (axis + 1) % SKF_AXES, last = (axis + 2) % SKF_AXES;
       for (int64_t i = 0; i < box[next] * box[last]; i++)

@@ -1,5 +1,5 @@
-/* The Fourier transform is weighted rows of the back ends' unnormalised one. The weights hold the
- * scale and the centring, so that they cost nothing once it is subsampled. */
+/* The Fourier transform is a multiple of the back ends' unnormalised one, or if centred, weighted
+ * rows of it. Subsampling absorbs both, which then cost nothing. */
 #include "common/fftw_module.h"
 #include "core/modules.h"
 #include "operator/transforms.h"
@@ -26,24 +26,45 @@ static skf_status apply(const skf_map *map, bool adjoint, skf_matrix x, skf_matr
 
 static const skf_operator_kind fourier_kind = {.open = open_fourier, .apply = apply};
 
+static skf_status apply_multiple(const skf_map *map, bool adjoint, skf_matrix x, skf_matrix y) {
+  SKF_TRY(skf_map_run(map->parts, adjoint, x, y));
+  return skf_add_scaled(map->engine, map->op->multiple, y, 0, (skf_matrix){0}, y);
+}
+
 /* With the centre c, place k holds frequency f = k - c, turned by exp(2 pi i f c / n). Rows are
  * filled from the last axis to the first: each further axis repeats those so far, last copy first.
  */
-static void fill_rows(skf_grid grid, bool centred, const skf_picked_rows *rows) {
+static void fill_rows(skf_grid grid, const skf_picked_rows *rows) {
   rows->indices[0] = 0;
   rows->factors[0] = 1 / sqrt((double)skf_grid_step(grid, -1));
   for (int axis = SKF_AXES - 1; axis >= 0; axis--) {
-    int64_t n = grid.lengths[axis], step = skf_grid_step(grid, axis), centre = centred ? n / 2 : 0;
+    int64_t n = grid.lengths[axis], step = skf_grid_step(grid, axis), centre = n / 2;
     for (int64_t k = n - 1; k >= 0; k--) {
       int64_t frequency = k < centre ? k + n - centre : k - centre;
-      double complex turn = centred && frequency % 2 ? -1 : 1;
-      if (centred && n % 2) turn *= cexp(-I * M_PI * (double)frequency / (double)n);
+      double complex turn = frequency % 2 ? -1 : 1;
+      if (n % 2) turn *= cexp(-I * M_PI * (double)frequency / (double)n);
       for (int64_t i = 0; i < step; i++) {
         rows->indices[k * step + i] = frequency * step + rows->indices[i];
         rows->factors[k * step + i] = turn * rows->factors[i];
       }
     }
   }
+}
+
+static skf_status normalise(skf_context *ctx, const skf_operator *plain, bool centred,
+                            skf_operator **op) {
+  static const skf_operator_kind multiple_kind = {.apply = apply_multiple};
+  const int64_t size = plain->info.rows;
+  if (!centred) {
+    SKF_TRY(skf_new_operator(ctx, &multiple_kind, size, size, &plain, 1, 0, op));
+    (*op)->multiple = 1 / plain->info.norm;
+    return SKF_OK;
+  }
+  skf_picked_rows *rows;
+  SKF_TRY(skf_new_rows(ctx, size, size, plain, op, &rows));
+  fill_rows(*(const skf_grid *)plain->own, rows);
+  rows->distinct = size;
+  return SKF_OK;
 }
 
 skf_status skf_make_fourier(skf_context *ctx, skf_grid grid, bool centred, skf_operator **op) {
@@ -57,12 +78,9 @@ skf_status skf_make_fourier(skf_context *ctx, skf_grid grid, bool centred, skf_o
   plain->unitary = false;
   plain->flat = plain->needs_fourier = true;
 
-  skf_picked_rows *rows;
-  skf_status status = skf_new_rows(ctx, size, size, plain, op, &rows);
+  skf_status status = normalise(ctx, plain, centred, op);
   skf_operator_destroy(plain);
   SKF_TRY(status);
-  fill_rows(grid, centred, rows);
-  rows->distinct = size;
   (*op)->info.alpha = (*op)->info.beta = (*op)->info.norm = 1;
   (*op)->unitary = (*op)->norm_attained = (*op)->flat = true;
   return SKF_OK;

@@ -14,6 +14,9 @@ typedef struct skf_operator_kind {
   skf_status (*apply)(const skf_map *map, bool adjoint, skf_matrix x, skf_matrix y);
   /* Writes the columns' norms to host memory and sets *found, if they are cheap. May be NULL. */
   skf_status (*column_norms)(const skf_map *map, double *norms, bool *found);
+  /* For a square kind. Replaces weights w of the rows, in host memory, by the sum of w |a|^2 down
+   * each column, to within rounding of the largest. May be NULL. */
+  skf_status (*weighted_squares)(const skf_map *map, double *squares);
 } skf_operator_kind;
 
 struct skf_operator {
@@ -24,6 +27,7 @@ struct skf_operator {
   bool flat;          /* info.norm times a unitary matrix whose entries have one magnitude */
   bool prefers_host;  /* a callback in host memory is among its parts */
   bool needs_fourier; /* a Fourier transform is */
+  double multiple;    /* unless 0, it is this multiple of its one part */
   double flops;       /* of one product with one vector */
   double host_bytes;  /* that a GPU would have to fetch */
   int depth;

@@ -45,12 +45,28 @@ static skf_status apply(const skf_map *map, bool adjoint, skf_matrix x, skf_matr
   return SKF_VECTORS(map->engine, gather, *picking, all, y);
 }
 
+/* A square that is lost in the rounding of the largest counts as zero. */
+static skf_status norms_by_part(const skf_map *map, double *norms) {
+  const double rounding = 1e-14;
+  const skf_picked_rows *picked = map->op->own;
+  double largest = 0;
+  for (int64_t i = 0; i < map->rows; i++)
+    norms[picked->indices[i]] += skf_abs_square(picked->factors[i]);
+  SKF_TRY(map->parts->kind->weighted_squares(map->parts, norms));
+  for (int64_t col = 0; col < map->cols; col++)
+    largest = norms[col] > largest ? norms[col] : largest;
+  for (int64_t col = 0; col < map->cols; col++)
+    norms[col] = norms[col] < rounding * largest ? 0 : sqrt(norms[col]);
+  return SKF_OK;
+}
+
 static skf_status column_norms(const skf_map *map, double *norms, bool *found) {
   const skf_picked_rows *picked = map->op->own;
   const skf_operator *part = map->parts ? map->parts->op : NULL;
-  *found = !part || part->flat;
+  *found = !part || part->flat || part->kind->weighted_squares;
   if (!*found) return SKF_OK;
   memset(norms, 0, map->cols * sizeof *norms);
+  if (part && !part->flat) return norms_by_part(map, norms);
   for (int64_t i = 0; i < map->rows; i++)
     norms[part ? 0 : picked->indices[i]] += skf_abs_square(picked->factors[i]);
   double common = part ? sqrt(norms[0] / (double)map->cols) * part->info.norm : 0;
@@ -128,13 +144,16 @@ skf_status skf_fuse_rows(skf_context *ctx, const skf_operator *left, const skf_o
                          skf_operator **op) {
   if (!only_picks(left)) return SKF_OK;
   const skf_picked_rows *outer = left->own, *inner = right->kind == &rows_kind ? right->own : NULL;
-  const skf_operator *part = !inner ? right : right->part_count ? right->parts[0] : NULL;
+  const bool absorbed = inner || right->multiple != 0;
+  const skf_operator *part = !absorbed ? right : right->part_count ? right->parts[0] : NULL;
+  const double common = right->multiple != 0 ? right->multiple : 1;
   skf_picked_rows *rows;
   SKF_TRY(skf_new_rows(ctx, left->info.rows, right->info.cols, part, op, &rows));
   for (int64_t i = 0; i < left->info.rows; i++) {
     int64_t index = outer->indices[i];
     rows->indices[i] = inner ? inner->indices[index] : index;
-    rows->factors[i] = inner ? outer->factors[i] * inner->factors[index] : outer->factors[i];
+    rows->factors[i] =
+        inner ? outer->factors[i] * inner->factors[index] : outer->factors[i] * common;
   }
   return skf_finish_rows(ctx, *op);
 }

@@ -5,20 +5,21 @@
 #include <sketchfit/types.h>
 #include <stdbool.h>
 
-#define SKF_FFTW_MODULE_VERSION 1
+#define SKF_FFTW_MODULE_VERSION 2
 
-/* The unnormalised transform of one line of complex numbers with no gaps. */
+/* The unnormalised transform of `count` lines of complex numbers, each with no gaps, whose starts
+ * are `pitch` numbers apart. The results go elsewhere, and the lines are left unchanged. */
 typedef struct {
-  int64_t length;
-  bool single, adjoint, in_place;
+  int64_t length, count, pitch;
+  bool single, adjoint;
 } skf_line_transform;
 
-/* Any thread may call these. Lines are aligned to SKF_FFTW_ALIGNMENT bytes. */
-enum { SKF_FFTW_ALIGNMENT = 64 };
+/* Any thread may call these. Both addresses of a plan and of a run must be aligned. */
 typedef struct skf_fftw_module {
   uint32_t version; /* SKF_FFTW_MODULE_VERSION */
-  /* NULL on failure. It touches neither line and times nothing, so results always repeat. */
-  void *(*plan)(skf_line_transform line, void *from, void *to);
+  bool (*is_aligned)(const void *address, bool single);
+  /* NULL on failure. It touches no line and times nothing, so results always repeat. */
+  void *(*plan)(skf_line_transform lines, void *from, void *to);
   void (*run)(void *plan, bool single, const void *from, void *to);
   void (*destroy)(void *plan, bool single);
 } skf_fftw_module;

@@ -22,6 +22,19 @@ SKF_INLINE int64_t skf_grid_step(skf_grid grid, int axis) {
          (axis < 2 ? grid.lengths[2] : 1);
 }
 
+/* Where `fold` takes this place along an axis from. */
+SKF_INLINE int64_t skf_unfolded_place(int64_t length, int64_t at) {
+  return 2 * at < length ? 2 * at : 2 * (length - at) - 1;
+}
+
+/* The same for a row along the last axis, among those of all signals. */
+SKF_INLINE int64_t skf_unfolded_row(skf_grid grid, int64_t row) {
+  const int64_t layers = grid.lengths[0], rows = grid.lengths[1], layer = row / rows;
+  const int64_t within = layer % layers;
+  return (layer - within + skf_unfolded_place(layers, within)) * rows +
+         skf_unfolded_place(rows, row - layer * rows);
+}
+
 /* An orthonormal pair of filters. */
 typedef struct {
   int taps;
@@ -86,10 +99,20 @@ typedef struct skf_transform_ops {
   /* The unnormalised transform of complex signals, or its adjoint. `to` may be `from`. */
   skf_status (*fourier)(skf_device_state *state, skf_grid grid, bool adjoint, skf_matrix from,
                         skf_matrix to);
+  /* The next three make a cosine transform of that. This one puts the even entries first along
+   * each axis, and the odd ones after them backwards; or with `back` writes `plain`. `folded` may
+   * be complex where `plain` is real, and then has it as its real part. */
+  skf_status (*fold)(skf_device_state *state, skf_grid grid, bool back, skf_matrix plain,
+                     skf_matrix folded);
   /* In place, along an axis of length n of complex signals: entry k becomes factors[k] times itself
-   * plus factors[n + k] times entry (n - k) mod n. The factors have the signals' dtype. */
+   * plus the conjugate factor times entry (n - k) mod n. The factors have the signals' dtype. */
   skf_status (*mirror)(skf_device_state *state, skf_grid grid, int axis, const void *factors,
-                       skf_matrix signals);
+                       bool adjoint, skf_matrix signals);
+  /* From complex columns z of length h to real ones of 2 h: values[k] - i values[2 h - k] =
+   * factors[2 k] z[k] + factors[2 k + 1] conj(z[h - k]). For k = 0, the places are h and 0 instead
+   * of 2 h and h. The adjoint writes `packed`. */
+  skf_status (*unpack)(skf_device_state *state, const void *factors, bool adjoint,
+                       skf_matrix packed, skf_matrix values);
   /* The unitary transform, for a power of two of rows. */
   skf_status (*hadamard)(skf_device_state *state, skf_matrix from, skf_matrix to);
   /* Writes only the box. `to` is not `from`. */

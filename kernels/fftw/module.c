@@ -9,11 +9,15 @@ __attribute__((constructor)) static void lock_planners(void) {
   fftwf_make_planner_thread_safe();
 }
 
-static void *plan_line(skf_line_transform line, void *from, void *to) {
-  int sign = line.adjoint ? FFTW_BACKWARD : FFTW_FORWARD;
-  fftw_iodim64 shape = {.n = line.length, .is = 1, .os = 1};
-  if (line.single) return fftwf_plan_guru64_dft(1, &shape, 0, NULL, from, to, sign, FFTW_ESTIMATE);
-  return fftw_plan_guru64_dft(1, &shape, 0, NULL, from, to, sign, FFTW_ESTIMATE);
+static bool is_aligned(const void *address, bool single) {
+  return !(single ? fftwf_alignment_of((float *)address) : fftw_alignment_of((double *)address));
+}
+
+static void *plan_lines(skf_line_transform lines, void *from, void *to) {
+  int sign = lines.adjoint ? FFTW_BACKWARD : FFTW_FORWARD;
+  fftw_iodim64 line = {lines.length, 1, 1}, many = {lines.count, lines.pitch, lines.pitch};
+  if (lines.single) return fftwf_plan_guru64_dft(1, &line, 1, &many, from, to, sign, FFTW_ESTIMATE);
+  return fftw_plan_guru64_dft(1, &line, 1, &many, from, to, sign, FFTW_ESTIMATE);
 }
 
 static void run(void *plan, bool single, const void *from, void *to) {
@@ -31,6 +35,7 @@ static void destroy(void *plan, bool single) {
 }
 
 const skf_fftw_module *skf_fftw_table(void) {
-  static const skf_fftw_module table = {SKF_FFTW_MODULE_VERSION, plan_line, run, destroy};
+  static const skf_fftw_module table = {SKF_FFTW_MODULE_VERSION, is_aligned, plan_lines, run,
+                                        destroy};
   return &table;
 }

@@ -1,115 +1,152 @@
-/* The tasks of the transforms. The includer defines REAL, and NAMED to tell them apart. */
+/* The tasks of the transforms. The includer defines REAL; NAMED, to tell copies apart; and TARGET,
+ * the instructions they may use. */
 
-/* A task takes the places k and n - k, for some k, in one slab. */
-static void NAMED(mirror)(void *shared, int64_t task, int thread) {
-  (void)thread;
-  const mirror_job *job = shared;
-  const int64_t n = job->length, run = 2 * job->step;
-  const REAL *own = job->factors, *other = own + 2 * n;
-  REAL *slab = (REAL *)job->data + task / job->pieces * n * run;
-  int64_t first = task % job->pieces * job->piece;
-  for (int64_t k = first; k < skf_min(first + job->piece, n / 2 + 1); k++) {
-    const int64_t places[2] = {k, k ? n - k : 0};
-    for (int64_t i = 0; i < run; i += 2) {
-      REAL results[2][2];
-      for (int side = 0; side < 2; side++) {
-        const REAL *p = own + 2 * places[side], *x = slab + places[side] * run + i;
-        const REAL *q = other + 2 * places[side], *y = slab + places[!side] * run + i;
-        results[side][0] = p[0] * x[0] - p[1] * x[1] + q[0] * y[0] - q[1] * y[1];
-        results[side][1] = p[0] * x[1] + p[1] * x[0] + q[0] * y[1] + q[1] * y[0];
-      }
-      for (int side = 0; side < 2; side++)
-        memcpy(slab + places[side] * run + i, results[side], sizeof results[side]);
+#define STEP_INLINE TARGET static inline __attribute__((always_inline))
+
+#include "cpu/transforms/cosine.inc"
+
+/* One stage, or two, among runs of `count` numbers that lie `distance` apart. */
+STEP_INLINE void NAMED(butterflies)(REAL *x, int64_t distance, int64_t count, bool twice) {
+  if (!twice) {
+#pragma omp simd
+    for (int64_t i = 0; i < count; i++) {
+      REAL low = x[i], high = x[distance + i];
+      x[i] = low + high;
+      x[distance + i] = low - high;
     }
+    return;
   }
-}
-
-static inline void NAMED(butterflies)(REAL *restrict low, REAL *restrict high, int64_t count) {
+#pragma omp simd
   for (int64_t i = 0; i < count; i++) {
-    REAL sum = low[i] + high[i];
-    high[i] = low[i] - high[i];
-    low[i] = sum;
+    REAL a = x[i], b = x[distance + i], c = x[2 * distance + i], d = x[3 * distance + i];
+    x[i] = (a + b) + (c + d);
+    x[distance + i] = (a - b) + (c - d);
+    x[2 * distance + i] = (a + b) - (c + d);
+    x[3 * distance + i] = (a - b) - (c - d);
   }
 }
 
-/* The stages within a piece; or, given a distance, one stage between two pieces. */
-static void NAMED(hadamard)(void *shared, int64_t task, int thread) {
+STEP_INLINE void NAMED(sweep)(REAL *x, int64_t count, int64_t distance, bool twice) {
+  for (int64_t i = 0; i < count; i += (twice ? 4 : 2) * distance)
+    NAMED(butterflies)(x + i, distance, distance, twice);
+}
+
+/* The stages within a piece; or, given a distance, one or two stages between pieces. */
+TARGET static void NAMED(hadamard)(void *shared, int64_t task, int thread) {
   (void)thread;
   const hadamard_job *job = shared;
   const int64_t piece = job->piece, first = task * piece;
   if (job->distance) {
-    REAL *low = (REAL *)job->to + 2 * first - first % job->distance;
-    NAMED(butterflies)(low, low + job->distance, piece);
+    int64_t within = first % job->distance;
+    REAL *low = (REAL *)job->to + (job->twice ? 4 : 2) * (first - within) + within;
+    NAMED(butterflies)(low, job->distance, piece, job->twice);
     return;
   }
   const REAL *from = (const REAL *)job->from + first, scale = (REAL)job->scale;
   REAL *to = (REAL *)job->to + first;
   for (int64_t i = 0; i < piece; i++) to[i] = scale * from[i];
-  for (int64_t distance = job->parts; distance < piece; distance *= 2) {
-    if (distance == 1)
-      for (int64_t i = 0; i < piece; i += 2) NAMED(butterflies)(to + i, to + i + 1, 1);
+  for (int64_t distance = job->parts; distance < piece; distance *= 4) {
+    if (4 * distance > piece)
+      NAMED(sweep)(to, piece, distance, false);
+    else if (distance == 1)
+      NAMED(sweep)(to, piece, 1, true);
     else if (distance == 2)
-      for (int64_t i = 0; i < piece; i += 4) NAMED(butterflies)(to + i, to + i + 2, 2);
+      NAMED(sweep)(to, piece, 2, true);
+    else if (distance == 4)
+      NAMED(sweep)(to, piece, 4, true);
     else
-      for (int64_t i = 0; i < piece; i += 2 * distance)
-        NAMED(butterflies)(to + i, to + i + distance, distance);
+      NAMED(sweep)(to, piece, distance, true);
   }
 }
 
-/* Adds `count` outputs of a line, from place `at` on. Until the terms wrap round its end, those of
- * one output serve the next ones too, moved along. */
-static void NAMED(along_row)(const skf_wavelet_step *step, const REAL *line, int64_t at,
-                             int64_t count, int64_t parts, REAL *to) {
-  const int64_t length = step->box.lengths[SKF_AXES - 1], pairs = length / 2;
-  const int64_t out_step = step->inverse ? 2 : 1, in_step = step->inverse ? 1 : 2;
-  int64_t sources[SKF_MOST_TAPS] = {0};
-  double weights[SKF_MOST_TAPS];
-  for (int64_t phase = 0; phase < out_step; phase++)
-    for (int64_t i = phase, run; i < count; i += run * out_step) {
-      int terms = skf_wavelet_terms(step, length, at + i, sources, weights);
-      if (terms == 1 || (step->inverse && 2 * sources[0] + 2 < terms))
-        run = 1;
+/* Between `count` entries of a row, `gap` entries apart, and a buffer. */
+STEP_INLINE void NAMED(exchange)(REAL *restrict row, REAL *restrict buffer, int64_t count,
+                                 int64_t gap, int64_t parts, bool to_row) {
+  for (int64_t i = 0; i < count; i++)
+    for (int64_t part = 0; part < parts; part++)
+      if (to_row)
+        row[i * gap * parts + part] = buffer[i * parts + part];
       else
-        run = step->inverse ? pairs - sources[0] : skf_max(pairs + 1 - (sources[0] + terms) / 2, 1);
-      run = skf_min(run, skf_ceil_div(count - i, out_step));
-      for (int term = 0; term < terms; term++)
-        for (int64_t part = 0; part < parts; part++) {
-          const REAL *in = line + sources[term] * parts + part, weight = (REAL)weights[term];
-          REAL *out = to + i * parts + part;
-          for (int64_t j = 0; j < run; j++)
-            out[j * out_step * parts] += weight * in[j * in_step * parts];
-        }
+        buffer[i * parts + part] = row[i * gap * parts + part];
+}
+
+/* Filters `count` pairs of a row from number `first` on. The two halves of the input, which are its
+ * even and odd entries or else its coarse and fine ones, are first copied with what wraps round. */
+STEP_INLINE void NAMED(filter_pairs)(const skf_wavelet_step *step, REAL *from, REAL *to,
+                                     int64_t first, int64_t count, int64_t parts, bool inverse) {
+  const skf_filters *filters = &step->filters;
+  const int64_t length = step->box.lengths[SKF_AXES - 1], pairs = length / 2;
+  const int64_t reach = filters->taps / 2 - 1, in_gap = inverse ? 1 : 2, out_gap = 3 - in_gap;
+  REAL in[2][2 * (WAVELET_PAIRS + SKF_MOST_TAPS)], out[2][2 * WAVELET_PAIRS];
+  int64_t pair = inverse ? (first + reach * (pairs - 1)) % pairs : first;
+  for (int64_t done = 0, run; done < count + reach; done += run, pair = 0) {
+    run = skf_min(count + reach - done, pairs - pair);
+    for (int half = 0; half < 2; half++)
+      NAMED(exchange)
+      (from + (pair * in_gap + half * (inverse ? length - pairs : 1)) * parts,
+       in[half] + done * parts, run, in_gap, parts, false);
+  }
+  for (int half = 0; half < 2; half++) memset(out[half], 0, count * parts * sizeof(REAL));
+  for (int64_t tap = 0; tap <= reach; tap++) {
+    const int64_t offset = (inverse ? reach - tap : tap) * parts;
+    const double *low = filters->low + 2 * tap, *high = filters->high + 2 * tap;
+    const REAL a = (REAL)low[0], b = (REAL)(inverse ? high[0] : low[1]);
+    const REAL c = (REAL)(inverse ? low[1] : high[0]), d = (REAL)high[1];
+    for (int64_t i = 0; i < count * parts; i++) {
+      out[0][i] += a * in[0][offset + i] + b * in[1][offset + i];
+      out[1][i] += c * in[0][offset + i] + d * in[1][offset + i];
     }
+  }
+  for (int half = 0; half < 2; half++)
+    NAMED(exchange)
+    (to + (first * out_gap + half * (inverse ? 1 : length - pairs)) * parts, out[half], count,
+     out_gap, parts, true);
+}
+
+TARGET static void NAMED(along_row)(const skf_wavelet_step *step, REAL *from, REAL *to,
+                                    int64_t first, int64_t parts) {
+  const int64_t length = step->box.lengths[SKF_AXES - 1], pairs = length / 2;
+  const int64_t count = skf_min(WAVELET_PAIRS, pairs - first);
+  if (!first && length % 2) /* the odd one out */
+    memcpy(to + (step->inverse ? 2 * pairs : pairs) * parts,
+           from + (step->inverse ? pairs : 2 * pairs) * parts, parts * sizeof *to);
+  if (parts == 1 && step->inverse)
+    NAMED(filter_pairs)(step, from, to, first, count, 1, true);
+  else if (parts == 1)
+    NAMED(filter_pairs)(step, from, to, first, count, 1, false);
+  else if (step->inverse)
+    NAMED(filter_pairs)(step, from, to, first, count, 2, true);
+  else
+    NAMED(filter_pairs)(step, from, to, first, count, 2, false);
 }
 
 /* A task writes a piece of one row of the box. Along any axis but the last, the whole row shares
  * its terms. */
-static void NAMED(wavelet)(void *shared, int64_t task, int thread) {
+TARGET static void NAMED(wavelet)(void *shared, int64_t task, int thread) {
   (void)thread;
   const wavelet_job *job = shared;
   const skf_wavelet_step *step = job->step;
   const int64_t *box = step->box.lengths, parts = skf_parts(job->to.dtype);
-  int64_t row = task / job->pieces, first = task % job->pieces * PIECE;
-  int64_t places[SKF_AXES] = {row / box[1] % box[0], row % box[1], first}, start = 0;
-  for (int axis = 0; axis < SKF_AXES; axis++)
-    start += places[axis] * skf_grid_step(step->grid, axis);
-  const int64_t col = row / (box[0] * box[1]), at = places[step->axis];
-  const int64_t stride = parts * skf_grid_step(step->grid, step->axis);
-  const REAL *line = (const REAL *)skf_address(job->from, start, col) - at * stride;
-  REAL *to = skf_address(job->to, start, col);
-  int64_t count = skf_min(PIECE, box[2] - first), sources[SKF_MOST_TAPS];
-  double weights[SKF_MOST_TAPS];
-  memset(to, 0, count * parts * sizeof *to);
-  if (step->axis < SKF_AXES - 1) {
-    int terms = skf_wavelet_terms(step, box[step->axis], at, sources, weights);
-    for (int term = 0; term < terms; term++) {
-      const REAL *from = line + sources[term] * stride, weight = (REAL)weights[term];
-      for (int64_t i = 0; i < count * parts; i++) to[i] += weight * from[i];
-    }
+  const int64_t row = task / job->pieces, first = task % job->pieces * 2 * WAVELET_PAIRS;
+  const int64_t places[2] = {row / box[1] % box[0], row % box[1]}, col = row / (box[0] * box[1]);
+  const int64_t start =
+      places[0] * skf_grid_step(step->grid, 0) + places[1] * skf_grid_step(step->grid, 1);
+  REAL *from = skf_address(job->from, start, col), *to = skf_address(job->to, start, col);
+  if (step->axis == SKF_AXES - 1) {
+    NAMED(along_row)(step, from, to, first / 2, parts);
     return;
   }
-  NAMED(along_row)(step, line, at, count, parts, to);
+  const int64_t at = places[step->axis], stride = parts * skf_grid_step(step->grid, step->axis);
+  const int64_t end = skf_min(first + 2 * (int64_t)WAVELET_PAIRS, box[2]) * parts;
+  int64_t sources[SKF_MOST_TAPS];
+  double weights[SKF_MOST_TAPS];
+  int terms = skf_wavelet_terms(step, box[step->axis], at, sources, weights);
+  for (int term = 0; term < terms; term++) {
+    const REAL *source = from + (sources[term] - at) * stride, weight = (REAL)weights[term];
+    for (int64_t i = first * parts; i < end; i++) to[i] = (term ? to[i] : 0) + weight * source[i];
+  }
 }
 
+#undef STEP_INLINE
 #undef REAL
 #undef NAMED

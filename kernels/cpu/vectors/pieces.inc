@@ -136,25 +136,21 @@ TARGET static void NAMED(gather)(const step *job, piece where) {
   }
 }
 
-/* The piece counts distinct indices. */
 TARGET static void NAMED(scatter)(const step *job, piece where) {
-  const skf_picking picking = job->picking;
-  const int64_t parts = skf_parts(job->to.dtype);
-  const REAL *from = skf_address(job->from, 0, where.col), unit[2] = {1, 0};
+  const int64_t *indices = job->picking.indices, end = where.first + where.count;
+  const bool adding = job->picking.firsts;
+  const REAL *from = skf_address(job->from, 0, where.col), *factors = job->picking.factors;
   REAL *to = skf_address(job->to, 0, where.col);
-  for (int64_t k = where.first; k < where.first + where.count; k++) {
-    int64_t first = picking.firsts ? picking.firsts[k] : k;
-    REAL re = 0, im = 0;
-    for (int64_t i = first; i >= 0; i = picking.next ? picking.next[i] : -1) {
-      const REAL *factor = picking.factors ? (const REAL *)picking.factors + parts * i : unit;
-      const REAL *x = from + parts * i;
-      re += factor[0] * x[0];
-      if (parts == 1) continue;
-      re += factor[1] * x[1];
-      im += factor[0] * x[1] - factor[1] * x[0];
-    }
-    to[parts * picking.indices[first]] = re;
-    if (parts == 2) to[2 * picking.indices[first] + 1] = im;
+  if (!skf_is_complex(job->to.dtype)) {
+    for (int64_t i = where.first; i < end; i++)
+      to[indices[i]] = (adding ? to[indices[i]] : 0) + (factors ? factors[i] * from[i] : from[i]);
+    return;
+  }
+  for (int64_t i = where.first; i < end; i++) {
+    REAL re = factors ? factors[2 * i] : 1, im = factors ? factors[2 * i + 1] : 0;
+    REAL *sum = to + 2 * indices[i], first = from[2 * i], second = from[2 * i + 1];
+    sum[0] = (adding ? sum[0] : 0) + (re * first + im * second);
+    sum[1] = (adding ? sum[1] : 0) + (re * second - im * first);
   }
 }
 

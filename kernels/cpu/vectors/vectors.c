@@ -7,7 +7,7 @@
 
 /* A real number that is only streamed costs about as much as this many multiply-adds, less what a
  * second thread would lose by fetching it from the first one's cache. */
-enum { PIECE_ROWS = 1024, STREAM_WORK = 4 };
+enum { PIECE_ROWS = 1024, STREAM_WORK = 4, SCATTER_WORK = 16 };
 
 typedef struct {
   int64_t first, count, col;
@@ -18,7 +18,7 @@ typedef struct step {
   skf_matrix from, to, diagonals;
   const skf_sum *sum;
   skf_picking picking;
-  bool conjugate;
+
   double *results[2]; /* a number for each column, or NULL */
   bool greatest;      /* pieces' results are compared, not added */
 
@@ -30,26 +30,8 @@ typedef struct step {
 
 typedef void step_body(const step *job, piece where);
 
-#define TARGET
-#define REAL double
-#define NAMED(name) name##_double
-#include "cpu/vectors/pieces.inc"
-#define REAL float
-#define NAMED(name) name##_single
-#include "cpu/vectors/pieces.inc"
-#undef TARGET
-#define TARGET SKF_WIDE
-#define REAL double
-#define NAMED(name) name##_wide_double
-#include "cpu/vectors/pieces.inc"
-#define REAL float
-#define NAMED(name) name##_wide_single
-#include "cpu/vectors/pieces.inc"
-
-/* The copy of a step for a block's precision. Needs `state` in scope. */
-#define FOR_PRECISION(name, m)                                                                     \
-  (skf_runs_wide(state) ? (skf_is_single((m).dtype) ? name##_wide_single : name##_wide_double)     \
-                        : (skf_is_single((m).dtype) ? name##_single : name##_double))
+#define SKF_COPIED_FILE "cpu/vectors/pieces.inc"
+#include "cpu/copies.inc"
 
 static void run_piece(void *shared, int64_t task, int thread) {
   (void)thread;
@@ -58,6 +40,12 @@ static void run_piece(void *shared, int64_t task, int thread) {
   piece where = {first, skf_min(PIECE_ROWS, job->rows - first), task / job->pieces,
                  job->partial ? job->partial + 2 * task : NULL};
   job->body(job, where);
+}
+
+static void run_column(void *shared, int64_t col, int thread) {
+  (void)thread;
+  const step *job = shared;
+  job->body(job, (piece){0, job->from.rows, .col = col});
 }
 
 static void gather_results(const step *job, int which, int64_t cols) {
@@ -89,7 +77,7 @@ static skf_status combine(skf_device_state *state, const skf_sum *sum, skf_matri
                           double *squares) {
   step job = {.sum = sum, .to = to};
   job.results[0] = squares;
-  return run(state, FOR_PRECISION(combine, to), to.rows, job);
+  return run(state, SKF_COPY_FOR(combine, to), to.rows, job);
 }
 
 static skf_status dots(skf_device_state *state, skf_matrix x, skf_matrix y, double *real,
@@ -97,59 +85,42 @@ static skf_status dots(skf_device_state *state, skf_matrix x, skf_matrix y, doub
   step job = {.from = x, .to = y};
   job.results[0] = real;
   job.results[1] = imaginary;
-  return run(state, FOR_PRECISION(dots, x), x.rows, job);
+  return run(state, SKF_COPY_FOR(dots, x), x.rows, job);
 }
 
 static skf_status find_maxima(skf_device_state *state, skf_matrix x, double *maxima) {
   step job = {.from = x, .to = x, .greatest = true};
   job.results[0] = maxima;
-  return run(state, FOR_PRECISION(maxima, x), x.rows, job);
+  return run(state, SKF_COPY_FOR(maxima, x), x.rows, job);
 }
 
 static skf_status spread(skf_device_state *state, skf_matrix diagonals, skf_matrix one,
                          skf_matrix many) {
-  return run(state, FOR_PRECISION(spread, one), one.rows,
+  return run(state, SKF_COPY_FOR(spread, one), one.rows,
              (step){.diagonals = diagonals, .from = one, .to = many});
 }
 
 static skf_status merge(skf_device_state *state, skf_matrix diagonals, skf_matrix many,
                         skf_matrix one) {
-  return run(state, FOR_PRECISION(merge, one), one.rows,
+  return run(state, SKF_COPY_FOR(merge, one), one.rows,
              (step){.diagonals = diagonals, .from = many, .to = one});
 }
 
 static skf_status gather(skf_device_state *state, skf_picking picking, skf_matrix from,
                          skf_matrix to) {
-  return run(state, FOR_PRECISION(gather, to), to.rows,
+  return run(state, SKF_COPY_FOR(gather, to), to.rows,
              (step){.picking = picking, .from = from, .to = to});
 }
 
 static skf_status scatter(skf_device_state *state, skf_picking picking, skf_matrix from,
                           skf_matrix to) {
-  int64_t distinct = picking.firsts ? picking.distinct : from.rows;
-  if (distinct < to.rows) SKF_TRY(combine(state, &(skf_sum){0}, to, NULL));
-  return run(state, FOR_PRECISION(scatter, to), distinct,
-             (step){.picking = picking, .from = from, .to = to});
-}
-
-static void convert_piece(const step *job, piece where) {
-  const skf_matrix from = job->from, to = job->to;
-  if (from.dtype == to.dtype && !job->conjugate && skf_row_step(from) == 1 &&
-      skf_row_step(to) == 1) {
-    memmove(skf_address(to, where.first, where.col), skf_address(from, where.first, where.col),
-            where.count * skf_entry_bytes(to.dtype));
-    return;
-  }
-  for (int64_t row = where.first; row < where.first + where.count; row++)
-    skf_convert_entry(from, job->conjugate, to, row, where.col);
-}
-
-static skf_status convert(skf_device_state *state, skf_matrix from, bool conjugate, skf_matrix to) {
-  if (to.layout == SKF_ROW_MAJOR ? to.cols > 1 : to.rows == 1) {
-    from = skf_transposed(from);
-    to = skf_transposed(to);
-  }
-  return run(state, convert_piece, to.rows, (step){.from = from, .conjugate = conjugate, .to = to});
+  if (picking.firsts || from.rows < to.rows) SKF_TRY(combine(state, &(skf_sum){0}, to, NULL));
+  step job = {.picking = picking, .from = from, .to = to};
+  if (!picking.firsts) return run(state, SKF_COPY_FOR(scatter, to), from.rows, job);
+  /* Rows that repeat are added in their order, so a column is one piece. */
+  job.body = SKF_COPY_FOR(scatter, to);
+  skf_run_bands(run_column, &job, to.cols, skf_threads_for(from.rows * to.cols * SCATTER_WORK));
+  return SKF_OK;
 }
 
 const skf_vector_ops skf_cpu_vectors = {.combine = combine,
@@ -159,5 +130,5 @@ const skf_vector_ops skf_cpu_vectors = {.combine = combine,
                                         .merge = merge,
                                         .gather = gather,
                                         .scatter = scatter,
-                                        .convert = convert,
+                                        .convert = skf_cpu_convert,
                                         .multiply = skf_cpu_multiply_blocks};

@@ -8,18 +8,57 @@
 namespace skf {
 namespace {
 
+/* Both have a column for each row of a grid. */
+template <class Real>
+__global__ void fold_entries(skf_grid grid, bool back, skf_matrix plain, skf_matrix folded) {
+  const int64_t parts = skf_parts(plain.dtype), width = skf_parts(folded.dtype);
+  for_entries(folded.rows, folded.cols, [&](int64_t at, int64_t row) {
+    auto *own = static_cast<Real *>(
+        skf_address(plain, skf_unfolded_place(plain.rows, at), skf_unfolded_row(grid, row)));
+    auto *other = static_cast<Real *>(skf_address(folded, at, row));
+    for (int64_t part = 0; part < width; part++)
+      if (!back)
+        other[part] = part < parts ? own[part] : 0;
+      else if (part < parts)
+        own[part] = other[part];
+  });
+}
+
 /* The signals have a column for each slab. A thread takes the places k and length - k. */
 template <class Real>
-__global__ void mirror_entries(skf_matrix slabs, int64_t length, int64_t step, const void *given) {
+__global__ void mirror_entries(skf_matrix slabs, int64_t length, int64_t step, const void *given,
+                               bool adjoint) {
   using Number = Complex<Real>;
-  const auto *own = static_cast<const Number *>(given), *other = own + length;
+  const auto *factors = static_cast<const Number *>(given);
   for_entries((length / 2 + 1) * step, slabs.cols, [&](int64_t row, int64_t slab) {
     int64_t k = row / step, twin = k ? length - k : 0;
     Number &first = entry<Number>(slabs, row, slab);
     Number &second = entry<Number>(slabs, row + (twin - k) * step, slab);
-    Number x = first, y = second;
-    first = own[k] * x + other[k] * y;
-    second = own[twin] * y + other[twin] * x;
+    Number x = first, y = second, p = factors[k], q = factors[twin];
+    first = adjoint ? conjugate(p) * x + q * y : p * x + conjugate(p) * y;
+    second = adjoint ? conjugate(q) * y + p * x : q * y + conjugate(q) * x;
+  });
+}
+
+template <class Real>
+__global__ void unpack_entries(const void *given, bool adjoint, skf_matrix packed,
+                               skf_matrix values) {
+  using Number = Complex<Real>;
+  const auto *factors = static_cast<const Number *>(given);
+  const int64_t half = packed.rows;
+  for_entries(half, packed.cols, [&](int64_t k, int64_t col) {
+    int64_t twin = k ? half - k : 0;
+    Real &low = entry<Real>(values, k, col), &high = entry<Real>(values, half + twin, col);
+    if (adjoint) {
+      Number other = {entry<Real>(values, twin, col), entry<Real>(values, half + k, col)};
+      entry<Number>(packed, k, col) =
+          conjugate(factors[2 * k] * Number{low, high}) + factors[2 * twin + 1] * other;
+      return;
+    }
+    Number both = factors[2 * k] * entry<Number>(packed, k, col) +
+                  factors[2 * k + 1] * conjugate(entry<Number>(packed, twin, col));
+    low = both.re;
+    high = -both.im;
   });
 }
 

@@ -6,13 +6,27 @@
 namespace skf {
 namespace {
 
+skf_status fold(skf_device_state *state, skf_grid grid, bool back, skf_matrix plain,
+                skf_matrix folded) {
+  int64_t length = grid.lengths[SKF_AXES - 1], rows = plain.rows / length * plain.cols;
+  return launch_entries(state, SKF_FOR_PRECISION(fold_entries, plain.dtype), length, rows, grid,
+                        back, dense_view(plain.data, length, rows, plain.dtype, SKF_DEVICE),
+                        dense_view(folded.data, length, rows, folded.dtype, SKF_DEVICE));
+}
+
+skf_status unpack(skf_device_state *state, const void *factors, bool adjoint, skf_matrix packed,
+                  skf_matrix values) {
+  return launch_entries(state, SKF_FOR_PRECISION(unpack_entries, values.dtype), packed.rows,
+                        packed.cols, factors, adjoint, packed, values);
+}
+
 skf_status mirror(skf_device_state *state, skf_grid grid, int axis, const void *factors,
-                  skf_matrix signals) {
+                  bool adjoint, skf_matrix signals) {
   int64_t length = grid.lengths[axis], step = skf_grid_step(grid, axis), slab = length * step;
   skf_matrix slabs =
       dense_view(signals.data, slab, signals.rows / slab * signals.cols, signals.dtype, SKF_DEVICE);
   return launch_entries(state, SKF_FOR_PRECISION(mirror_entries, signals.dtype),
-                        (length / 2 + 1) * step, slabs.cols, slabs, length, step, factors);
+                        (length / 2 + 1) * step, slabs.cols, slabs, length, step, factors, adjoint);
 }
 
 skf_status hadamard(skf_device_state *state, skf_matrix from, skf_matrix to) {
@@ -67,6 +81,7 @@ skf_status shrink_image(skf_device_state *state, const skf_shrinkage *how, skf_m
 
 } // namespace
 
-const skf_transform_ops transform_ops = {nullptr, fourier, mirror, hadamard, wavelet, shrink_image};
+const skf_transform_ops transform_ops = {nullptr, fourier,  fold,    mirror,
+                                         unpack,  hadamard, wavelet, shrink_image};
 
 } // namespace skf

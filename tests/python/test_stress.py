@@ -110,6 +110,7 @@ def growth_over(calls, rounds):
     for count in min(rounds, 200), rounds:
         for call in calls * count:
             call()
+        sys._clear_type_cache()  # it keeps the names that were looked up
         gc.collect()
         with open("/proc/self/statm") as file:
             sizes.append((sys.getallocatedblocks(), int(file.read().split()[1]) * 4096))

@@ -49,16 +49,18 @@ double skf_t_tails(double t, double df) {
   return (double)beta_below(df / 2, 0.5, (wide)t * t / df);
 }
 
+/* The tails are convex and heavier than the normal ones, so Newton's steps rise to the root. */
 double skf_t_width(double confidence, double df) {
-  double low = 0x1p-60, high = 0x1p60;
-  for (int step = 0; step < 62; step++) {
-    double middle = sqrt(low * high);
-    if (skf_t_tails(middle, df) > 1 - confidence)
-      low = middle;
-    else
-      high = middle;
+  const int most_steps = 200;
+  double t = fmax(-skf_normal_quantile((1 - confidence) / 2), 0x1p-60);
+  wide front = log_gamma((df + 1) / 2) - log_gamma(df / 2) - log(df * M_PI) / 2;
+  for (int step = 0; step < most_steps; step++) {
+    double density = (double)expl(front - (df + 1) / 2 * log1p(t * t / df));
+    double rise = (skf_t_tails(t, df) - (1 - confidence)) / (2 * density);
+    if (rise > 0) t += rise;
+    if (!(rise > 1e-9 * t)) break;
   }
-  return high;
+  return t;
 }
 
 /* The logarithm of the normal distribution is concave, so Newton's steps rise to the root. */

@@ -21,6 +21,7 @@ _UNREAD = re.compile(
     r"|[-+]?\d+[.,]\d+ ?[a-zA-Z]+"
     r"|(\d\d?([-/])\d\d?\2(\d\d){1,2}|\d{4}/\d\d?/\d\d?)([ T].*)?"
 )
+_FEW_ROWS = 5000  # Python numbers their labels in less time than Polars takes to start
 _DAY = np.timedelta64(1, "D")
 
 
@@ -52,11 +53,14 @@ class Table:
         self.data = data
         self.keys = keys
         self.names = [str(key) for key in keys]
+        self._keys: dict[str, list[Any]] = {}
+        for name, key in zip(self.names, keys, strict=True):
+            self._keys.setdefault(name, []).append(key)
 
     def matches(self, name: Any) -> list[str]:
         """An exact match wins; failing that, letter case is ignored."""
         wanted = str(name)
-        exact = [known for known in self.names if known == wanted]
+        exact = [wanted] * len(self._keys.get(wanted, ()))
         return exact or [known for known in self.names if _folded(known) == _folded(wanted)]
 
     def find(self, name: Any) -> str:
@@ -70,7 +74,7 @@ class Table:
         return found[0]
 
     def raw(self, name: Any) -> Any:
-        return self.data[self.keys[self.names.index(self.find(name))]]
+        return self.data[self._keys[self.find(name)][0]]
 
     def row_count(self) -> int:
         return len(self.data[self.keys[0]]) if self.keys else len(self.data)
@@ -80,9 +84,14 @@ class Table:
         return convert(self.raw(name), str(name), lib.SKF_NUMBERS).values
 
 
+def _offers(raw: Any, method: str) -> bool:
+    """A series is slow to say that it lacks an attribute, so its class is asked."""
+    return hasattr(type(raw), method)
+
+
 def _as_array(raw: Any, name: str) -> Any:
     kind = getattr(getattr(raw, "dtype", None), "kind", "")
-    if hasattr(raw, "isna") and not isinstance(raw.dtype, np.dtype) and kind in tuple("iufM"):
+    if _offers(raw, "isna") and not isinstance(raw.dtype, np.dtype) and kind in tuple("iufM"):
         if kind == "M":
             return raw.to_numpy(dtype="datetime64[us]")
         return raw.to_numpy(dtype=np.float64, na_value=np.nan)
@@ -90,22 +99,23 @@ def _as_array(raw: Any, name: str) -> Any:
         raw = np.ma.filled(raw.astype(np.float64), np.nan)
     elif isinstance(raw, np.ma.MaskedArray):
         raw = np.array(raw.tolist(), dtype=object)
-    array = np.asarray(raw)
+    series = _offers(raw, "isna") or _offers(raw, "replace_strict")
+    array = np.asarray(raw.to_numpy() if series else raw)
     if array.ndim != 1 or array.dtype.kind in "cV":
         raise ValueError(f"the column {name!r} must be a vector of real numbers, text or dates")
     return array
 
 
 def _is_polars_text(raw: Any) -> bool:
-    return hasattr(raw, "replace_strict") and str(raw.dtype).startswith(("String", "Cat", "Enum"))
+    return _offers(raw, "replace_strict") and str(raw.dtype).startswith(("String", "Cat", "Enum"))
 
 
 def _distinct(raw: Any, name: str) -> tuple[Any, list[Any]]:
     """The distinct values, and each row's index among them, which may be -1 if it is missing."""
-    if hasattr(raw, "factorize") and getattr(raw, "ndim", 1) == 1:
+    if _offers(raw, "factorize") and getattr(raw, "ndim", 1) == 1:
         codes, values = raw.factorize()
         return codes, values.tolist()
-    if _is_polars_text(raw):
+    if _is_polars_text(raw) and len(raw) > _FEW_ROWS:
         text = raw.cast(str)
         values = text.drop_nulls().unique().to_list()
         codes = text.replace_strict(values, list(range(len(values))), default=-1, return_dtype=int)
@@ -179,28 +189,33 @@ def _from_text(codes: Any, labels: list[str | None], name: str, wanted: int | No
     """A single number or date settles the type, so a stray word never makes categories."""
     if wanted is None:
         _check_unambiguous([label for label in labels if label], name)
-    present = ~np.isnan(_spread((math.nan if label is None else 0 for label in labels), codes))
+    present = np.array([label is not None for label in labels], bool)
     readers = ((lib.SKF_NUMBERS, _number, "a number"), (lib.SKF_DATES, _date, "an ISO date"))
     for column_type, read, what in readers:
         if wanted not in (None, column_type):
             continue
-        values = _spread((math.nan if label is None else read(label) for label in labels), codes)
+        values = np.array([math.nan if label is None else read(label) for label in labels])
         if wanted is None and present.any() and not np.isfinite(values).any():
             continue
-        for row in np.flatnonzero(present & np.isnan(values))[:1]:
+        if (unread := present & np.isnan(values)).any():
+            row = np.append(unread, False)[codes].argmax()
             advice = ", or name the column in `categorical`" if wanted is None else ""
             fault = f"row {row} of {name!r}: {labels[codes[row]]!r} is not {what}"
             raise ValueError(f"{fault}; correct it{advice}")
-        return Column(values, column_type)
+        return Column(_spread(values, codes), column_type)
     return _categories(codes, labels, ())
 
 
 def convert(raw: Any, name: str, wanted: int | None = None, known: Sequence[str] = ()) -> Column:
     """Without a `wanted` skf_column_type, the data decides."""
     dtype = getattr(raw, "dtype", None)
-    if wanted is None and str(dtype).lower().startswith(("categor", "enum")):
+    if (
+        wanted is None
+        and not isinstance(dtype, np.dtype)
+        and str(dtype).lower().startswith(("categor", "enum"))
+    ):
         wanted = lib.SKF_CATEGORIES
-    holds_objects = hasattr(raw, "factorize") and getattr(dtype, "kind", "") == "O"
+    holds_objects = _offers(raw, "factorize") and getattr(dtype, "kind", "") == "O"
     if wanted != lib.SKF_CATEGORIES and not holds_objects and not _is_polars_text(raw):
         raw = _as_array(raw, name)
         kind = raw.dtype.kind
@@ -246,7 +261,8 @@ def c_table(columns: Mapping[str, Column], rows: int, kept: list[Any]) -> Any:
         kept.append(values)
         pointer = ffi.cast("const double *", values.ctypes.data)
         step = values.strides[0] // 8
-        described[i] = (names[i], pointer, step, c_texts(levels, kept), len(levels), column_type)
+        texts = c_texts(levels, kept) if levels else ffi.NULL
+        described[i] = (names[i], pointer, step, texts, len(levels), column_type)
     table = ffi.new("skf_table *", (described, len(columns), rows))
     kept += described, table
     return table

@@ -23,7 +23,8 @@ class _Reader:
     def __init__(self, data: Any) -> None:
         if isinstance(data, str | bytes) or not (is_table(data) or isinstance(data, Iterable)):
             raise ValueError("data must be a data frame, a dict of columns, or several of them")
-        self.blocks = [data] if is_table(data) else data
+        self.single = is_table(data)
+        self.blocks = [data] if self.single else data
         rest = iter(self.blocks)
         first = next(rest, None)
         if first is None:
@@ -34,19 +35,24 @@ class _Reader:
         self.passes = 0
         self.types: dict[str, int | None] = {}
         self.kept: list[Any] = []
+        self.described: Any = None
 
     def __call__(self, user: Any, index: int, block: Any) -> int:
         if index == 0:
             self.rest = iter(self.blocks) if self.passes else self.rest
             self.passes += 1
         for data in self.rest:
+            if self.single and self.passes > 1:
+                block[0] = self.described
+                break
             table = Table(data)
             columns = {
                 name: convert(table.raw(name), name, wanted) for name, wanted in self.types.items()
             }
             self.types = {name: column.type for name, column in columns.items()}
             self.kept = []
-            block[0] = c_table(columns, len(next(iter(columns.values())).values), self.kept)[0]
+            rows = len(next(iter(columns.values())).values)
+            block[0] = self.described = c_table(columns, rows, self.kept)[0]
             break
         return 0
 

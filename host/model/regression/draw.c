@@ -17,7 +17,7 @@ static skf_status score_rows(skf_fitting *self, void *state) {
   const skf_regression *fit = self->fit;
   const skf_expansion *rows = &self->expansion;
   double *scores = ((drawing *)state)->scores + self->first_row;
-  SKF_TRY(skf_unweighted_leverage(ctx, fit, rows->x, scores));
+  SKF_TRY(skf_product_squares(ctx, rows->x, fit->root, scores));
   SKF_TRY(SKF_RUN(&ctx->cpu, multiply, -1, rows->x, false, fit->coefficients, 1, rows->y));
   for (int64_t i = 0; i < rows->x.rows; i++) {
     scores[i] *= rows->weights[i];

@@ -44,7 +44,10 @@ skf_status skf_bind_table(skf_expansion *self, const skf_table *table);
 /* Sets `codes` again, after the terms have gained levels. */
 void skf_match_levels(skf_expansion *self);
 
-/* Whether a row of the bound table is complete, with a weight above 0. */
+/* Of a row of the bound table. It does not look for an overflow. */
+skf_row_state skf_judge_row(const skf_expansion *self, int64_t row);
+
+/* Whether such a row is complete, with a weight above 0. */
 bool skf_row_counts(const skf_expansion *self, int64_t row);
 
 static inline double skf_value_in_row(const skf_column *input, int64_t row) {
@@ -52,7 +55,11 @@ static inline double skf_value_in_row(const skf_column *input, int64_t row) {
 }
 
 /* Which of its column's levels a row has, or -1 if its value is no such index. */
-int64_t skf_level_in_row(const skf_column *input, int64_t row);
+static inline int64_t skf_level_in_row(const skf_column *input, int64_t row) {
+  double value = skf_value_in_row(input, row);
+  if (!(value >= 0 && value < (double)input->level_count)) return -1;
+  return (double)(int64_t)value == value ? (int64_t)value : -1;
+}
 
 /* Expands as many rows from `first` on as suit the memory: both.rows says how many. */
 skf_status skf_expand_rows(skf_expansion *self, int64_t first);

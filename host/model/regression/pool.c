@@ -10,9 +10,11 @@ struct skf_pool_piece {
   max_align_t data[];
 };
 
-void *skf_pool_zeros(skf_context *ctx, skf_pool *pool, int64_t count, size_t each) {
+static void *take(skf_context *ctx, skf_pool *pool, int64_t count, size_t each, bool cleared) {
   double bytes = (double)count * (double)each;
-  struct skf_pool_piece *piece = bytes < 0x1p46 ? calloc(1, sizeof *piece + count * each) : NULL;
+  struct skf_pool_piece *piece = NULL;
+  size_t size = sizeof *piece + count * each;
+  if (bytes < 0x1p46) piece = cleared ? calloc(1, size) : malloc(size);
   if (!piece) {
     skf_record_failure(ctx, SKF_OUT_OF_MEMORY, "out of memory: could not allocate %.0f bytes",
                        bytes);
@@ -21,6 +23,14 @@ void *skf_pool_zeros(skf_context *ctx, skf_pool *pool, int64_t count, size_t eac
   piece->previous = pool->last;
   pool->last = piece;
   return piece->data;
+}
+
+void *skf_pool_zeros(skf_context *ctx, skf_pool *pool, int64_t count, size_t each) {
+  return take(ctx, pool, count, each, true);
+}
+
+void *skf_pool_room(skf_context *ctx, skf_pool *pool, int64_t count, size_t each) {
+  return take(ctx, pool, count, each, false);
 }
 
 skf_status skf_pool_matrix(skf_context *ctx, skf_pool *pool, int64_t rows, int64_t cols,

@@ -11,6 +11,9 @@ typedef struct {
 /* Zeros, or NULL with a message. Never NULL merely because the count is 0. */
 void *skf_pool_zeros(skf_context *ctx, skf_pool *pool, int64_t count, size_t each);
 
+/* The same, but not cleared. */
+void *skf_pool_room(skf_context *ctx, skf_pool *pool, int64_t count, size_t each);
+
 /* Points `pointer` at `count` zeros of its type, and gives a status. */
 #define SKF_TAKE(ctx, pool, count, pointer)                                                        \
   (((pointer) = skf_pool_zeros(ctx, pool, count, sizeof *(pointer))) ? SKF_OK : SKF_OUT_OF_MEMORY)

@@ -5,8 +5,8 @@
 #include "core/arguments.h"
 #include "core/matrix.h"
 #include "model/distributions.h"
-#include "model/regression/expansion.h"
 #include "model/regression/regression.h"
+#include "model/regression/tiles.h"
 
 enum { VALUES, LOWER, UPPER, RESIDUALS, STANDARDISED, LEVERAGE, OUTPUTS };
 
@@ -61,36 +61,56 @@ static skf_status plan_intervals(predicting *self, const skf_prediction_outputs 
   return SKF_OK;
 }
 
+/* These count rows from the start of the table. */
 static void note_unseen_level(predicting *self, int64_t row) {
   const skf_expansion *rows = &self->rows;
   for (int64_t i = 0; i < rows->input_count && !self->report.unseen_level; i++) {
-    int64_t level = rows->codes[i] ? skf_level_in_row(&rows->inputs[i], rows->first + row) : -1;
+    int64_t level = rows->codes[i] ? skf_level_in_row(&rows->inputs[i], row) : -1;
     if (level < 0 || rows->codes[i][level] >= 0) continue;
     self->report.unseen_column = rows->inputs[i].name;
     self->report.unseen_level = rows->inputs[i].levels[level];
   }
 }
 
-static skf_status count_flaws(predicting *self) {
-  skf_expansion *rows = &self->rows;
-  for (int64_t i = 0; rows->flawed && i < rows->x.rows; i++) {
-    skf_row_state state = rows->states[i];
-    if (state >= SKF_ROW_NEGATIVE_WEIGHT) return skf_reject_row(rows, i, rows->first + i);
-    if (state == SKF_ROW_UNSEEN) note_unseen_level(self, i);
-    self->report.unseen += state == SKF_ROW_UNSEEN;
-    self->report.missing += state != SKF_ROW_UNSEEN && state != SKF_ROW_SOUND;
+static skf_status count_flaw(predicting *self, int64_t row) {
+  skf_row_state state = skf_judge_row(&self->rows, row);
+  if (state >= SKF_ROW_NEGATIVE_WEIGHT)
+    return skf_reject_row(&self->rows, row - self->rows.first, row);
+  if (state == SKF_ROW_UNSEEN) note_unseen_level(self, row);
+  self->report.unseen += state == SKF_ROW_UNSEEN;
+  self->report.missing += state != SKF_ROW_UNSEEN;
+  return SKF_OK;
+}
+
+/* The values alone, of a few targets, need no design matrix unless some rows are not determined. */
+static bool can_sum_tiles(const predicting *self) {
+  const skf_regression *fit = self->fit;
+  return self->outputs[VALUES].data && self->width == 0 && !self->rows.observed &&
+         fit->root.cols == fit->terms.count && fit->coefficients.cols <= SKF_MOST_SUMMED_TARGETS;
+}
+
+static skf_status sum_tiles(predicting *self) {
+  enum { PARALLEL_FROM = 1 << 16, VALUES_BETWEEN_POLLS = 1 << 26 };
+  skf_matrix values = self->outputs[VALUES];
+  int64_t work = (self->fit->terms.effect_count + 2) * values.cols;
+  for (int64_t first = 0, end; first < values.rows; first = end) {
+    SKF_TRY(skf_poll(self->ctx));
+    end = skf_min(first + VALUES_BETWEEN_POLLS / work, values.rows);
+    bool flawed = false;
+#pragma omp parallel for reduction(| : flawed) if ((end - first) * work >= PARALLEL_FROM)
+    for (int64_t at = first; at < end; at += SKF_TILE_ROWS) {
+      skf_tile_rows tile = {.first = at, .at = at, .rows = skf_min(SKF_TILE_ROWS, end - at)};
+      flawed |= skf_sum_tile(&self->rows, &tile, self->fit->coefficients, values);
+    }
+    for (int64_t row = first; flawed && row < end; row++)
+      if (isnan(*(const double *)skf_address(values, row, 0))) SKF_TRY(count_flaw(self, row));
   }
   return SKF_OK;
 }
 
-/* The squared length of each row of a b, in new scratch. */
-static skf_status product_squares(skf_context *ctx, skf_matrix a, skf_matrix b, skf_matrix *product,
-                                  double **squares) {
-  SKF_TRY(skf_scratch_matrix(ctx, SKF_HOST, a.rows, b.cols, SKF_FLOAT64, product));
+static skf_status new_squares(skf_context *ctx, skf_matrix a, skf_matrix b, double **squares) {
   SKF_TRY(skf_scratch_doubles(ctx, a.rows, squares));
-  if (b.cols) SKF_TRY(skf_host_product(ctx, a, b, *product));
-  skf_host_row_squares(*product, *squares);
-  return SKF_OK;
+  return skf_product_squares(ctx, a, b, *squares);
 }
 
 /* Takes the weight from rows whose prediction would depend on which solution was chosen. Each is
@@ -99,9 +119,8 @@ static skf_status product_squares(skf_context *ctx, skf_matrix a, skf_matrix b, 
 static skf_status drop_undetermined(predicting *self) {
   const skf_regression *fit = self->fit;
   skf_expansion *rows = &self->rows;
-  skf_matrix product;
   double *outside, *sizes, *inside = NULL;
-  SKF_TRY(product_squares(self->ctx, rows->x, fit->null, &product, &outside));
+  SKF_TRY(new_squares(self->ctx, rows->x, fit->null, &outside));
   SKF_TRY(skf_scratch_doubles(self->ctx, rows->x.rows, &sizes));
   for (int64_t j = 0; j < rows->x.cols; j++)
     for (int64_t i = 0; i < rows->x.rows; i++) {
@@ -114,7 +133,7 @@ static skf_status drop_undetermined(predicting *self) {
   for (int64_t i = 0; i < rows->x.rows; i++) {
     double excess = sqrt(outside[i]) - fit->null_slack, size = sqrt(sizes[i]);
     if (rows->states[i] || excess <= 0) continue;
-    if (!inside) SKF_TRY(product_squares(self->ctx, rows->x, fit->root, &product, &inside));
+    if (!inside) SKF_TRY(new_squares(self->ctx, rows->x, fit->root, &inside));
     if (skf_is_determined(SKF_FLOAT64, fit->norm, sqrt(inside[i]) / size, excess / size)) continue;
     rows->weights[i] = 0;
     self->report.undetermined++;
@@ -130,16 +149,16 @@ static inline void put(const predicting *self, int output, int64_t row, int64_t 
 }
 
 static skf_status write_intervals(predicting *self, int64_t k, const double *fitted,
-                                  skf_matrix basis, double *variances) {
+                                  double *variances) {
   const skf_regression *fit = self->fit;
   skf_mark mark = skf_scratch_mark(self->ctx);
-  skf_matrix product;
-  if (fit->sandwiches.cols)
-    SKF_TRY(product_squares(self->ctx, basis,
-                            skf_col_range(fit->sandwiches, k * basis.cols, basis.cols), &product,
-                            &variances));
+  if (fit->sandwiches.cols) {
+    skf_matrix root;
+    SKF_TRY(skf_covariance_root(self->ctx, fit, k, &root));
+    SKF_TRY(new_squares(self->ctx, self->rows.x, root, &variances));
+  }
   const skf_column *given = self->weights;
-  for (int64_t i = 0; i < basis.rows; i++) {
+  for (int64_t i = 0; i < self->rows.x.rows; i++) {
     double weight = given ? given->values[(self->rows.first + i) * (given->step ?: 1)] : 1;
     double noise = !self->with_noise ? 0 : weight > 0 ? 1 / weight : NAN;
     double half = self->width * fit->targets[k].residual_sd * sqrt(variances[i] + noise);
@@ -166,18 +185,18 @@ static void write_diagnostics(predicting *self, int64_t k, const double *fitted,
 static skf_status predict_stretch(predicting *self) {
   skf_context *ctx = self->ctx;
   const skf_regression *fit = self->fit;
-  skf_matrix x = self->rows.x, fitted, basis = {0};
+  skf_matrix x = self->rows.x, fitted;
   double *squares = NULL;
-  SKF_TRY(count_flaws(self));
+  for (int64_t i = 0; self->rows.flawed && i < x.rows; i++)
+    if (self->rows.states[i]) SKF_TRY(count_flaw(self, self->rows.first + i));
   if (fit->root.cols < x.cols) SKF_TRY(drop_undetermined(self));
   SKF_TRY(skf_scratch_matrix(ctx, SKF_HOST, x.rows, fit->coefficients.cols, SKF_FLOAT64, &fitted));
   SKF_TRY(skf_host_product(ctx, x, fit->coefficients, fitted));
-  if (self->width > 0 || self->rows.observed)
-    SKF_TRY(product_squares(ctx, x, fit->root, &basis, &squares));
+  if (self->width > 0 || self->rows.observed) SKF_TRY(new_squares(ctx, x, fit->root, &squares));
   for (int64_t k = 0; k < fitted.cols; k++) {
     const double *values = skf_doubles(fitted, k);
     for (int64_t i = 0; i < x.rows; i++) put(self, VALUES, i, k, values[i]);
-    if (squares && self->width > 0) SKF_TRY(write_intervals(self, k, values, basis, squares));
+    if (squares && self->width > 0) SKF_TRY(write_intervals(self, k, values, squares));
     if (squares && self->rows.observed) write_diagnostics(self, k, values, squares);
   }
   return SKF_OK;
@@ -194,6 +213,7 @@ static skf_status predict(predicting *self, const skf_table *table,
   SKF_TRY(read_outputs(self, &wanted, table->rows));
   SKF_TRY(plan_intervals(self, &wanted, table));
   SKF_TRY(skf_bind_table(&self->rows, table));
+  if (can_sum_tiles(self)) return sum_tiles(self);
   for (int64_t first = 0; first < table->rows; first += self->rows.x.rows) {
     skf_mark mark = skf_scratch_mark(ctx);
     SKF_TRY(skf_expand_rows(&self->rows, first));

@@ -40,11 +40,12 @@ static inline bool skf_allows_inference(double ridge, skf_method method) {
 /* product = a b, on the CPU. */
 skf_status skf_host_product(skf_context *ctx, skf_matrix a, skf_matrix b, skf_matrix product);
 
-/* The sum of squares of each row of a host matrix. */
-void skf_host_row_squares(skf_matrix m, double *squares);
+/* The squared length of each row of a b. With the root as b, that is the leverage that a row would
+ * have with a weight of 1. */
+skf_status skf_product_squares(skf_context *ctx, skf_matrix a, skf_matrix b, double *squares);
 
-/* The leverage that each row of x would have with a weight of 1. */
-skf_status skf_unweighted_leverage(skf_context *ctx, const skf_regression *fit, skf_matrix x,
-                                   double *leverages);
+/* The root of a target's covariance, over its residual_sd. With robust errors it is new scratch. */
+skf_status skf_covariance_root(skf_context *ctx, const skf_regression *fit, int64_t target,
+                               skf_matrix *root);
 
 #endif

@@ -46,7 +46,7 @@ static skf_status add_to_fillings(skf_fitting *self, void *state) {
   SKF_TRY(SKF_TAKE(ctx, &f->pool, count, corrections));
   SKF_TRY(SKF_TAKE(ctx, &f->pool, count, factors));
   if (self->options.errors >= SKF_ERRORS_HC2)
-    SKF_TRY(skf_unweighted_leverage(ctx, fit, rows->x, corrections));
+    SKF_TRY(skf_product_squares(ctx, rows->x, fit->root, corrections));
   SKF_TRY(find_corrections(self, corrections));
   SKF_TRY(SKF_RUN(&ctx->cpu, multiply, -1, rows->x, false, fit->coefficients, 1, rows->y));
   for (int64_t k = 0; k < rows->y.cols; k++) {

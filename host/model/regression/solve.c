@@ -1,4 +1,5 @@
 /* Solves the reduced problem, which is small, on the CPU. */
+#include <cblas.h>
 #include <string.h>
 
 #include "lstsq/algebra.h"
@@ -24,8 +25,7 @@ static skf_status keep_live_columns(skf_fitting *self, skf_matrix *a, int64_t **
   for (int64_t j = 0; j < a->cols; j++) {
     const double *column = skf_doubles(*a, j);
     double *length = &self->fit->lengths[j];
-    for (int64_t i = 0; i < a->rows; i++)
-      if (column[i] != 0) *length = hypot(*length, column[i]);
+    *length = cblas_dnrm2((int)a->rows, column, 1);
     if (*length == 0) continue;
     memmove(skf_doubles(*a, count), column, a->rows * sizeof *column);
     (*live)[count++] = j;

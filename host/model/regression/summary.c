@@ -24,23 +24,30 @@ skf_status skf_host_product(skf_context *ctx, skf_matrix a, skf_matrix b, skf_ma
   return SKF_RUN(&ctx->cpu, multiply, 1, a, false, b, 0, product);
 }
 
-void skf_host_row_squares(skf_matrix m, double *squares) {
-  memset(squares, 0, m.rows * sizeof *squares);
-  for (int64_t j = 0; j < m.cols; j++) {
-    const double *column = skf_doubles(m, j);
-    for (int64_t i = 0; i < m.rows; i++) squares[i] += column[i] * column[i];
-  }
+static bool is_upper_triangle(skf_matrix m) {
+  for (int64_t j = 0; m.rows == m.cols && j < m.cols; j++)
+    for (int64_t i = j + 1; i < m.rows; i++)
+      if (skf_doubles(m, j)[i] != 0) return false;
+  return m.rows == m.cols;
 }
 
-skf_status skf_unweighted_leverage(skf_context *ctx, const skf_regression *fit, skf_matrix x,
-                                   double *leverages) {
-  skf_mark mark = skf_scratch_mark(ctx);
-  skf_matrix basis;
-  SKF_TRY(skf_scratch_matrix(ctx, SKF_HOST, x.rows, fit->root.cols, SKF_FLOAT64, &basis));
-  SKF_TRY(skf_host_product(ctx, x, fit->root, basis));
-  skf_host_row_squares(basis, leverages);
-  skf_scratch_rewind(ctx, mark);
+skf_status skf_product_squares(skf_context *ctx, skf_matrix a, skf_matrix b, double *squares) {
+  skf_rows rows = {.a = a, .b = skf_col_range(a, 0, 0)};
+  if (b.cols)
+    return SKF_RUN(&ctx->cpu, row_squares, &rows, NULL, b, is_upper_triangle(b),
+                   ctx->tuning.budget / 4, squares);
+  memset(squares, 0, a.rows * sizeof *squares);
   return SKF_OK;
+}
+
+skf_status skf_covariance_root(skf_context *ctx, const skf_regression *fit, int64_t target,
+                               skf_matrix *root) {
+  int64_t rank = fit->root.cols;
+  *root = fit->root;
+  if (!fit->sandwiches.cols) return SKF_OK;
+  SKF_TRY(skf_scratch_matrix(ctx, SKF_HOST, root->rows, rank, SKF_FLOAT64, root));
+  return skf_host_product(ctx, fit->root, skf_col_range(fit->sandwiches, target * rank, rank),
+                          *root);
 }
 
 skf_status skf_open_regression(skf_context *ctx, skf_regression *fit) {
@@ -76,12 +83,8 @@ skf_status skf_open_regression(skf_context *ctx, skf_regression *fit) {
 static skf_status unit_errors(skf_context *ctx, const skf_regression *fit, int64_t target,
                               double *errors) {
   skf_mark mark = skf_scratch_mark(ctx);
-  skf_matrix root = fit->root;
-  if (fit->sandwiches.cols) {
-    SKF_TRY(skf_scratch_matrix(ctx, SKF_HOST, root.rows, root.cols, SKF_FLOAT64, &root));
-    SKF_TRY(skf_host_product(ctx, fit->root,
-                             skf_col_range(fit->sandwiches, target * root.cols, root.cols), root));
-  }
+  skf_matrix root;
+  SKF_TRY(skf_covariance_root(ctx, fit, target, &root));
   for (int64_t i = 0; i < root.rows; i++) {
     long double squares = 0;
     for (int64_t j = 0; j < root.cols; j++)

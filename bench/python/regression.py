@@ -15,7 +15,6 @@ from pathlib import Path
 import numpy as np
 from harness import Bench
 
-PREDICTORS = 16
 PANDAS = """
 import numpy as np, pandas as pd
 table = pd.read_csv(sys.argv[1]).dropna()
@@ -40,15 +39,17 @@ PEERS = {
 }
 
 
-def write_table(path: Path, megabytes: float, digits: int, text_columns: int) -> None:
+def write_table(
+    path: Path, megabytes: float, predictors: int, digits: int, text_columns: int
+) -> None:
     """One random stretch of rows, repeated. The coefficient of x0 is about 1."""
     random = np.random.default_rng(0)
-    rows = min(50_000, int(megabytes * 1e4))
-    a = random.normal(size=(rows, PREDICTORS))
+    rows = max(min(800_000, int(megabytes * 1.6e5)) // predictors, 4 * predictors)
+    a = random.normal(size=(rows, predictors))
     y = a.sum(axis=1) + random.normal(size=rows)
     words = random.choice(["north", "south", "east", "west", "centre"], (rows, text_columns))
-    names = [*(f"x{j}" for j in range(PREDICTORS)), "y", *(f"g{j}" for j in range(text_columns))]
-    row = ",".join([f"%.{digits}f"] * (PREDICTORS + 1) + ["%s"] * text_columns) + "\n"
+    names = [*(f"x{j}" for j in range(predictors)), "y", *(f"g{j}" for j in range(text_columns))]
+    row = ",".join([f"%.{digits}f"] * (predictors + 1) + ["%s"] * text_columns) + "\n"
     cells = zip(a.tolist(), y.tolist(), words.tolist(), strict=True)
     stretch = "".join(row % (*x, target, *labels) for x, target, labels in cells)
     with path.open("w") as file:
@@ -73,6 +74,7 @@ def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--program", default="sketchfit")
     parser.add_argument("--megabytes", type=float, default=1000)
+    parser.add_argument("--predictors", type=int, default=16, help="columns of numbers")
     parser.add_argument("--digits", type=int, default=6, help="after the decimal point")
     parser.add_argument("--text-columns", type=int, default=0, help="of five levels each")
     parser.add_argument("--table", type=Path, help="keep the table here, and use it if it exists")
@@ -83,7 +85,7 @@ def main() -> None:
         table = options.table or Path(folder) / "table.csv"
         if not table.exists():
             megabytes = bench.sizes(quick=1, full=options.megabytes)
-            write_table(table, megabytes, options.digits, options.text_columns)
+            write_table(table, megabytes, options.predictors, options.digits, options.text_columns)
         commands = {"sketchfit": [options.program, "fit", str(table), "--target", "y", "--json"]}
         for name, script in PEERS.items():
             ending = 'print(json.dumps({"coefficients": {"x0": x[1]}}))'

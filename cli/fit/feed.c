@@ -34,8 +34,11 @@ static bool read_next(feed *f, int64_t index, skf_table *part) {
   if (!index) TRY(start_pass(f));
   if (index && input_is_spent(f->table->in)) return true;
   f->rows.values.size = 0;
-  TRY(table_read(f->table, &f->rows, f->why));
-  int64_t rows = table_row_count(f->table, &f->rows);
+  int64_t rows;
+  do { /* the library would have to gather blocks that are not well taller than wide */
+    TRY(table_read(f->table, &f->rows, f->why));
+    rows = table_row_count(f->table, &f->rows);
+  } while (rows < 2 * (f->table->slots + 2) && !input_is_spent(f->table->in));
   f->rows_read += rows;
   progress_update(&f->bar, f->rows_read, input_fraction(f->table->in));
   return describe_rows(f->table, (const double *)f->rows.values.data, rows, &f->columns, part,

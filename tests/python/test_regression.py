@@ -225,10 +225,11 @@ def test_accents_in_either_encoding_are_one_level():
 
 
 @pytest.mark.parametrize("dtype", ["String", "Categorical"])
-def test_polars_text_with_gaps(dtype):
+@pytest.mark.parametrize("copies", [1, 2000])
+def test_polars_text_with_gaps(dtype, copies):
     polars = pytest.importorskip("polars")
-    g = polars.Series(["b", None, "a", "b"], dtype=getattr(polars, dtype))
-    fit = sketchfit.fit(polars.DataFrame({"g": g, "y": [3.0, 9.0, 1.0, 5.0]}), "y")
+    g = polars.Series(["b", None, "a", "b"] * copies, dtype=getattr(polars, dtype))
+    fit = sketchfit.fit(polars.DataFrame({"g": g, "y": [3.0, 9.0, 1.0, 5.0] * copies}), "y")
     assert fit.coefficients == pytest.approx({"(intercept)": 1, "g=b": 3})
     assert np.isnan(fit.predict(polars.DataFrame({"g": g[1:2]}))).all()
 

@@ -40,6 +40,8 @@ static inline bool skf_allows_inference(double ridge, skf_method method) {
 /* product = a b, on the CPU. */
 skf_status skf_host_product(skf_context *ctx, skf_matrix a, skf_matrix b, skf_matrix product);
 
+bool skf_is_upper_triangle(skf_matrix m);
+
 /* The squared length of each row of a b. With the root as b, that is the leverage that a row would
  * have with a weight of 1. */
 skf_status skf_product_squares(skf_context *ctx, skf_matrix a, skf_matrix b, double *squares);

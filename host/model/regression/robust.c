@@ -62,64 +62,69 @@ static skf_status add_to_fillings(skf_fitting *self, void *state) {
   return SKF_OK;
 }
 
-static skf_status take_filling(skf_fitting *self, fillings *f, int64_t k) {
+/* With the filling U^T U, the fit and the column of ones are measured in the basis that makes its
+ * noise white. Wald's statistic is the part of the fit that the ones leave over. */
+static skf_status find_wald_f(skf_fitting *self, int64_t k, skf_matrix u) {
+  const double most_condition = 1e6;
+  skf_context *ctx = self->ctx;
+  skf_engine *cpu = &ctx->cpu;
+  const skf_regression *fit = self->fit;
+  int64_t n = fit->terms.count, rank = u.cols, first = fit->terms.intercept;
+  double norm, inverse_norm;
+  SKF_TRY(skf_estimate_norm(cpu, u, &norm));
+  SKF_TRY(skf_estimate_inverse_norm(cpu, u, &inverse_norm));
+  fit->targets[k].f_value = NAN;
+  if (!(norm * inverse_norm < most_condition)) return SKF_OK;
+
+  skf_matrix both, basis, white;
+  SKF_TRY(skf_work_matrix(cpu, n, 2, SKF_FLOAT64, &both));
+  SKF_TRY(skf_scratch_like(ctx, SKF_HOST, fit->root, &basis));
+  SKF_TRY(skf_work_matrix(cpu, rank, 2, SKF_FLOAT64, &white));
+  double deviation = fit->targets[k].residual_norm / sqrt((double)fit->summary.residual_df);
+  for (int64_t i = 0; i < n; i++) {
+    skf_doubles(both, 0)[i] = i < first ? 0 : skf_doubles(self->reduced, n + k)[i] / deviation;
+    skf_doubles(both, 1)[i] = i < first;
+  }
+  SKF_TRY(skf_copy(ctx, fit->root, basis));
+  SKF_TRY(SKF_RUN(cpu, triangular, SKF_TRIANGLE_MULTIPLY, 1, skf_part(self->reduced, 0, 0, n, n),
+                  basis));
+  SKF_TRY(SKF_RUN(cpu, multiply, 1, basis, true, both, 0, white));
+  SKF_TRY(SKF_RUN(cpu, triangular, SKF_TRIANGLE_SOLVE_ADJOINT, 1, u, white));
+  long double squares = 0, cross = 0, ones = 0;
+  for (int64_t j = 0; j < rank; j++) {
+    long double fitted = skf_doubles(white, 0)[j], one = skf_doubles(white, 1)[j];
+    squares += fitted * fitted;
+    cross += fitted * one;
+    ones += one * one;
+  }
+  if (first) squares -= cross * cross / ones;
+  fit->targets[k].f_value = (double)(fmaxl(squares, 0) / (rank - first));
+  return SKF_OK;
+}
+
+/* Sets a target's sandwich to U^T. The product is triangular already if the root is. */
+static skf_status factor_filling(skf_fitting *self, fillings *f, int64_t k) {
   skf_context *ctx = self->ctx;
   const skf_regression *fit = self->fit;
   int64_t n = fit->terms.count, rank = fit->root.cols;
   skf_matrix triangle, turned;
-  if (fit->targets[k].residual_norm == 0) return SKF_OK;
   skf_pool_empty(&f->pool);
   SKF_TRY(skf_pool_matrix(ctx, &f->pool, n, n, &triangle));
-  SKF_TRY(skf_pool_matrix(ctx, &f->pool, n, rank, &turned));
-  SKF_TRY(skf_accumulator_triangle(ctx, f->accumulators[k], &triangle, NULL, NULL));
-  SKF_TRY(skf_host_product(ctx, triangle, fit->root, turned));
-  return SKF_RUN(&ctx->cpu, multiply, 1, turned, true, turned, 0,
-                 skf_col_range(fit->sandwiches, k * rank, rank));
-}
-
-/* With the filling V diag(values) V^T, the fit and the column of ones are measured in the basis
- * that makes its noise white. Wald's statistic is the part of the fit that the ones leave over. */
-static skf_status find_wald_f(skf_fitting *self, int64_t k, skf_matrix vectors,
-                              const double *values) {
-  skf_context *ctx = self->ctx;
-  const skf_regression *fit = self->fit;
-  int64_t n = fit->terms.count, rank = fit->root.cols, first = fit->terms.intercept;
-  skf_matrix turned, basis;
-  SKF_TRY(skf_scratch_like(ctx, SKF_HOST, fit->root, &turned));
-  SKF_TRY(skf_scratch_like(ctx, SKF_HOST, fit->root, &basis));
-  SKF_TRY(skf_host_product(ctx, fit->root, vectors, turned));
-  SKF_TRY(skf_host_product(ctx, skf_part(self->reduced, 0, 0, n, n), turned, basis));
-  double deviation = fit->targets[k].residual_norm / sqrt((double)fit->summary.residual_df);
-  long double squares = 0, cross = 0, ones = 0;
-  for (int64_t j = 0; j < rank; j++) {
-    const double *column = skf_doubles(basis, j), *target = skf_doubles(self->reduced, n + k);
-    long double fitted = 0;
-    for (int64_t i = first; i < n; i++) fitted += column[i] * (target[i] / deviation);
-    squares += fitted * fitted / values[j];
-    cross += fitted * column[0] / values[j];
-    ones += column[0] * column[0] / values[j];
-  }
-  if (first) squares -= cross * cross / ones;
-  bool singular = !(values[rank - 1] > 1e-12 * values[0]);
-  fit->targets[k].f_value = singular ? NAN : (double)(fmaxl(squares, 0) / (rank - first));
-  return SKF_OK;
-}
-
-/* Replaces a target's filling by a root of it. */
-static skf_status factor_filling(skf_fitting *self, int64_t k) {
-  skf_context *ctx = self->ctx;
-  int64_t rank = self->fit->root.cols;
-  skf_matrix filling = skf_col_range(self->fit->sandwiches, k * rank, rank), right;
-  double *values;
+  if (fit->targets[k].residual_norm > 0)
+    SKF_TRY(skf_accumulator_triangle(ctx, f->accumulators[k], &triangle, NULL, NULL));
+  skf_mark mark = skf_scratch_mark(ctx);
+  SKF_TRY(skf_clone(ctx, SKF_HOST, fit->root, &turned));
+  SKF_TRY(SKF_RUN(&ctx->cpu, triangular, SKF_TRIANGLE_MULTIPLY, 1, triangle, turned));
   for (int64_t j = 0; j < rank; j++)
-    if (!isfinite(skf_doubles(filling, j)[j]))
+    if (!isfinite(skf_column_length(turned, j)))
       return skf_fail(ctx, SKF_INVALID_ARGUMENT, "the robust errors overflow; rescale the columns");
-  SKF_TRY(skf_scratch_doubles(ctx, rank, &values));
-  SKF_TRY(skf_scratch_like(ctx, SKF_HOST, filling, &right));
-  SKF_TRY(skf_cpu_svd(&ctx->services, filling, values, right));
-  SKF_TRY(find_wald_f(self, k, filling, values));
-  for (int64_t j = 0; j < rank; j++) values[j] = sqrt(values[j]);
-  return SKF_RUN(&ctx->cpu, rescale, NULL, filling, values, NULL, filling);
+  if (!skf_is_upper_triangle(turned)) SKF_TRY(SKF_RUN(&ctx->cpu, householder, turned, rank));
+  for (int64_t j = 0; j < rank; j++)
+    for (int64_t i = 0; i <= j; i++)
+      skf_doubles(fit->sandwiches, k * rank + i)[j] = skf_doubles(turned, j)[i];
+  SKF_TRY(find_wald_f(self, k, skf_row_range(turned, 0, rank)));
+  skf_scratch_rewind(ctx, mark);
+  return SKF_OK;
 }
 
 static skf_status find_sandwiches(skf_fitting *self, fillings *f) {
@@ -128,12 +133,7 @@ static skf_status find_sandwiches(skf_fitting *self, fillings *f) {
     SKF_TRY(
         skf_accumulator_create(self->ctx, terms->count, 1, SKF_FLOAT64, NULL, &f->accumulators[k]));
   SKF_TRY(skf_pass_over_table(self, NULL, add_to_fillings, f));
-  for (int64_t k = 0; k < terms->target_count; k++) {
-    SKF_TRY(take_filling(self, f, k));
-    skf_mark mark = skf_scratch_mark(self->ctx);
-    SKF_TRY(factor_filling(self, k));
-    skf_scratch_rewind(self->ctx, mark);
-  }
+  for (int64_t k = 0; k < terms->target_count; k++) SKF_TRY(factor_filling(self, f, k));
   return SKF_OK;
 }
 

@@ -41,7 +41,7 @@ static double value_at(search along, int64_t step, int column) {
 static double chance_of_match(search along, int column, double value, const skf_column_sum *run) {
   double miss = fmax(fabs(value - run->sum), skf_grain_of(along.watch, column).step);
   double width = 4 * miss / fabs(value);
-  if (run->size > fabs(run->sum)) return fmin(width, 4) * run->nonzeros;
+  if (run->positive && run->negative) return fmin(width, 4) * run->nonzeros;
   return fmin(width, 1) * run->largest / fabs(value);
 }
 

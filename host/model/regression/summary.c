@@ -24,7 +24,7 @@ skf_status skf_host_product(skf_context *ctx, skf_matrix a, skf_matrix b, skf_ma
   return SKF_RUN(&ctx->cpu, multiply, 1, a, false, b, 0, product);
 }
 
-static bool is_upper_triangle(skf_matrix m) {
+bool skf_is_upper_triangle(skf_matrix m) {
   for (int64_t j = 0; m.rows == m.cols && j < m.cols; j++)
     for (int64_t i = j + 1; i < m.rows; i++)
       if (skf_doubles(m, j)[i] != 0) return false;
@@ -34,7 +34,7 @@ static bool is_upper_triangle(skf_matrix m) {
 skf_status skf_product_squares(skf_context *ctx, skf_matrix a, skf_matrix b, double *squares) {
   skf_rows rows = {.a = a, .b = skf_col_range(a, 0, 0)};
   if (b.cols)
-    return SKF_RUN(&ctx->cpu, row_squares, &rows, NULL, b, is_upper_triangle(b),
+    return SKF_RUN(&ctx->cpu, row_squares, &rows, NULL, b, skf_is_upper_triangle(b),
                    ctx->tuning.budget / 4, squares);
   memset(squares, 0, a.rows * sizeof *squares);
   return SKF_OK;

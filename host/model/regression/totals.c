@@ -1,7 +1,10 @@
 #include "model/regression/totals.h"
 
+#include <cblas.h>
 #include <inttypes.h>
 #include <string.h>
+
+enum { FEWEST_PARTS = 3, MOST_COPIES = 2 };
 
 #define ADVICE "; remove such rows, or set keep_totals if they are data"
 
@@ -41,29 +44,44 @@ static skf_status keep_first_rows(const skf_expansion *rows, skf_totals_watch *w
   return SKF_OK;
 }
 
-static void add_column(const skf_column *input, int64_t first, int64_t end, skf_column_sum *to) {
-  double sum = 0, size = 0, largest = to->largest, nonzeros = 0;
-#pragma omp simd reduction(+ : sum, size, nonzeros) reduction(max : largest)
-  for (int64_t i = first; i < end; i++) {
-    double given = skf_value_in_row(input, i), value = isnan(given) ? 0 : given;
-    sum += value;
-    size += fabs(value);
-    largest = fabs(value) > largest ? fabs(value) : largest;
-    nonzeros += value != 0 ? 1.0 : 0.0;
-  }
-  *to = (skf_column_sum){to->sum + sum, to->size + size, largest, to->nonzeros + nonzeros};
+/* The expanded copy is quicker to read, but has zeros in rows that do not count. */
+static skf_column stretch_of(const skf_expansion *rows, int64_t input) {
+  const skf_terms *terms = rows->terms;
+  const skf_column *given = &rows->inputs[input];
+  int64_t target = input - terms->predictor_count;
+  if (rows->flawed)
+    return (skf_column){.values = given->values + rows->first * given->step, .step = given->step};
+  skf_column copy = {.values = rows->weights, .step = 1};
+  if (target < 0)
+    copy.values = skf_doubles(rows->x, terms->effects[terms->intercept + input].first);
+  else if (target < terms->target_count)
+    copy.values = skf_doubles(rows->y, target);
+  return copy;
+}
+
+/* Without gaps the step is 1. After a few nonzeros, only the sum and the largest matter. */
+static void add_column(skf_column input, int64_t first, int64_t end, bool gaps,
+                       skf_column_sum *to) {
+  for (; first < end && (gaps || to->nonzeros < MOST_COPIES * FEWEST_PARTS); first++)
+    if (!isnan(skf_value_in_row(&input, first)))
+      skf_add_to_sum(to, skf_value_in_row(&input, first));
+  if (first >= end) return;
+  const double *values = input.values + first;
+  int count = (int)(end - first);
+  double sum = 0;
+#pragma omp simd reduction(+ : sum)
+  for (int i = 0; i < count; i++) sum += values[i];
+  to->sum += sum;
+  to->largest = fmax(to->largest, fabs(values[cblas_idamax(count, values, 1)]));
 }
 
 skf_status skf_watch_totals(const skf_expansion *rows, skf_totals_watch *watch) {
-  enum { PARALLEL_FROM = 1 << 14 };
   if (!watch->rows) choose_columns(rows->terms, watch);
   SKF_TRY(keep_first_rows(rows, watch));
   int64_t count = rows->both.rows, first = !watch->rows;
   int64_t end = skf_max(count - SKF_WATCHED_LAST_ROWS, first);
-#pragma omp parallel for if (count >= PARALLEL_FROM)
   for (int j = 0; j < watch->count; j++)
-    add_column(&rows->inputs[watch->columns[j]], rows->first + first, rows->first + end,
-               &watch->between[j]);
+    add_column(stretch_of(rows, watch->columns[j]), first, end, rows->flawed, &watch->between[j]);
   for (int64_t i = end; i < count; i++) {
     skf_watched_row *kept = &watch->last[(watch->rows + i) % SKF_WATCHED_LAST_ROWS];
     add_row(watch, kept, watch->between);
@@ -79,13 +97,13 @@ skf_status skf_watch_totals(const skf_expansion *rows, skf_totals_watch *watch) 
  * of another column adds nothing. */
 static const char *shows_total(const skf_totals_watch *watch, const skf_watched_row *row,
                                const skf_column_sum *others) {
-  for (int copies = 1; row->counts && copies <= 2; copies++) {
+  for (int copies = 1; row->counts && copies <= MOST_COPIES; copies++) {
     int telling = 0, matches = 0;
     const char *shown = NULL;
     double last_share = 0;
     for (int j = 0; j < watch->count; j++) {
       double value = row->values[j];
-      if (others[j].nonzeros < 3 * copies || value == 0) continue;
+      if (others[j].nonzeros < FEWEST_PARTS * copies || value == 0) continue;
       telling++;
       if (!skf_is_near_sum(copies * value, &others[j])) continue;
       if (fabs(value) > 3 * others[j].largest) return watch->names[j];

@@ -11,8 +11,9 @@ enum { SKF_WATCHED_COLUMNS = 4, SKF_WATCHED_LAST_ROWS = 4, SKF_WATCHED_FIRST_ROW
 
 /* Some rows of one column, without their missing values. */
 typedef struct {
-  double sum, size, largest; /* the last two of the magnitudes */
-  double nonzeros;
+  double sum, largest; /* the latter in magnitude */
+  int nonzeros;        /* up to SKF_WATCHED_FIRST_ROWS */
+  bool positive, negative;
 } skf_column_sum;
 
 typedef struct {
@@ -54,9 +55,10 @@ int64_t skf_find_subtotal(const skf_totals_watch *watch, int *column);
 
 static inline void skf_add_to_sum(skf_column_sum *to, double value) {
   to->sum += value;
-  to->size += fabs(value);
+  to->positive |= value > 0;
+  to->negative |= value < 0;
   to->largest = fabs(value) > to->largest ? fabs(value) : to->largest;
-  to->nonzeros += value != 0;
+  to->nonzeros += value != 0 && to->nonzeros < SKF_WATCHED_FIRST_ROWS;
 }
 
 /* A spreadsheet saves values rounded as it shows them, so their sum is a little off. */

@@ -95,6 +95,36 @@ TEST(every_form_matches_the_dense_solver) {
   }
 }
 
+/* Every third problem has a dependent or a nearly dependent column, which the attempt must notice.
+ */
+TEST(iterating_first_changes_no_answer) {
+  for (int trial = 0; trial < (backend == TEST_CPU ? trial_count(12, 0) : 0); trial++) {
+    describe_case("trial %d", trial);
+    skf_dtype dtype = trial % 4;
+    bool wide = random_integer(0, 2) == 0, spoilt = trial % 3 == 2;
+    skf_matrix tall = thin_matrix(2400, 300, 4, dtype);
+    double gap = random_integer(0, 1) ? 0 : sqrt(skf_epsilon(dtype));
+    for (int64_t i = 0; i < tall.rows && spoilt; i++)
+      skf_set(tall, i, 7, 2 * skf_get(tall, i, 200) + gap * skf_get(tall, i, 7));
+    skf_matrix a = wide ? skf_transposed(tall) : tall;
+    request asked = {a, random_matrix(a.rows, 1, dtype),
+                     .options = {.ridge = !wide && !spoilt && random_integer(0, 1) ? 0.5 : 0,
+                                 .intercept = !wide && random_integer(0, 1)}};
+    if (random_integer(0, 1)) asked.weights = new_matrix(a.rows, 1, skf_real_dtype(dtype));
+    for (int64_t i = 0; i < asked.weights.rows; i++)
+      skf_set(asked.weights, i, 0, i % 50 ? (double)random_integer(3, 4) : 0);
+    answer dense = solve_request(asked), got = solve_sparse(asked, random_csr_form());
+    if (!CHECK_STATUS(got.status, dense.status)) continue;
+    CHECK(got.report.method == SKF_METHOD_LSMR || spoilt);
+    CHECK(got.report.rank == dense.report.rank);
+    CHECK(got.report.residual_df == dense.report.residual_df);
+    CHECK_AT_MOST(relative_error(got.x, dense.x), 16 * dense.report.error_estimate);
+    CHECK_AT_MOST(fabs(got.report.residual_norm - dense.report.residual_norm),
+                  16 * dense.report.error_estimate * frobenius_norm(asked.b));
+    free_matrices();
+  }
+}
+
 TEST(wide_families_match_the_dense_solver) {
   for (int trial = 0; trial < trial_count(28, 3); trial++) {
     int power = random_integer(0, 11);

@@ -40,14 +40,22 @@ static skf_status answer(skf_engine *engine, const skf_input *a, const skf_probl
                          skf_lstsq_report *report) {
   skf_context *ctx = engine->ctx;
   skf_outcome outcome;
-  skf_status status = problem->method == SKF_METHOD_LSMR
-                          ? skf_iterate_on_input(engine, a, problem, x, &outcome)
-                          : skf_solve_approximately(engine, problem, approximation, x, &outcome);
+  skf_status status = SKF_OK;
+  bool iterated = problem->method == SKF_METHOD_LSMR;
+  if (iterated)
+    status = skf_iterate_on_input(engine, a, problem, x, &outcome);
+  else if (!approximation->forced_count)
+    SKF_TRY(skf_try_iterating(engine, problem, x, &outcome, &iterated));
+  if (iterated)
+    approximation->excess = 0;
+  else
+    status = skf_solve_approximately(engine, problem, approximation, x, &outcome);
   if (!skf_has_answer(status) && status != SKF_NOT_CONVERGED) return status;
   report->seconds = skf_now() - start;
   int64_t rows = problem->shared_rows ? problem->shared_rows : problem->rows.a.rows;
   skf_report_outcome(engine, &outcome, rows, x.rows, report);
   report->method = approximation->count ? approximation->method : problem->method;
+  if (iterated) report->method = SKF_METHOD_LSMR;
   report->count = approximation->count;
   report->excess = approximation->excess;
   if (!check || !skf_has_answer(status)) return status;

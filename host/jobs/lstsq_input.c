@@ -42,3 +42,40 @@ skf_status skf_iterate_on_input(skf_engine *engine, const skf_input *input,
   skf_operator_destroy(op);
   return status == SKF_NON_FINITE ? name_bad_entry(engine, problem) : status;
 }
+
+/* How many iterations take as long as factoring, from times in nanoseconds on two cores. */
+static double iterations_to_factor(const skf_problem *problem) {
+  const double least_time = 1e6, cached_side = 1200;
+  const skf_csr *a = &problem->sparse->csr;
+  double parts = (double)skf_parts(a->dtype), entries = (double)a->entries;
+  double side = (double)skf_min(a->rows, a->cols), length = (double)skf_max(a->rows, a->cols);
+  double pairs = a->rows >= a->cols ? (double)problem->sparse->structure.pairs
+                                    : entries * (entries / length + 1);
+  double products = parts * parts * (pairs / 2 + 2 * entries);
+  double summing = fmin(products * (side * parts > cached_side ? 3.5 : 1.2),
+                        parts * parts * length * side * (side + 128) / 80);
+  double factoring = summing + parts * side * side * (25 + parts * side / 200);
+  double iteration = 0.7 * parts * entries + 2 * length + 8 * side + 3000;
+  return factoring < least_time ? 0 : factoring / iteration;
+}
+
+skf_status skf_try_iterating(skf_engine *engine, const skf_problem *problem, skf_matrix x,
+                             skf_outcome *outcome, bool *solved) {
+  skf_context *ctx = engine->ctx;
+  *solved = false;
+  if (!problem->sparse || engine != &ctx->cpu || problem->method != SKF_METHOD_EXACT ||
+      problem->standard_errors.data)
+    return SKF_OK;
+  double iterations = iterations_to_factor(problem);
+  if (iterations == 0) return SKF_OK;
+  skf_mark mark = skf_scratch_mark(ctx);
+  skf_operator *op = NULL;
+  skf_status status = skf_make_sparse(ctx, &problem->sparse->csr, &op);
+  if (status == SKF_OK) status = skf_attempt_iteration(engine, op, problem, iterations, x, outcome);
+  skf_operator_destroy(op);
+  skf_scratch_rewind(ctx, mark);
+  /* Whatever stood in its way, the factorisation gets past it or names it. */
+  *solved = status == SKF_OK;
+  ctx->message[0] = 0;
+  return skf_poll(ctx);
+}

@@ -13,4 +13,8 @@ skf_status skf_choose_iteration(skf_context *ctx, const skf_input *input,
 skf_status skf_iterate_on_input(skf_engine *engine, const skf_input *input,
                                 const skf_problem *problem, skf_matrix x, skf_outcome *outcome);
 
+/* Solves an exact problem by LSMR, if it is sparse and that turns out quicker than factoring it. */
+skf_status skf_try_iterating(skf_engine *engine, const skf_problem *problem, skf_matrix x,
+                             skf_outcome *outcome, bool *solved);
+
 #endif

@@ -35,6 +35,8 @@ typedef struct {
   const skf_iterative_options *options;
   skf_scaled_system system;
   skf_lsmr lsmr;
+  /* If not 0, this is only an attempt, whose probe has so many iterations. */
+  int64_t attempt;
   bool bounded, deficient; /* what the probe found */
   skf_matrix b, y, step;
   int64_t iterations;
@@ -45,7 +47,7 @@ typedef struct {
  * that part was halved, which bounds its singular value: see skf_lsmr_result. What stays, though S
  * takes it to rounding, is a null vector. */
 static skf_status probe(solver *self, double *norm, double *inverse_norm) {
-  const double vanished = 1e-5;
+  const double vanished = self->attempt ? 1e-8 : 1e-5;
   const int64_t unused_number = 64; /* not one that the columns' norms were estimated with */
   skf_scaled_system *system = &self->system;
   skf_engine *engine = system->engine;
@@ -56,7 +58,7 @@ static skf_status probe(solver *self, double *norm, double *inverse_norm) {
   SKF_TRY(skf_write_probe(engine, unused_number, x));
   skf_sum used = {{{.x = x, .factor = 1, .diagonal = system->used}}};
   if (system->wide) SKF_TRY(SKF_VECTORS(engine, combine, &used, x, NULL));
-  lsmr.iterations_left = self->options->most_iterations;
+  lsmr.iterations_left = self->attempt ? self->attempt : self->options->most_iterations;
   double inverse_squares = 0;
   for (int runs = 0;; runs++) {
     skf_lsmr_goal goal = {.vanished = vanished};
@@ -68,6 +70,9 @@ static skf_status probe(solver *self, double *norm, double *inverse_norm) {
     self->bounded = self->deficient =
         residual <= 16 * skf_epsilon(x.dtype) * lsmr.norm * goal.length;
     if (self->bounded || runs == MOST_RUNS || !lsmr.iterations_left) break;
+    const double slow_start = 30;
+    if (self->attempt)
+      goal.pace = pow(slow_start * goal.length / vanished, 1.0 / (double)lsmr.iterations_left);
     skf_lsmr_result run;
     SKF_TRY(skf_run_lsmr(&lsmr, residual, goal, x, &run));
     inverse_squares += run.inverse_squares;
@@ -205,27 +210,56 @@ static skf_status explain_failure(const solver *self, const skf_outcome *outcome
                   self->iterations);
 }
 
+static skf_status solve_targets(solver *self, skf_matrix x, skf_outcome *outcome) {
+  *outcome = (skf_outcome){.rank = -1,
+                           .used_rows = self->system.used_rows,
+                           .minimum_norm = self->system.uniform || !self->deficient};
+  bool all_converged = self->bounded, any_lost = false;
+  for (int64_t target = 0; target < x.cols; target++) {
+    bool converged, lost;
+    SKF_TRY(solve_target(self, target, x, outcome, &converged, &lost));
+    all_converged &= converged;
+    any_lost |= lost;
+  }
+  outcome->condition = self->bounded ? self->lsmr.norm * self->lsmr.inverse_norm : INFINITY;
+  outcome->reads = (int)skf_min(self->system.products, INT32_MAX);
+  if (self->options->iterations) *self->options->iterations = self->iterations;
+  if (!all_converged) return explain_failure(self, outcome);
+  if (any_lost) return skf_fail_out_of_range(self->system.engine->ctx, x.dtype);
+  if (self->deficient) return SKF_RANK_DEFICIENT;
+  outcome->rank = skf_min(outcome->used_rows, x.rows);
+  return SKF_OK;
+}
+
 skf_status skf_solve_iteratively(skf_engine *engine, const skf_operator *a,
                                  const skf_problem *problem, const skf_iterative_options *options,
                                  skf_matrix x, skf_outcome *outcome) {
   solver self = {.problem = problem, .options = options};
   SKF_TRY(open_solver(engine, a, &self));
-  *outcome = (skf_outcome){.rank = -1,
-                           .used_rows = self.system.used_rows,
-                           .minimum_norm = self.system.uniform || !self.deficient};
-  bool all_converged = self.bounded, any_lost = false;
-  for (int64_t target = 0; target < x.cols; target++) {
-    bool converged, lost;
-    SKF_TRY(solve_target(&self, target, x, outcome, &converged, &lost));
-    all_converged &= converged;
-    any_lost |= lost;
-  }
-  outcome->condition = self.bounded ? self.lsmr.norm * self.lsmr.inverse_norm : INFINITY;
-  outcome->reads = (int)skf_min(self.system.products, INT32_MAX);
-  if (options->iterations) *options->iterations = self.iterations;
-  if (!all_converged) return explain_failure(&self, outcome);
-  if (any_lost) return skf_fail_out_of_range(engine->ctx, x.dtype);
-  if (self.deficient) return SKF_RANK_DEFICIENT;
-  outcome->rank = skf_min(outcome->used_rows, x.rows);
-  return SKF_OK;
+  return solve_targets(&self, x, outcome);
+}
+
+/* Iterations gain digits at about one rate: 8 and more in the probe, and all of them in a solve. */
+static int64_t probe_share(double iterations, skf_matrix x) {
+  const double probed = 9, solved = skf_is_single(x.dtype) ? 8 : 17;
+  return (int64_t)(iterations * probed / (probed + (double)x.cols * solved));
+}
+
+skf_status skf_attempt_iteration(skf_engine *engine, const skf_operator *a,
+                                 const skf_problem *problem, double iterations, skf_matrix x,
+                                 skf_outcome *outcome) {
+  const int64_t fewest = 6;
+  /* Far below what the rank rule drops, even in single precision. */
+  const double most_condition = 1e4;
+  int64_t attempt = probe_share(iterations, x);
+  if (attempt < fewest) return SKF_NOT_CONVERGED;
+  skf_iterative_options options = {.tolerance = skf_epsilon(x.dtype),
+                                   .most_iterations = 4 * attempt};
+  solver self = {.problem = problem, .options = &options, .attempt = attempt};
+  SKF_TRY(open_solver(engine, a, &self));
+  bool promising =
+      self.bounded && !self.deficient && self.lsmr.norm * self.lsmr.inverse_norm <= most_condition;
+  /* A wide problem with a ridge has its rank judged in another way. */
+  promising &= problem->ridge == 0 || self.system.used_rows >= x.rows;
+  return promising ? solve_targets(&self, x, outcome) : SKF_NOT_CONVERGED;
 }

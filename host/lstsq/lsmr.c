@@ -26,19 +26,16 @@ typedef struct {
   double averaging, step, turning;        /* the coefficients of the vectors' updates */
 } recurrence;
 
-/* Zero once the bidiagonalisation has ended. */
-static double over(double value, double length) { return length > 0 ? value / length : 0; }
-
 static void track_residual(recurrence *r, double c, double s, double theta_bar, double old_zeta) {
   double beta_hat = c * r->beta_dots;
   r->beta_dots *= -s;
   double rho_tilde = hypot(r->rho_dot, theta_bar);
-  double c_tilde = over(r->rho_dot, rho_tilde), s_tilde = over(theta_bar, rho_tilde);
-  r->tau_tilde = over(old_zeta - r->theta_tilde * r->tau_tilde, rho_tilde);
+  double c_tilde = skf_over(r->rho_dot, rho_tilde), s_tilde = skf_over(theta_bar, rho_tilde);
+  r->tau_tilde = skf_over(old_zeta - r->theta_tilde * r->tau_tilde, rho_tilde);
   r->theta_tilde = s_tilde * r->rho_bar;
   r->rho_dot = c_tilde * r->rho_bar;
   r->beta_dot = c_tilde * beta_hat - s_tilde * r->beta_dot;
-  double tau_dot = over(r->zeta - r->theta_tilde * r->tau_tilde, r->rho_dot);
+  double tau_dot = skf_over(r->zeta - r->theta_tilde * r->tau_tilde, r->rho_dot);
   r->residual = hypot(r->beta_dot - tau_dot, r->beta_dots);
 }
 
@@ -46,31 +43,29 @@ static void track_residual(recurrence *r, double c, double s, double theta_bar, 
 static void rotate(recurrence *r) {
   double old_rhos = r->rho * r->rho_bar, old_zeta = r->zeta;
   r->rho = hypot(r->alpha_bar, r->beta);
-  r->column_squares = over(1 + r->theta * r->theta * r->column_squares, r->rho * r->rho);
+  r->column_squares = skf_over(1 + r->theta * r->theta * r->column_squares, r->rho * r->rho);
   r->inverse_squares += r->column_squares;
-  double c = over(r->alpha_bar, r->rho), s = over(r->beta, r->rho);
+  double c = skf_over(r->alpha_bar, r->rho), s = skf_over(r->beta, r->rho);
   r->theta = s * r->alpha;
   r->alpha_bar = c * r->alpha;
 
   double theta_bar = r->s_bar * r->rho;
   r->rho_bar = hypot(r->c_bar * r->rho, r->theta);
-  r->c_bar = over(r->c_bar * r->rho, r->rho_bar);
-  r->s_bar = over(r->theta, r->rho_bar);
+  r->c_bar = skf_over(r->c_bar * r->rho, r->rho_bar);
+  r->s_bar = skf_over(r->theta, r->rho_bar);
   r->zeta = r->c_bar * r->zeta_bar;
   r->zeta_bar *= -r->s_bar;
 
-  r->averaging = over(theta_bar * r->rho, old_rhos);
-  r->step = over(r->zeta, r->rho * r->rho_bar);
-  r->turning = over(r->theta, r->rho);
+  r->averaging = skf_over(theta_bar * r->rho, old_rhos);
+  r->step = skf_over(r->zeta, r->rho * r->rho_bar);
+  r->turning = skf_over(r->theta, r->rho);
   track_residual(r, c, s, theta_bar, old_zeta);
 }
 
-static skf_status bidiagonalise(skf_lsmr *lsmr, recurrence *r) {
+static skf_status bidiagonalise(skf_lsmr *lsmr, bool follows, recurrence *r) {
   double alpha = r->alpha;
-  SKF_TRY(skf_apply_system(lsmr->system, lsmr->adjoint, over(1, alpha), lsmr->v,
-                           -over(alpha, r->beta), lsmr->u, lsmr->u, &r->beta));
-  SKF_TRY(skf_apply_system(lsmr->system, !lsmr->adjoint, over(1, r->beta), lsmr->u,
-                           -over(r->beta, alpha), lsmr->v, lsmr->v, &r->alpha));
+  SKF_TRY(skf_bidiagonalise(lsmr->system, lsmr->adjoint, follows, lsmr->u, lsmr->v, &r->alpha,
+                            &r->beta));
   lsmr->norm = fmax(lsmr->norm, hypot(alpha, r->beta));
   return SKF_OK;
 }
@@ -80,7 +75,7 @@ static skf_status advance(const skf_lsmr *lsmr, const recurrence *r, skf_matrix 
   SKF_TRY(skf_add_scaled(engine, 1, lsmr->h, -r->averaging, lsmr->averaged, lsmr->averaged));
   skf_sum moved = {{{.x = x, .factor = 1}, {.x = lsmr->averaged, .factor = r->step}}};
   SKF_TRY(SKF_VECTORS(engine, combine, &moved, x, lsmr->x_squares));
-  SKF_TRY(skf_add_scaled(engine, over(1, r->alpha), lsmr->v, -r->turning, lsmr->h, lsmr->h));
+  SKF_TRY(skf_add_scaled(engine, skf_over(1, r->alpha), lsmr->v, -r->turning, lsmr->h, lsmr->h));
   SKF_TRY(skf_fetch_scalars(engine, lsmr->x_squares, 1, length));
   *length = sqrt(*length);
   return SKF_OK;
@@ -111,17 +106,20 @@ skf_status skf_run_lsmr(skf_lsmr *lsmr, double residual, skf_lsmr_goal goal, skf
                   .beta_dots = residual,
                   .rho_dot = 1,
                   .residual = residual};
-  SKF_TRY(skf_apply_system(lsmr->system, !lsmr->adjoint, over(1, r.beta), lsmr->u, 0, none, lsmr->v,
-                           &r.alpha));
+  SKF_TRY(skf_apply_system(lsmr->system, !lsmr->adjoint, skf_over(1, r.beta), lsmr->u, 0, none,
+                           lsmr->v, &r.alpha));
   r.alpha_bar = r.alpha;
   r.zeta_bar = r.alpha * r.beta;
-  SKF_TRY(skf_add_scaled(engine, over(1, r.alpha), lsmr->v, 0, none, lsmr->h));
+  SKF_TRY(skf_add_scaled(engine, skf_over(1, r.alpha), lsmr->v, 0, none, lsmr->h));
   SKF_TRY(skf_add_scaled(engine, 0, lsmr->v, 0, none, lsmr->averaged));
   *result = (skf_lsmr_result){0};
   for (double length = 0;; result->iterations++, lsmr->iterations_left--) {
     judge(lsmr, &r, goal, length, result);
-    if (result->stopped || !lsmr->iterations_left) return SKF_OK;
-    SKF_TRY(bidiagonalise(lsmr, &r));
+    if (result->stopped) return SKF_OK;
+    if (goal.pace > 0 && length > goal.vanished * pow(goal.pace, (double)lsmr->iterations_left))
+      lsmr->iterations_left = 0;
+    if (!lsmr->iterations_left) return SKF_OK;
+    SKF_TRY(bidiagonalise(lsmr, result->iterations > 0, &r));
     rotate(&r);
     SKF_TRY(advance(lsmr, &r, x, &length));
   }

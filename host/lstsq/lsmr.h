@@ -26,6 +26,7 @@ typedef struct {
   double length;    /* of the solution so far, if x is only a correction to it */
   double target;    /* |b| */
   double vanished;  /* stop if |x| falls below this */
+  double pace;      /* if not 0, give up once that needs |x| to fall by more than this each step */
 } skf_lsmr_goal;
 
 typedef struct {

@@ -31,50 +31,103 @@ static skf_matrix without_lead(const skf_scaled_system *system, skf_matrix x) {
   return stretch(x, x.rows - system->a.cols, system->a.cols);
 }
 
-static skf_status apply_forward(skf_scaled_system *system, double factor, skf_matrix x, double keep,
-                                skf_matrix from, skf_matrix y) {
+/* y = factor S x + keep from, or the same with S^H. */
+typedef struct {
+  double factor, keep;
+  skf_matrix x, from, y;
+  bool travels;  /* `from` is y, and the product with A is to be a round trip */
+  bool returned; /* a round trip has already formed it */
+} product;
+
+static skf_status travel(const skf_scaled_system *system, skf_matrix x, const void *diagonal,
+                         double complex offset, double keep, skf_matrix y) {
+  const skf_sparse *a = system->tripper;
+  skf_round_trip trip = {.out = {a->csr, a->structure.longest, system->trip_is_adjoint, x, y},
+                         .diagonal = diagonal,
+                         .offset = {creal(offset), cimag(offset)},
+                         .keep = keep,
+                         .squares = system->squares,
+                         .back = system->trip_is_adjoint ? system->returned
+                                                         : without_lead(system, system->returned)};
+  return SKF_SPARSE(a->engine, round_trip, &trip);
+}
+
+/* The rows of the data. */
+static skf_status apply_to_data(skf_scaled_system *system, product p) {
   int64_t m = system->a.rows;
-  skf_matrix scaled = system->short_spare;
-  SKF_TRY(set_product(system, factor, system->scale, x, scaled));
-  SKF_TRY(skf_map_apply(&system->a, without_lead(system, scaled), system->long_spare));
+  skf_matrix scaled = system->short_spare, y = stretch(p.y, 0, m);
+  skf_term image = term_of(p.factor, system->roots, system->returned);
+  if (!p.returned) {
+    SKF_TRY(set_product(system, p.factor, system->scale, p.x, scaled));
+    if (p.travels)
+      return travel(system, without_lead(system, scaled), system->roots,
+                    system->lead.data ? skf_get(scaled, 0, 0) : 0, p.keep, y);
+    SKF_TRY(skf_map_apply(&system->a, without_lead(system, scaled), system->long_spare));
+    image = term_of(1, system->roots, system->long_spare);
+  }
   if (system->lead.data)
     SKF_TRY(SKF_VECTORS(system->engine, multiply, system->lead, SKF_PLAIN, stretch(scaled, 0, 1),
                         system->lead_spare));
-  SKF_TRY(combine(system, term_of(1, system->roots, system->long_spare),
-                  term_of(1, NULL, system->lead_spare), term_of(keep, NULL, stretch(from, 0, m)),
-                  stretch(y, 0, m), system->squares));
-  if (!system->penalty) return SKF_OK;
-  return combine(system, term_of(factor, system->penalty, x),
-                 term_of(keep, NULL, stretch(from, m, x.rows)), (skf_term){0},
-                 stretch(y, m, x.rows), system->squares + 1);
+  return combine(system, image, term_of(1, NULL, system->lead_spare),
+                 term_of(p.keep, NULL, stretch(p.from, 0, m)), y, system->squares);
 }
 
-static skf_status apply_adjoint(skf_scaled_system *system, double factor, skf_matrix x, double keep,
-                                skf_matrix from, skf_matrix y) {
-  skf_matrix data = stretch(x, 0, system->a.rows), sums = system->short_spare, penalised = {0};
+static skf_status apply_forward(skf_scaled_system *system, product p) {
+  int64_t m = system->a.rows;
+  SKF_TRY(apply_to_data(system, p));
+  if (!system->penalty) return SKF_OK;
+  return combine(system, term_of(p.factor, system->penalty, p.x),
+                 term_of(p.keep, NULL, stretch(p.from, m, p.x.rows)), (skf_term){0},
+                 stretch(p.y, m, p.x.rows), system->squares + 1);
+}
+
+static skf_status apply_adjoint(skf_scaled_system *system, product p) {
+  skf_matrix data = stretch(p.x, 0, system->a.rows), penalised = {0};
+  skf_matrix sums = p.returned ? system->returned : system->short_spare;
+  if (p.travels) {
+    SKF_TRY(set_product(system, p.factor, system->roots, data, system->long_spare));
+    return travel(system, system->long_spare, system->scale, 0, p.keep, p.y);
+  }
   if (system->lead.data)
     SKF_TRY(SKF_VECTORS(system->engine, multiply, system->lead, SKF_ADJOINT, data,
                         stretch(sums, 0, 1)));
-  if (system->roots) SKF_TRY(set_product(system, 1, system->roots, data, system->long_spare));
-  SKF_TRY(skf_map_adjoint(&system->a, system->roots ? system->long_spare : data,
-                          without_lead(system, sums)));
-  if (system->penalty) penalised = stretch(x, data.rows, y.rows);
-  return combine(system, term_of(factor, system->scale, sums),
-                 term_of(factor, system->penalty, penalised), term_of(keep, NULL, from), y,
+  if (!p.returned) {
+    if (system->roots) SKF_TRY(set_product(system, 1, system->roots, data, system->long_spare));
+    SKF_TRY(skf_map_adjoint(&system->a, system->roots ? system->long_spare : data,
+                            without_lead(system, sums)));
+  }
+  if (system->penalty) penalised = stretch(p.x, data.rows, p.y.rows);
+  return combine(system, term_of(p.factor, system->scale, sums),
+                 term_of(p.factor, system->penalty, penalised), term_of(p.keep, NULL, p.from), p.y,
                  system->squares);
 }
 
-skf_status skf_apply_system(skf_scaled_system *system, bool adjoint, double factor, skf_matrix x,
-                            double keep, skf_matrix from, skf_matrix y, double *norm) {
+static skf_status apply(skf_scaled_system *system, bool adjoint, product p, double *norm) {
   double squares[2] = {0, 0};
   system->products++;
-  SKF_TRY((adjoint ? apply_adjoint : apply_forward)(system, factor, x, keep, from, y));
+  SKF_TRY((adjoint ? apply_adjoint : apply_forward)(system, p));
   SKF_TRY(skf_fetch_scalars(system->engine, system->squares, !adjoint && system->penalty ? 2 : 1,
                             squares));
   *norm = sqrt(squares[0] + squares[1]);
   if (isfinite(*norm)) return SKF_OK;
   return skf_fail(system->engine->ctx, SKF_NON_FINITE,
                   "a product with the operator gave NaN or infinity");
+}
+
+skf_status skf_apply_system(skf_scaled_system *system, bool adjoint, double factor, skf_matrix x,
+                            double keep, skf_matrix from, skf_matrix y, double *norm) {
+  return apply(system, adjoint, (product){factor, keep, x, from, .y = y}, norm);
+}
+
+/* A round trip serves the second product of a step, or the first of the next. */
+skf_status skf_bidiagonalise(skf_scaled_system *system, bool adjoint, bool follows, skf_matrix u,
+                             skf_matrix v, double *alpha, double *beta) {
+  bool first = system->tripper && system->trip_is_adjoint == adjoint;
+  bool second = system->tripper && !first;
+  product out = {skf_over(1, *alpha), -skf_over(*alpha, *beta), v, u, u, first, second && follows};
+  SKF_TRY(apply(system, adjoint, out, beta));
+  product back = {skf_over(1, *beta), -skf_over(*beta, *alpha), u, v, v, second, first};
+  return apply(system, !adjoint, back, alpha);
 }
 
 /* Host doubles as a vector of `dtype` in the engine's memory. */
@@ -113,8 +166,11 @@ static skf_status read_weights(skf_scaled_system *system, const skf_rows *rows, 
   }
   if (!weights.data) return SKF_OK;
   SKF_TRY(place_diagonal(system, roots, m, &system->roots));
-  for (int64_t i = 0; i < m; i++) roots[i] = roots[i] > 0;
-  return place_diagonal(system, roots, m, &system->used);
+  system->host_roots = roots;
+  double *used;
+  SKF_TRY(skf_scratch_doubles(ctx, m, &used));
+  for (int64_t i = 0; i < m; i++) used[i] = roots[i] > 0;
+  return place_diagonal(system, used, m, &system->used);
 }
 
 /* diag(roots) A, as a map whose columns can be measured. */
@@ -134,6 +190,8 @@ static skf_status measure_columns(skf_scaled_system *system, double *norms) {
   static const skf_operator_kind weighted_kind = {.apply = apply_weighted};
   const skf_map *a = &system->a;
   if (!system->roots) return skf_map_column_norms(a, norms, NULL);
+  const skf_sparse_pair *sparse = skf_sparse_of_map(a);
+  if (sparse) return skf_sparse_column_norms(&sparse->a, system->host_roots, norms);
   skf_operator costs = {.flops = a->op->flops};
   skf_map weighted = {
       a->engine, a->rows, a->cols, a->dtype, .op = &costs, .own = system, .kind = &weighted_kind};
@@ -183,6 +241,18 @@ static skf_status inspect_targets(skf_engine *engine, const skf_problem *problem
   return SKF_OK;
 }
 
+/* Setting out along the adjoint, there is no place for a lead or a penalty. */
+static skf_status prepare_round_trips(skf_scaled_system *system) {
+  const skf_sparse_pair *pair = skf_sparse_of_map(&system->a);
+  const skf_sparse *tripper = pair ? skf_round_tripper(pair, system->a.dtype) : NULL;
+  if (!tripper) return SKF_OK;
+  system->trip_is_adjoint = tripper != &pair->a;
+  if (system->trip_is_adjoint && (system->lead.data || system->penalty)) return SKF_OK;
+  system->tripper = tripper;
+  return skf_new_block(system->engine, system->trip_is_adjoint ? system->a.rows : system->cols, 1,
+                       system->a.dtype, &system->returned);
+}
+
 /* A wide problem keeps its columns' sizes, which decide the shortest x. */
 skf_status skf_open_scaled_system(skf_engine *engine, const skf_operator *a,
                                   const skf_problem *problem, bool unscaled,
@@ -200,6 +270,7 @@ skf_status skf_open_scaled_system(skf_engine *engine, const skf_operator *a,
   SKF_TRY(choose_scale(system, problem->ridge, lead_length));
   SKF_TRY(skf_new_block(engine, n, 1, dtype, &system->short_spare));
   SKF_TRY(skf_new_block(engine, m, 1, dtype, &system->long_spare));
+  SKF_TRY(prepare_round_trips(system));
   return skf_new_scalars(engine, 2, &system->squares);
 }
 

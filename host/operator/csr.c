@@ -114,3 +114,9 @@ skf_status skf_sparse_multiply_adjoint(const skf_sparse_pair *pair, skf_matrix x
   skf_sparse_product product = {pair->a.csr, pair->a.structure.longest, true, x, y};
   return SKF_SPARSE(pair->a.engine, scatter, &product);
 }
+
+const skf_sparse *skf_round_tripper(const skf_sparse_pair *pair, skf_dtype dtype) {
+  const skf_sparse *tall = pair->transposed.engine ? &pair->transposed : &pair->a;
+  bool able = tall->engine->ops->sparse->round_trip && skf_can_scatter(&tall->csr);
+  return able && tall->csr.dtype == dtype ? tall : NULL;
+}

@@ -43,6 +43,17 @@ skf_status skf_open_sparse_pair(const skf_sparse *a, skf_sparse_pair *pair);
 /* y = A^H x. */
 skf_status skf_sparse_multiply_adjoint(const skf_sparse_pair *pair, skf_matrix x, skf_matrix y);
 
+/* The one of the two that can make a round trip with vectors of this dtype, or NULL. */
+const skf_sparse *skf_round_tripper(const skf_sparse_pair *pair, skf_dtype dtype);
+
+/* The lengths of the columns of diag(roots) A, at any scale. Both arrays are in host memory, and
+ * `roots` may be NULL. */
+skf_status skf_sparse_column_norms(const skf_sparse *a, const double *roots, double *norms);
+
+/* What a map applies, or NULL unless that is a sparse matrix. */
+struct skf_map;
+const skf_sparse_pair *skf_sparse_of_map(const struct skf_map *map);
+
 /* ---- Copies. */
 
 /* `a` itself if it lies in `memory`, and otherwise a copy. */

@@ -24,25 +24,59 @@ static skf_status apply(const skf_map *map, bool adjoint, skf_matrix x, skf_matr
                  : skf_sparse_multiply(&pair->a, false, x, y);
 }
 
-static skf_status column_norms(const skf_map *map, double *norms, bool *found) {
-  const skf_sparse_pair *pair = map->own;
-  skf_csr a;
-  double *largest;
-  SKF_TRY(skf_csr_in_memory(map->engine->ctx, SKF_HOST, pair->a.csr, &a));
-  SKF_TRY(skf_scratch_doubles(map->engine->ctx, a.cols, &largest));
-  memset(norms, 0, a.cols * sizeof *norms);
-  for (int64_t entry = 0; entry < a.entries; entry++) {
-    int64_t col = skf_entry_column(&a, entry);
-    for (int64_t part = 0; part < skf_parts(a.dtype); part++)
-      skf_add_square(skf_entry_part(&a, entry, part), &largest[col], &norms[col]);
+/* Without `largest` the squares are added plainly. */
+SKF_SPECIALISED void add_squares(const skf_csr *a, int64_t first, int64_t end, double root,
+                                 double *largest, double *sums) {
+  for (int64_t entry = first; entry < end; entry++) {
+    int64_t col = skf_entry_column(a, entry);
+    for (int64_t part = 0; part < skf_parts(a->dtype); part++) {
+      double value = root * skf_entry_part(a, entry, part);
+      if (largest)
+        skf_add_square(value, &largest[col], &sums[col]);
+      else
+        sums[col] += value * value;
+    }
   }
-  for (int64_t col = 0; col < a.cols; col++) norms[col] = largest[col] * sqrt(norms[col]);
-  *found = true;
+}
+
+SKF_SPECIALISED void sum_columns(skf_csr a, const double *roots, double *largest, double *sums) {
+  memset(sums, 0, a.cols * sizeof *sums);
+  if (!roots) add_squares(&a, 0, a.entries, 1, largest, sums);
+  for (int64_t row = 0; roots && row < a.rows; row++)
+    add_squares(&a, skf_row_start(&a, row), skf_row_start(&a, row + 1), roots[row], largest, sums);
+}
+
+skf_status skf_sparse_column_norms(const skf_sparse *given, const double *roots, double *norms) {
+  skf_context *ctx = given->engine->ctx;
+  skf_mark mark = skf_scratch_mark(ctx);
+  skf_csr a;
+  double *largest = NULL;
+  SKF_TRY(skf_csr_in_memory(ctx, SKF_HOST, given->csr, &a));
+  sum_columns(a, roots, NULL, norms);
+  bool in_range = true;
+  for (int64_t col = 0; col < a.cols; col++)
+    in_range &= norms[col] > 0x1p-900 && norms[col] <= DBL_MAX;
+  if (!in_range) {
+    SKF_TRY(skf_scratch_doubles(ctx, a.cols, &largest));
+    sum_columns(a, roots, largest, norms);
+  }
+  for (int64_t col = 0; col < a.cols; col++)
+    norms[col] = (largest ? largest[col] : 1) * sqrt(norms[col]);
+  skf_scratch_rewind(ctx, mark);
   return SKF_OK;
+}
+
+static skf_status column_norms(const skf_map *map, double *norms, bool *found) {
+  *found = true;
+  return skf_sparse_column_norms(&((const skf_sparse_pair *)map->own)->a, NULL, norms);
 }
 
 static const skf_operator_kind sparse_kind = {
     .open = open_sparse, .apply = apply, .column_norms = column_norms};
+
+const skf_sparse_pair *skf_sparse_of_map(const skf_map *map) {
+  return map->kind == &sparse_kind ? map->own : NULL;
+}
 
 skf_status skf_make_sparse(skf_context *ctx, const skf_csr *given, skf_operator **op) {
   skf_csr a;

@@ -10,6 +10,19 @@
 extern "C" {
 #endif
 
+/* Both products of a step of bidiagonalisation, in one read. With B = A or conj(A), as in `out`:
+ *
+ *   y = diag(diagonal) (B x + offset) + keep y,  squares = |y|^2,  back = B^H diag(diagonal) y.
+ *
+ * Each vector is one column of A's dtype with no gaps. `back` may not be x. */
+typedef struct {
+  skf_sparse_product out;
+  const void *diagonal;   /* a real number for each row, in A's precision; NULL: ones */
+  double offset[2], keep; /* the first is complex if A is */
+  double *squares;
+  skf_matrix back;
+} skf_round_trip;
+
 typedef struct skf_sparse_ops {
   skf_status (*examine)(skf_device_state *state, const skf_csr *a, skf_structure *found);
 
@@ -17,6 +30,8 @@ typedef struct skf_sparse_ops {
   skf_status (*multiply)(skf_device_state *state, const skf_sparse_product *product);
   /* Optional: the same with A's transpose, given A itself, which skf_can_scatter must allow. */
   skf_status (*scatter)(skf_device_state *state, const skf_sparse_product *product);
+  /* Offered with `scatter`, on the same condition. */
+  skf_status (*round_trip)(skf_device_state *state, const skf_round_trip *trip);
 
   /* Writes rows of A, from `first` on, to a row-major view in A's dtype with no gaps. */
   skf_status (*expand)(skf_device_state *state, const skf_csr *a, int64_t first, skf_matrix to);
@@ -41,8 +56,11 @@ typedef struct skf_sparse_ops {
                           const double *scale, skf_matrix to);
 } skf_sparse_ops;
 
-/* Whether columns are long enough for each thread to keep sums of its own. */
-SKF_INLINE bool skf_can_scatter(const skf_csr *a) { return a->entries / 32 >= a->cols; }
+/* Whether columns are long enough for each thread to keep sums of its own, or the matrix is so
+ * small that few threads would work on it. */
+SKF_INLINE bool skf_can_scatter(const skf_csr *a) {
+  return a->entries / (a->entries < 1 << 21 ? 4 : 32) >= a->cols;
+}
 
 #ifdef __cplusplus
 }

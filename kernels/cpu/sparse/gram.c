@@ -184,7 +184,6 @@ SKF_SPECIALISED void prefetch_cells(const skf_csr *a, int64_t row, int64_t lead,
 SKF_SPECIALISED void sum_rows(skf_csr a, const gram_job *job, int64_t copy, const cell_share *share,
                               fixed_term *restrict terms) {
   const skf_rows dense = job->rows->dense;
-  const int64_t ahead = 128; /* entries to prefetch: the scattered cells distract the hardware */
   bool all_pairs = !share->mask && dense.b.cols * skf_parts(a.dtype) <= 1;
   const int64_t rows_ahead = 6, cached_cells = 1 << 18;
   bool distant = all_pairs && job->pitch > cached_cells;
@@ -193,9 +192,7 @@ SKF_SPECIALISED void sum_rows(skf_csr a, const gram_job *job, int64_t copy, cons
     skf_sparse_row row = skf_open_row(&a, &dense, i);
     if (distant && i + rows_ahead < end) prefetch_cells(&a, i + rows_ahead, row.lead, share->lines);
     if (row.root == 0) continue;
-    int64_t coming = skf_min(row.start + ahead, a.entries);
-    __builtin_prefetch((const char *)a.values + coming * skf_entry_bytes(a.dtype));
-    __builtin_prefetch((const char *)a.columns + coming * skf_index_bytes(a.index_type));
+    skf_prefetch_entries(&a, row.start, skf_row_start(&a, i + 1));
     for (int64_t at = 0; at < row.terms; at++) {
       skf_row_term term = skf_term_of(&a, &dense, &row, at);
       double unit = job->units[term.column >> skf_is_complex(a.dtype)];

@@ -16,16 +16,6 @@ skf_status skf_cpu_sparse_expand(skf_device_state *state, const skf_csr *a, int6
   return SKF_OK;
 }
 
-/* The commonest types get loops of their own. */
-static bool is_common(const skf_csr *a) {
-  return a->index_type == SKF_INDEX32 && a->dtype == SKF_FLOAT64;
-}
-
-SKF_SPECIALISED skf_sparse_rows as_common(skf_sparse_rows rows) {
-  rows.a = skf_typed(rows.a, SKF_INDEX32, SKF_FLOAT64);
-  return rows;
-}
-
 typedef struct {
   const skf_leaves *leaves;
   const skf_sparse_rows *rows;
@@ -38,8 +28,8 @@ typedef struct {
   const double **mixed;
 } squares_job;
 
-SKF_SPECIALISED void square_rows(skf_sparse_rows rows, const squares_job *job, int64_t part,
-                                 int thread) {
+SKF_SPECIALISED void square_rows(skf_csr a, const squares_job *job, int64_t part, int thread) {
+  const skf_sparse_rows rows = {a, job->rows->dense, 0};
   const skf_real_basis basis = *job->basis;
   double *factors = job->factors + thread * job->pitch;
   const double **mixed = job->mixed + thread * job->pitch;
@@ -58,10 +48,7 @@ SKF_SPECIALISED void square_rows(skf_sparse_rows rows, const squares_job *job, i
 
 static void square_part(void *user, int64_t part, int thread) {
   const squares_job *job = user;
-  if (is_common(&job->rows->a))
-    square_rows(as_common(*job->rows), job, part, thread);
-  else
-    square_rows(*job->rows, job, part, thread);
+  SKF_WITH_TYPES(square_rows, job->rows->a, job, part, thread);
 }
 
 skf_status skf_cpu_sparse_row_squares(skf_device_state *state, const skf_sparse_rows *rows,
@@ -97,7 +84,8 @@ typedef struct {
   int64_t first, end_run; /* runs that share their draws of signs */
 } sketch_job;
 
-SKF_SPECIALISED void sketch_runs(skf_sparse_rows rows, const sketch_job *job, int64_t task) {
+SKF_SPECIALISED void sketch_runs(skf_csr a, const sketch_job *job, int64_t task) {
+  const skf_sparse_rows rows = {a, job->rows->dense, 0};
   skf_sparse_sign sketch = job->sketch;
   int32_t band = (int32_t)(task / job->stretches),
           first = (int32_t)(task % job->stretches * PLACES);
@@ -119,10 +107,7 @@ SKF_SPECIALISED void sketch_runs(skf_sparse_rows rows, const sketch_job *job, in
 static void sketch_stretch(void *user, int64_t task, int thread) {
   (void)thread;
   const sketch_job *job = user;
-  if (is_common(&job->rows->a))
-    sketch_runs(as_common(*job->rows), job, task);
-  else
-    sketch_runs(*job->rows, job, task);
+  SKF_WITH_TYPES(sketch_runs, job->rows->a, job, task);
 }
 
 /* All bands take the same runs before going on, so that the rows are read from memory once. */

@@ -80,6 +80,7 @@ static skf_status examine(skf_device_state *state, const skf_csr *a, skf_structu
 const skf_sparse_ops skf_cpu_sparse_ops = {.examine = examine,
                                            .multiply = skf_cpu_sparse_multiply,
                                            .scatter = skf_cpu_sparse_scatter,
+                                           .round_trip = skf_cpu_sparse_round_trip,
                                            .expand = skf_cpu_sparse_expand,
                                            .gram = skf_cpu_sparse_gram,
                                            .inspect = skf_cpu_sparse_survey,

@@ -45,14 +45,14 @@ skf_status skf_iterate_on_input(skf_engine *engine, const skf_input *input,
 
 /* How many iterations take as long as factoring, from times in nanoseconds on two cores. */
 static double iterations_to_factor(const skf_problem *problem) {
-  const double least_time = 1e6, cached_side = 1200;
+  const double least_time = 1e6, cached_cells = 1.5e6;
   const skf_csr *a = &problem->sparse->csr;
   double parts = (double)skf_parts(a->dtype), entries = (double)a->entries;
   double side = (double)skf_min(a->rows, a->cols), length = (double)skf_max(a->rows, a->cols);
   double pairs = a->rows >= a->cols ? (double)problem->sparse->structure.pairs
                                     : entries * (entries / length + 1);
-  double products = parts * parts * (pairs / 2 + 2 * entries);
-  double summing = fmin(products * (side * parts > cached_side ? 3.5 : 1.2),
+  double products = parts * (pairs / 2 + 2 * entries);
+  double summing = fmin(products * (side * side * parts > cached_cells ? 3.5 : 1.2),
                         parts * parts * length * side * (side + 128) / 80);
   double factoring = summing + parts * side * side * (25 + parts * side / 200);
   double iteration = 0.7 * parts * entries + 2 * length + 8 * side + 3000;

@@ -30,26 +30,13 @@ static double column_factor(const skf_exact_gram *gram, int64_t column) {
          (double)(INT64_C(1) << SKF_FIXED_BITS);
 }
 
-/* One part of entry (i, j), i <= j, of the integers' Gram matrix, given the cells' rows for i. */
-static skf_extended integer_entry(const skf_cell *const lines[2], int64_t parts, int64_t i,
-                                  int64_t j, int64_t part) {
-  if (parts == 1) return value_of(lines[0][j]);
-  if (!part) return skf_extended_sum(value_of(lines[0][2 * j]), value_of(lines[1][2 * j + 1]));
-  if (i == j) return exactly(0);
-  return skf_extended_sum(value_of(lines[0][2 * j + 1]),
-                          skf_extended_times(value_of(lines[1][2 * j]), -1));
-}
-
 static void restore_row(const skf_exact_gram *gram, int64_t i) {
   skf_extended_matrix sums = gram->sums;
-  const skf_cell *lines[2];
-  for (int64_t part = 0; part < sums.parts; part++)
-    lines[part] = gram->cells + skf_cell_row(i * sums.parts + part, sums.rows * sums.parts,
-                                             sums.cols * sums.parts);
+  const skf_cell *line = gram->cells + skf_cell_row(rows_of(gram), i);
   double factor = column_factor(gram, i);
   for (int64_t j = i; j < (i < sums.rows ? sums.cols : i + 1); j++)
     for (int64_t part = 0; part < sums.parts; part++) {
-      skf_extended entry = skf_extended_times(integer_entry(lines, sums.parts, i, j, part), factor);
+      skf_extended entry = skf_extended_times(value_of(line[j * sums.parts + part]), factor);
       entry = skf_extended_times(entry, column_factor(gram, j));
       if (i < sums.rows)
         skf_set_extended(sums, i, j, part, entry);

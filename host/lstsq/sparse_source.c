@@ -74,7 +74,8 @@ bool skf_follows_entries(const skf_source *source) {
    * as if it had these further columns. */
   const double dense_products = 30, filling = 64, negligible = 1e6;
   const skf_sparse_source *self = skf_sparse_behind(source);
-  if (!self || self->a.csr.cols > SKF_SPARSE_MOST_FACTORED || source->rows >= SKF_MOST_EXACT_ROWS)
+  if (!self || self->a.csr.cols > SKF_SPARSE_MOST_FACTORED ||
+      source->rows * skf_parts(source->dtype) >= SKF_MOST_EXACT_PRODUCTS)
     return false;
   double exact = skf_gram_products(&self->rows), width = (double)skf_real_width(&self->rows);
   return exact <= negligible ||

@@ -1,8 +1,7 @@
 /* The rows of a sparse least-squares problem, and what is done with each, for host and device code.
  *
  * A row is a list of real "terms" in rising columns: those of the lead, of A's entries and of b. A
- * complex column j counts as the real columns 2 j and 2 j + 1, so no kernel multiplies complex
- * numbers. */
+ * complex column j counts as the real columns 2 j and 2 j + 1. */
 #ifndef SKF_SPARSE_ROWS_H
 #define SKF_SPARSE_ROWS_H
 
@@ -18,10 +17,7 @@ typedef struct {
   uint64_t pairs; /* as in skf_structure */
 } skf_sparse_rows;
 
-/* Real columns of M, and of [M T]. */
-SKF_INLINE int64_t skf_real_unknowns(const skf_sparse_rows *rows) {
-  return skf_unknowns(&rows->dense) * skf_parts(rows->a.dtype);
-}
+/* Real columns of [M T]. */
 SKF_INLINE int64_t skf_real_width(const skf_sparse_rows *rows) {
   return skf_width(&rows->dense) * skf_parts(rows->a.dtype);
 }
@@ -95,37 +91,36 @@ SKF_SPECIALISED double skf_term_size(double value, double root) {
 enum { SKF_FIXED_BITS = 62, SKF_COARSE_BITS = 31 };
 
 /* A sum of products, modulo 2^128; and the sum of their floors over 2^(64 + SKF_COARSE_BITS), which
- * tells how often the first wrapped around, for up to SKF_MOST_EXACT_ROWS of them. */
+ * tells how often the first wrapped around, for up to SKF_MOST_EXACT_PRODUCTS of them. */
 typedef struct {
   uint64_t low, high;
   int64_t coarse;
 } skf_cell;
 
-#define SKF_MOST_EXACT_ROWS (INT64_C(1) << 32)
+#define SKF_MOST_EXACT_PRODUCTS (INT64_C(1) << 32)
 
 /* `unit` is a power of two that brings the column's entries below 2. */
 SKF_SPECIALISED int64_t skf_fixed_point(double value, double root, double unit) {
   return llrint(value * root * unit * (double)(INT64_C(1) << SKF_FIXED_BITS));
 }
 
-/* The cells are those of the real columns first <= second: for `first` in M, with every second one,
- * and for `first` in T, with itself alone. Cell (first, second) is at this place plus `second`. */
-SKF_SPECIALISED int64_t skf_cell_row(int64_t first, int64_t unknowns, int64_t width) {
-  int64_t full = skf_min(first, unknowns);
-  return full * width - (full * (full + 1) >> 1);
+/* The cells are those of the columns first <= second: for `first` in M, with every second one, and
+ * for `first` in T, with itself alone. A part of the entry conj(first) second is at this place plus
+ * that part's real column in `second`. */
+SKF_SPECIALISED int64_t skf_cell_row(const skf_sparse_rows *rows, int64_t first) {
+  int64_t full = skf_min(first, skf_unknowns(&rows->dense));
+  return (full * skf_width(&rows->dense) - (full * (full + 1) >> 1)) * skf_parts(rows->a.dtype);
 }
 SKF_INLINE int64_t skf_cell_count(const skf_sparse_rows *rows) {
-  int64_t width = skf_real_width(rows);
-  return skf_cell_row(width, skf_real_unknowns(rows), width) + width;
+  return skf_cell_row(rows, skf_width(&rows->dense)) + skf_real_width(rows);
 }
 
-/* About how many products the rows have. */
+/* About how many additions to cells the rows have. */
 SKF_INLINE double skf_gram_products(const skf_sparse_rows *rows) {
   double others = (double)(skf_width(&rows->dense) - rows->a.cols);
   double parts = (double)skf_parts(rows->a.dtype);
-  return parts * parts *
-         ((double)rows->pairs / 2 + (others + 0.5) * (double)rows->a.entries +
-          2 * others * (double)rows->a.rows);
+  return parts * ((double)rows->pairs / 2 + (others + 0.5) * (double)rows->a.entries +
+                  2 * others * (double)rows->a.rows);
 }
 
 SKF_INLINE void skf_add_cell(skf_cell from, skf_cell *to) {
@@ -143,30 +138,33 @@ typedef struct {
    * aligned to that many. NULL for the identity. */
   const double *w;
   int64_t length;
-  /* W W^T, or NULL. It gives a row's result from the pairs of its own terms, however long W is, and
-   * is believed if that cancels by at most `cancellation`. */
+  /* The upper triangle of W W^T, or NULL. It gives a row's result from the pairs of its own terms,
+   * however long W is, and is believed if that cancels by at most `cancellation`. */
   const double *products;
   double cancellation;
 } skf_real_basis;
 
-/* Finds a row's result without W itself, if that is cheaper and as accurate. */
+/* Finds a row's result without W itself, if that is cheaper and as accurate. `terms` are its scaled
+ * ones, or NULL if the caller has no room for those. */
 SKF_SPECIALISED bool skf_try_row_square(const skf_sparse_rows *rows, const skf_sparse_row *row,
-                                        const double *scale, const skf_real_basis *basis,
-                                        double *result) {
+                                        const double *scale, const skf_row_term *terms,
+                                        const skf_real_basis *basis, double *result) {
   if (basis->w && (!basis->products || 4 * row->terms > basis->length)) return false;
   double sum = 0 * row->root, diagonal = 0;
   for (int64_t i = 0; i < row->terms; i++) {
-    skf_row_term first = skf_scaled_term(rows, row, scale, i);
+    skf_row_term first = terms ? terms[i] : skf_scaled_term(rows, row, scale, i);
     if (!basis->w) {
       sum += first.value * first.value;
       continue;
     }
     const double *products = basis->products + first.column * skf_real_width(rows);
-    diagonal += first.value * first.value * products[first.column];
+    double earlier = 0;
     for (int64_t j = 0; j < i; j++) {
-      skf_row_term second = skf_scaled_term(rows, row, scale, j);
-      sum += 2 * first.value * second.value * products[second.column];
+      skf_row_term second = terms ? terms[j] : skf_scaled_term(rows, row, scale, j);
+      earlier += second.value * products[second.column];
     }
+    diagonal += first.value * first.value * products[first.column];
+    sum += 2 * first.value * earlier;
   }
   *result = sum + diagonal;
   return !basis->w || diagonal <= basis->cancellation * *result;
@@ -174,16 +172,26 @@ SKF_SPECIALISED bool skf_try_row_square(const skf_sparse_rows *rows, const skf_s
 
 /* ---- Sketches. */
 
-/* Adds `factor` times a row of [M T] to row `place` of a work matrix. */
+/* Adds `factor` times a row of [M T] to row `place` of a work matrix. A's entries, which are most
+ * of the terms, have a loop of their own. */
 SKF_SPECIALISED void skf_add_sparse_row(const skf_sparse_rows *rows, int64_t index,
                                         const double *scale, double factor, skf_matrix to,
                                         int64_t place) {
-  int64_t split = skf_is_complex(rows->a.dtype);
-  skf_sparse_row row = skf_open_row(&rows->a, &rows->dense, index);
-  for (int64_t at = 0; at < row.terms; at++) {
+  const skf_csr *a = &rows->a;
+  int64_t parts = skf_parts(a->dtype), lead = rows->dense.lead != SKF_LEAD_NONE;
+  skf_sparse_row row = skf_open_row(a, &rows->dense, index);
+  double *line = (double *)to.data + place * parts;
+  if (lead) *line += factor * ((scale ? scale[0] : 1) * row.root);
+  for (int64_t entry = row.start, end = skf_row_start(a, index + 1); entry < end; entry++) {
+    int64_t column = lead + skf_entry_column(a, entry);
+    double unit = scale ? scale[column] : 1;
+    for (int64_t part = 0; part < parts; part++)
+      line[column * to.ld * parts + part] +=
+          factor * (skf_entry_part(a, entry, part) * unit * row.root);
+  }
+  for (int64_t at = row.unknowns; at < row.terms; at++) {
     skf_row_term term = skf_scaled_term(rows, &row, scale, at);
-    int64_t entry = (term.column >> split) * to.ld + place;
-    ((double *)to.data)[(entry << split) + (term.column & split)] += factor * term.value;
+    line[term.column / parts * to.ld * parts + term.column % parts] += factor * term.value;
   }
 }
 

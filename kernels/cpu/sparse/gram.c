@@ -111,10 +111,13 @@ typedef struct {
   skf_cell **lines;
 } gram_job;
 
-static inline void add_product(int64_t first, int64_t second, skf_cell *cell) {
-  __int128 product = (__int128)first * second;
+static inline void add_to_cell(__int128 product, skf_cell *cell) {
   int64_t high = (int64_t)(product >> 64);
   skf_add_cell((skf_cell){(uint64_t)product, high, high >> SKF_COARSE_BITS}, cell);
+}
+
+static inline void add_product(int64_t first, int64_t second, skf_cell *cell) {
+  add_to_cell((__int128)first * second, cell);
 }
 
 /* The cells that one thread adds to: those whose first column has `owner` in the bits of `mask`. */
@@ -137,6 +140,24 @@ static __attribute__((noinline)) void add_row(skf_cell *const *lines, int64_t ow
   }
   for (; first < end && !owner; first++)
     add_product(first->value, first->value, lines[first->column] + first->column);
+}
+
+static __attribute__((noinline)) void add_complex_row(skf_cell *const *lines, int64_t owner,
+                                                      int64_t mask,
+                                                      const fixed_term *restrict first,
+                                                      const fixed_term *targets,
+                                                      const fixed_term *end) {
+  for (; first < end; first += 2) {
+    if ((first->column >> 1 & mask) != owner) continue;
+    skf_cell *line = lines[first->column >> 1];
+    __int128 real = first[0].value, imaginary = first[1].value;
+    add_to_cell(real * real + imaginary * imaginary, line + first->column);
+    for (const fixed_term *second = first < targets ? first + 2 : end; second < end; second += 2) {
+      skf_cell *cell = line + second->column;
+      add_to_cell(real * second[0].value + imaginary * second[1].value, cell);
+      add_to_cell(real * second[1].value - imaginary * second[0].value, cell + 1);
+    }
+  }
 }
 
 /* With at most one term of T, every pair counts. Short rows are the commonest, and the loops around
@@ -184,7 +205,7 @@ SKF_SPECIALISED void prefetch_cells(const skf_csr *a, int64_t row, int64_t lead,
 SKF_SPECIALISED void sum_rows(skf_csr a, const gram_job *job, int64_t copy, const cell_share *share,
                               fixed_term *restrict terms) {
   const skf_rows dense = job->rows->dense;
-  bool all_pairs = !share->mask && dense.b.cols * skf_parts(a.dtype) <= 1;
+  bool all_pairs = !share->mask && dense.b.cols <= 1 && !skf_is_complex(a.dtype);
   const int64_t rows_ahead = 6, cached_cells = 1 << 18;
   bool distant = all_pairs && job->pitch > cached_cells;
   int64_t end = skf_stretch_start(&job->rows->a, copy + 1, job->copies);
@@ -201,8 +222,8 @@ SKF_SPECIALISED void sum_rows(skf_csr a, const gram_job *job, int64_t copy, cons
     if (all_pairs && row.terms >= SHORTEST_UNROLLED && row.terms <= LONGEST_UNROLLED)
       add_short_row(share->lines, terms, row.terms);
     else
-      add_row(share->lines, share->owner, share->mask, terms, terms + row.unknowns,
-              terms + row.terms);
+      (skf_is_complex(a.dtype) ? add_complex_row : add_row)(
+          share->lines, share->owner, share->mask, terms, terms + row.unknowns, terms + row.terms);
   }
 }
 
@@ -221,9 +242,8 @@ static void sum_part(void *user, int64_t task, int thread) {
   int64_t copy = task / job->owners;
   int64_t width = skf_real_width(job->rows), room = thread * (width + LINE_WORDS);
   cell_share share = {job->lines + room, task % job->owners, job->owners - 1};
-  for (int64_t first = 0; first < width; first++)
-    share.lines[first] =
-        copy_of(job, copy) + skf_cell_row(first, skf_real_unknowns(job->rows), width);
+  for (int64_t first = 0; first < skf_width(&job->rows->dense); first++)
+    share.lines[first] = copy_of(job, copy) + skf_cell_row(job->rows, first);
   SKF_WITH_TYPES(sum_rows, job->rows->a, job, copy, &share, job->terms + room);
 }
 

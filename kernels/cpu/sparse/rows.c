@@ -24,25 +24,34 @@ typedef struct {
   double *squares;
   int64_t parts, pitch;
   /* Room for a row's terms, and for their rows of W, for each thread. */
+  skf_row_term *terms;
   double *factors;
   const double **mixed;
 } squares_job;
 
+/* Apart from the reading of rows, so that it is compiled only once. */
+static __attribute__((noinline)) double square_terms(const squares_job *job,
+                                                     const skf_sparse_row *row, int thread) {
+  const skf_row_term *terms = job->terms + thread * job->pitch;
+  double square, *factors = job->factors + thread * job->pitch;
+  const double **mixed = job->mixed + thread * job->pitch;
+  if (skf_try_row_square(job->rows, row, job->scale, terms, job->basis, &square)) return square;
+  for (int64_t at = 0; at < row->terms; at++) {
+    factors[at] = terms[at].value;
+    mixed[at] = job->basis->w + terms[at].column * job->basis->length;
+  }
+  return job->leaves->mixture_square(mixed, factors, row->terms, job->basis->length);
+}
+
 SKF_SPECIALISED void square_rows(skf_csr a, const squares_job *job, int64_t part, int thread) {
   const skf_sparse_rows rows = {a, job->rows->dense, 0};
-  const skf_real_basis basis = *job->basis;
-  double *factors = job->factors + thread * job->pitch;
-  const double **mixed = job->mixed + thread * job->pitch;
+  skf_row_term *terms = job->terms + thread * job->pitch;
   int64_t end = skf_stretch_start(&job->rows->a, part + 1, job->parts);
   for (int64_t i = skf_stretch_start(&job->rows->a, part, job->parts); i < end; i++) {
-    skf_sparse_row row = skf_open_row(&rows.a, &rows.dense, i);
-    if (skf_try_row_square(&rows, &row, job->scale, &basis, &job->squares[i])) continue;
-    for (int64_t at = 0; at < row.terms; at++) {
-      skf_row_term term = skf_scaled_term(&rows, &row, job->scale, at);
-      factors[at] = term.value;
-      mixed[at] = basis.w + term.column * basis.length;
-    }
-    job->squares[i] = job->leaves->mixture_square(mixed, factors, row.terms, basis.length);
+    skf_sparse_row row = skf_open_row(&a, &rows.dense, i);
+    for (int64_t at = 0; at < row.terms; at++)
+      terms[at] = skf_scaled_term(&rows, &row, job->scale, at);
+    job->squares[i] = square_terms(job, &row, thread);
   }
 }
 
@@ -57,14 +66,18 @@ skf_status skf_cpu_sparse_row_squares(skf_device_state *state, const skf_sparse_
   const int64_t part_size = 1 << 13, line = 16;
   int64_t work = rows->a.entries + rows->a.rows;
   int64_t threads = skf_sparse_threads(work * (1 + basis->length / 64));
+  /* No row is longer than the root of the sum of the squared lengths. */
+  int64_t others = skf_width(&rows->dense) - rows->a.cols;
+  int64_t most_terms = ((int64_t)sqrt((double)rows->pairs) + 1 + others) * skf_parts(rows->a.dtype);
   squares_job job = {.leaves = state->leaves,
                      .rows = rows,
                      .scale = scale,
                      .basis = basis,
                      .parts = 1 + work / part_size,
-                     .pitch = basis->w ? skf_real_width(rows) + line : 0};
+                     .pitch = skf_min(skf_real_width(rows), most_terms) + line};
   job.squares = squares;
   skf_mark mark = skf_cpu_mark(state);
+  SKF_TRY(skf_cpu_scratch(state, threads * job.pitch * sizeof *job.terms, &job.terms));
   SKF_TRY(skf_cpu_scratch(state, threads * job.pitch * sizeof *job.factors, &job.factors));
   SKF_TRY(skf_cpu_scratch(state, threads * job.pitch * sizeof *job.mixed, &job.mixed));
   skf_run_tasks(square_part, &job, job.parts, threads);

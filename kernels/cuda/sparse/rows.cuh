@@ -61,7 +61,7 @@ __device__ __forceinline__ void add_product(int64_t first, int64_t second, skf_c
 __global__ void sum_gram(skf_sparse_rows rows, int team, const double *units,
                          Copies<skf_cell> sums) {
   int member = threadIdx.x % team, split = skf_is_complex(rows.a.dtype);
-  int64_t unknowns = skf_real_unknowns(&rows), width = skf_real_width(&rows);
+
   skf_cell *cells = sums.mine();
   for (int64_t i = grid_thread() / team; i < rows.a.rows; i += grid_threads() / team) {
     skf_sparse_row row = skf_open_row(&rows.a, &rows.dense, i);
@@ -69,12 +69,15 @@ __global__ void sum_gram(skf_sparse_rows rows, int team, const double *units,
       skf_row_term second = skf_term_of(&rows.a, &rows.dense, &row, at);
       int64_t value = skf_fixed_point(second.value, row.root, units[second.column >> split]);
       if (!value) continue;
-      skf_cell *column = cells + second.column;
-      add_product(value, value, column + skf_cell_row(second.column, unknowns, width));
-      for (int64_t before = 0; before < skf_min(at, row.unknowns); before++) {
+      int64_t later = second.column >> split;
+      skf_cell *column = cells + (later << split);
+      add_product(value, value, column + skf_cell_row(&rows, later));
+      for (int64_t before = 0; before < skf_min(at - (at & split), row.unknowns); before++) {
         skf_row_term first = skf_term_of(&rows.a, &rows.dense, &row, before);
-        add_product(skf_fixed_point(first.value, row.root, units[first.column >> split]), value,
-                    column + skf_cell_row(first.column, unknowns, width));
+        int64_t earlier = first.column >> split, part = (before ^ at) & split;
+        int64_t factor = skf_fixed_point(first.value, row.root, units[earlier]);
+        add_product(part & before ? -factor : factor, value,
+                    column + skf_cell_row(&rows, earlier) + part);
       }
     }
   }
@@ -116,7 +119,7 @@ __global__ void square_rows(skf_sparse_rows rows, const double *scale, skf_real_
     bool done = i >= rows.a.rows;
     if (!done) {
       skf_sparse_row row = skf_open_row(&rows.a, &rows.dense, i);
-      done = skf_try_row_square(&rows, &row, scale, &basis, &square);
+      done = skf_try_row_square(&rows, &row, scale, nullptr, &basis, &square);
     }
     for (unsigned left = __ballot_sync(ALL_LANES, !done); left; left &= left - 1) {
       int owner = __ffs((int)left) - 1;

@@ -192,6 +192,15 @@ TEST(split_groups_and_families_have_the_stated_weights) {
   for (int64_t at = 1; at < drawn.total; at++)
     CHECK_AT_MOST(fabs(drawn.weights[at] - (double)(drawn.rows[at] + 1) * 13 / 120), 1e-15);
 
+  /* A level of zeros is left out. */
+  whole = (skf_group){6, .allow_zeros = 1,
+                      .scores = placed(listed_matrix(6, 1, (double[]){0, 0, 0, 0, 5, 0}))};
+  for (whole.rule = SKF_RULE_IID; whole.rule <= SKF_RULE_BERNOULLI; whole.rule++) {
+    CHECK_OK(skf_split_levels(context, &whole, 2, (int64_t[]){3, 3}, (int64_t[]){2, 1}, groups));
+    drawn = draw_design(groups, 2, (skf_draw_options){.replicates = 2});
+    CHECK(drawn.total == 2 && drawn.starts[1] == 1 && drawn.rows[1] == 4 && drawn.weights[1] == 1);
+  }
+
   /* The uniform batch covers the other's zero. */
   groups[0] = (skf_group){3, 8, .scores = listed_matrix(3, 1, (double[]){0, 1, 3}), .mass = 2,
                           .family = -1};

@@ -18,10 +18,11 @@ static skf_status resident_words(skf_engine *engine, const void *words, int64_t 
 }
 
 static skf_status prepare_vector(const skf_sampler *sampler, int64_t at, const char *field,
-                                 skf_matrix vector, const skf_distribution **distribution) {
+                                 bool may_be_zeros, skf_matrix vector,
+                                 const skf_distribution **distribution) {
   skf_field_name name = skf_group_field(sampler, at, field);
-  return skf_prepare_vector(sampler->engine, (skf_label){name.text, .group = &sampler->groups[at]},
-                            vector, distribution);
+  skf_label label = {name.text, &sampler->groups[at], may_be_zeros};
+  return skf_prepare_vector(sampler->engine, label, vector, distribution);
 }
 
 /* Leaves the group with a distribution on this engine, if it has scores. */
@@ -30,7 +31,8 @@ static skf_status prepare_distribution(const skf_sampler *sampler, int64_t at, s
   if (given ? given->engine == sampler->engine : !group->scores.data) return SKF_OK;
   skf_matrix scores = given ? given->scores : group->scores;
   group->scores = (skf_matrix){0};
-  return prepare_vector(sampler, at, "scores", scores, &group->distribution);
+  return prepare_vector(sampler, at, "scores", given || skf_may_draw_nothing(sampler, at), scores,
+                        &group->distribution);
 }
 
 static skf_status prepare_group(const skf_sampler *sampler, int64_t at) {
@@ -53,12 +55,16 @@ static skf_status prepare_group(const skf_sampler *sampler, int64_t at) {
     SKF_TRY(resident_words(engine, group->blocks, group->outcomes, (void **)&prepared->blocks));
   if (group->measure.data) {
     const skf_distribution *checked;
-    SKF_TRY(prepare_vector(sampler, at, "measure", group->measure, &checked));
+    SKF_TRY(prepare_vector(sampler, at, "measure", false, group->measure, &checked));
     prepared->measure = checked->index.scores;
   }
   SKF_TRY(prepare_distribution(sampler, at, group));
   if (group->distribution) prepared->index = group->distribution->index;
-  return group->rule == SKF_RULE_BERNOULLI ? skf_choose_coins(engine, prepared) : SKF_OK;
+  if (group->distribution && !prepared->index.summary.positives) {
+    prepared->rule = SKF_RULE_IID;
+    prepared->count = 0;
+  }
+  return prepared->rule == SKF_RULE_BERNOULLI ? skf_choose_coins(engine, prepared) : SKF_OK;
 }
 
 static bool same_outcomes(const skf_group *a, const skf_group *b) {

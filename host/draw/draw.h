@@ -28,6 +28,11 @@ skf_status skf_prepare_design(skf_engine *engine, const skf_design *design, skf_
 /* The same on the CPU, wherever the design's vectors lie, so that the host can read `prepared`. */
 skf_status skf_prepare_on_host(skf_context *ctx, const skf_design *design, skf_sampler *sampler);
 
+/* Whether all of a group's scores may be zero, so that it is left out. */
+static inline bool skf_may_draw_nothing(const skf_sampler *sampler, int64_t at) {
+  return sampler->groups[at].allow_zeros && sampler->count > 1;
+}
+
 /* Fails unless a matrix of this name with so many rows has all those that can be drawn. */
 skf_status skf_check_rows_exist(const skf_sampler *sampler, const char *name, int64_t rows);
 

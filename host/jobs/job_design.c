@@ -60,7 +60,7 @@ static bool same_scores(const skf_shared_distribution *first,
 }
 
 /* Fills in wanted->distribution. */
-static skf_status share_distribution(skf_dataset *data, const char *name,
+static skf_status share_distribution(skf_dataset *data, const char *name, bool may_be_zeros,
                                      skf_shared_distribution *wanted) {
   for (int64_t at = 0; at < data->distribution_count; at++) {
     if (!same_scores(wanted, &data->distributions[at])) continue;
@@ -70,20 +70,13 @@ static skf_status share_distribution(skf_dataset *data, const char *name,
   skf_context *ctx = data->engine->ctx;
   skf_matrix scores = wanted->scores;
   if (wanted->of_rows) SKF_TRY(score_outcomes(ctx, &wanted->group, scores, &scores));
-  skf_label label = {name, &wanted->group, .may_be_zeros = wanted->of_rows};
+  skf_label label = {name, &wanted->group, may_be_zeros};
   SKF_TRY(skf_prepare_vector(data->engine, label, scores, &wanted->distribution));
   if (data->distribution_count == SKF_MOST_SHARED_DISTRIBUTIONS) return SKF_OK;
   data->distributions[data->distribution_count++] = *wanted;
   data->distribution_outcomes += (double)scores.rows;
   data->top = skf_scratch_mark(ctx);
   return SKF_OK;
-}
-
-/* Rows that are all zero add nothing to a fit. A family must agree on its outcomes, so a group that
- * has one draws them uniformly instead. */
-static void leave_out(skf_group *group) {
-  group->distribution = NULL;
-  if (!group->family) *group = (skf_group){.rule = SKF_RULE_EVERY};
 }
 
 skf_status skf_prepare_job_design(skf_dataset *data, skf_task *task, skf_sampler *sampler) {
@@ -95,11 +88,11 @@ skf_status skf_prepare_job_design(skf_dataset *data, skf_task *task, skf_sampler
     if (!group->outcomes || (!wanted.of_rows && !group->scores.data)) continue;
     if (wanted.of_rows)
       SKF_TRY(find_row_scores(data, scoring, task->job.score_target != 0, &wanted.scores));
-    SKF_TRY(share_distribution(data, skf_group_field(&task->design, at, "scores").text, &wanted));
+    SKF_TRY(share_distribution(data, skf_group_field(&task->design, at, "scores").text,
+                               wanted.of_rows || skf_may_draw_nothing(&task->design, at), &wanted));
     group->scores = (skf_matrix){0};
     group->distribution = wanted.distribution;
     group->allow_zeros |= wanted.of_rows; /* such rows of A are zero */
-    if (!wanted.distribution->index.summary.positives) leave_out(group);
   }
   return skf_prepare_design(data->engine, &(skf_design){groups, task->design.count}, sampler);
 }

@@ -102,7 +102,7 @@ static variations find_variations(const planner *self, int64_t at) {
   variations found = {0};
   for (int64_t outcome = 0; outcome < group->outcomes; outcome++) {
     double seen = seen_by(group, self->profile.whole, outcome);
-    double probability = skf_family_expects(&self->sampler, at, outcome) / draws;
+    double probability = draws > 0 ? skf_family_expects(&self->sampler, at, outcome) / draws : 0;
     found.best += seen;
     found.misses |= seen > 0 && probability == 0;
     if (probability == 0) continue;

@@ -32,7 +32,8 @@ typedef struct {
   int64_t count; /* of outcomes to draw */
   skf_rule rule;
   /* An outcome whose score is 0 is never drawn, which biases the result unless its rows are zero.
-   * That is an error unless this is set, or another group of the family has no such score. */
+   * That is an error unless this is set, or another group of the family has no such score. With
+   * it, one of several groups may have only zeros: it then draws nothing, so see `starts`. */
   int32_t allow_zeros;
 
   /* outcomes x 1, real, finite and not negative, in any memory. They need not add up to 1. With

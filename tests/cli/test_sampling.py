@@ -21,6 +21,14 @@ def leverage(a):
     return (np.abs(u[:, s > 1e-12 * s[0]]) ** 2).sum(axis=1)
 
 
+@pytest.mark.parametrize("split", [("--count", 30, "--fixed", 20), ("--levels", "20:20,80:10")])
+def test_a_run_of_zero_rows_is_left_out_of_a_sample(split):
+    a = random_problem(100, 3)[0]
+    a[20:] = 0
+    found = report("sample", save("a", a), "--scores", "leverage", *split)
+    assert (found["rows"], found["weights"]) == (list(range(20)), [1] * 20)
+
+
 def test_leverage():
     a, b, w = random_problem(300, 5)
     a[:, 4] = a[:, 0]

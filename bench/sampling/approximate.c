@@ -5,8 +5,20 @@ static skf_method method_of(const bench_spec *spec) {
   return spec->work == BENCH_SKETCH_SOLVE ? SKF_METHOD_SKETCH : SKF_METHOD_SAMPLE;
 }
 
-/* The count is the one that sketchfit would choose. From 128 columns it samples by approximate
- * leverage, and allows for twice the variation. */
+static bool approximates_leverage(bench_problem *problem) {
+  const bench_inputs *inputs = &problem->groups->given;
+  skf_matrix a = bench_view(inputs->a, 0), b = bench_view(inputs->b, 0);
+  skf_matrix scores = bench_view(bench_new_doubles(problem->machine, 1, a.rows, 1), 0);
+  skf_scores_options options = {
+      .size = sizeof options, .target = &b, .kind = SKF_SCORES_APPROXIMATE};
+  skf_scores_report report = {.size = sizeof report};
+  problem->status = skf_scores(problem->machine->ctx, &a, &options, &scores, &report);
+  bench_must(bench_complaint(problem));
+  return report.kind == SKF_SCORES_APPROXIMATE;
+}
+
+/* The count is the one that sketchfit would choose. Where it samples by approximate leverage, it
+ * allows for twice the variation. */
 void bench_plan_approximation(bench_problem *problem) {
   bench_spec *spec = &problem->spec;
   skf_context *ctx = problem->machine->ctx;
@@ -20,8 +32,8 @@ void bench_plan_approximation(bench_problem *problem) {
     skf_model model = {.size = sizeof model, .dimension = spec->cols};
     skf_plan_options options = {.size = sizeof options,
                                 .epsilon = spec->epsilon,
-                                .variation =
-                                    (spec->cols + spec->right_sides) * (spec->cols < 128 ? 1 : 2)};
+                                .variation = (spec->cols + spec->right_sides) *
+                                             (approximates_leverage(problem) ? 2 : 1)};
     skf_plan plan = {.size = sizeof plan};
     problem->status = skf_plan_counts(ctx, &model, &options, &plan);
     spec->drawn = plan.practical;

@@ -6,16 +6,10 @@
 #include "draw/slice.h"
 #include "jobs/plan.h"
 #include "jobs/scores.h"
-#include "jobs/scores_basis.h"
 #include "jobs/sketch.h"
 #include "lstsq/algebra.h"
 #include "lstsq/answer.h"
 #include "lstsq/sparse_source.h"
-
-/* With many unknowns, approximate leverage is much cheaper than exact. */
-static bool approximates_leverage(const skf_source *source) {
-  return source->unknowns >= SKF_UNPROJECTED_RANK;
-}
 
 skf_status skf_read_approximation(skf_context *ctx, const skf_lstsq_options *options,
                                   skf_approximation *approximation) {
@@ -57,7 +51,7 @@ static skf_status plan_sketch(attempt *self) {
   self->sketch = skf_sketch_for(n, wanted->epsilon, wanted->failure, self->problem->seed);
   if (wanted->method == SKF_METHOD_SAMPLE) {
     /* Approximate leverage may be too small by about half. */
-    double variation = (double)(n + source->targets) * (approximates_leverage(source) ? 2 : 1);
+    double variation = (double)(n + source->targets) * (skf_leverage_sketch_rows(source) ? 2 : 1);
     skf_plan plan;
     SKF_TRY(skf_count_samples(source->engine->ctx, &(skf_model){.dimension = n},
                               &(skf_plan_options){.epsilon = wanted->epsilon,
@@ -89,7 +83,7 @@ static bool exact_is_cheaper(const attempt *self) {
   if (self->approximation->method == SKF_METHOD_SKETCH)
     cost += (double)self->sketch.nonzeros * nonzero;
   else
-    cost += 2 * share * gram + (approximates_leverage(source) ? 3 + 8 * nonzero : 2 + 2 * gram);
+    cost += 2 * share * gram + (skf_leverage_sketch_rows(source) ? 3 + 8 * nonzero : 2 + 2 * gram);
   double bytes = (double)self->sketch.rows * width * sizeof(double);
   bool fits = bytes <= fmax((double)source->budget, 16 * width * width * sizeof(double));
   return !fits || cost >= 1 + gram;
@@ -108,8 +102,7 @@ static skf_status prepare_sample(attempt *self) {
   skf_score_request request = {.rows = self->rows.whole,
                                .sparse = self->problem->sparse,
                                .shared_rows = source->shared_rows,
-                               .kind = approximates_leverage(source) ? SKF_SCORES_APPROXIMATE
-                                                                     : SKF_SCORES_LEVERAGE,
+                               .kind = SKF_SCORES_APPROXIMATE,
                                .seed = self->problem->seed};
   skf_matrix scores;
   skf_score_outcome found;
@@ -225,6 +218,12 @@ static skf_status draw_and_solve(attempt *self, skf_solution *solution) {
   return measure(self, whole, solution);
 }
 
+static bool all_finite(const double *values, int64_t count) {
+  for (int64_t i = 0; i < count; i++)
+    if (!isfinite(values[i])) return false;
+  return true;
+}
+
 /* Sets approximation->count if a draw is accepted, and then writes the answer. */
 static skf_status try_draws(attempt *self, skf_matrix x, skf_outcome *outcome) {
   const int most_draws = 2;
@@ -244,7 +243,7 @@ static skf_status try_draws(attempt *self, skf_matrix x, skf_outcome *outcome) {
     /* The exact solver names the bad entry, or scales what overflowed. */
     if (status == SKF_NON_FINITE) break;
     SKF_TRY(status);
-    if (approximation->full_pass && !isfinite(solution.residuals[0])) break;
+    if (approximation->full_pass && !all_finite(solution.residuals, x.cols)) break;
     bool full_rank = solution.factor.rank == x.rows;
     bool accepted = forced || (full_rank && !(approximation->excess > approximation->epsilon));
     SKF_TRY(skf_follow_first_rank(&self->rows.source, "a draw to judge", &accepted));

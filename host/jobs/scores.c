@@ -51,11 +51,8 @@ static skf_status score_wide_rows(skf_matrix_source *rows, skf_matrix scores,
   return skf_copy(ctx, on_host, scores);
 }
 
-/* 0 where the exact factor is cheaper: with few columns, or few rows for each. */
-static int64_t sketch_rows_for(const skf_source *source, const skf_score_request *request) {
+int64_t skf_leverage_sketch_rows(const skf_source *source) {
   const int64_t fewest_rows = 1024, shrinkage = 8;
-  if (request->kind != SKF_SCORES_APPROXIMATE) return 0;
-  if (request->sketch_rows) return request->sketch_rows;
   int64_t rows = skf_max(4 * (source->unknowns + source->targets), fewest_rows);
   return source->unknowns > SKF_UNPROJECTED_RANK && skf_all_rows(source) >= shrinkage * rows ? rows
                                                                                              : 0;
@@ -68,7 +65,9 @@ static skf_status score_rows(skf_matrix_source *rows, const skf_score_request *r
   if (request->kind != SKF_SCORES_NORM) {
     outcome->kind = SKF_SCORES_LEVERAGE;
     if (skf_all_rows(source) < source->unknowns) return score_wide_rows(rows, scores, outcome);
-    int64_t sketch_rows = sketch_rows_for(source, request);
+    int64_t sketch_rows = request->sketch_rows;
+    if (!sketch_rows && request->kind == SKF_SCORES_APPROXIMATE)
+      sketch_rows = skf_leverage_sketch_rows(source);
     if (sketch_rows) outcome->kind = SKF_SCORES_APPROXIMATE;
     SKF_TRY(sketch_rows ? skf_sketched_basis(source, sketch_rows, request->seed, &basis, outcome)
                         : skf_exact_basis(source, request->seed, &basis, outcome));

@@ -4,7 +4,7 @@
 
 #include <sketchfit/scores.h>
 
-#include "core/context.h"
+#include "lstsq/source.h"
 
 /* The fields mean what they do in skf_scores_options, and zero means default. */
 typedef struct {
@@ -24,6 +24,10 @@ typedef struct {
   skf_score_kind kind;
   int reads;
 } skf_score_outcome;
+
+/* Of the sketch behind approximate leverage. 0 where the exact scores are cheaper, and are found
+ * instead: with few columns, or few rows for each. */
+int64_t skf_leverage_sketch_rows(const skf_source *source);
 
 /* Validates all but the views. */
 skf_status skf_check_score_request(skf_context *ctx, const skf_score_request *request);

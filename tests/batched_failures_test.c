@@ -212,6 +212,27 @@ TEST(the_check_catches_a_wrong_answer) {
   CHECK(report.check_difference > 1e-12);
 }
 
+/* The ridge drowns the data, so that LAPACK's x may be 0 where the true one is A^T b / ridge. */
+TEST(the_check_judges_an_answer_that_is_nearly_zero) {
+  call made = sound_call();
+  skf_batched_report report = {.size = sizeof report};
+  made.options.check = 1;
+  made.options.ridge = 1e60;
+  made.options.ranks = placed(new_matrix(3, 1, SKF_FLOAT32)).data;
+  made.options.conditions = placed(new_matrix(3, 1, SKF_FLOAT64)).data;
+  CHECK_OK(run(context, &made, &report));
+
+  skf_matrix spoilt = fetched(made.answers);
+  skf_set(spoilt, 0, 1, 1e-40);
+  made.x = skf_batch_columns(placed(spoilt));
+  skf_batch_job job;
+  skf_engine *engine;
+  int32_t statuses[3] = {SKF_OK, SKF_OK, SKF_OK};
+  CHECK_OK(skf_read_batch_job(context, 3, &made.a, &made.b, &made.options, &made.x, &job, &engine));
+  CHECK_OK(skf_check_members(context, &job, statuses, &report));
+  CHECK(statuses[0] == SKF_OK && statuses[1] == SKF_CHECK_FAILED);
+}
+
 static void *refuse_memory(void *calls, size_t bytes, skf_memory memory) {
   (void)bytes;
   (void)memory;

@@ -239,16 +239,20 @@ static void release_dirty(void *user, void *data, size_t bytes, skf_memory memor
 }
 
 static void check_cpu_routes(int trial) {
-  const int64_t shapes[][2] = {{21, 4}, {70, 9}, {100, 24}, {600, 5}, {5, 12}, {3, 70}, {24, 97}};
+  const int64_t shapes[][2] = {{21, 4}, {70, 9}, {100, 24}, {600, 5},
+                               {5, 12}, {3, 70}, {24, 97},  {7, 150}};
   const int64_t *shape = shapes[trial / 4];
   skf_dtype dtype = trial % 4;
   bool wide = shape[0] < shape[1];
   batch_request asked = {.count = shape[1] > 20 ? 2 : 11, .form = trial % FORMS, .plain = wide};
   member_problem *members = new_array(asked.count, sizeof *members);
-  for (int64_t p = 0; p < asked.count; p++)
+  for (int64_t p = 0; p < asked.count; p++) {
     members[p] = random_member(shape[0], shape[1], 1 + trial % 2, dtype, trial % 3 == 0);
+    members[p].ridge = wide && shape[1] < 80 ? (double)(p % 3) : 0;
+  }
   asked.members = members;
   check_all(asked);
+  if (wide && shape[1] < 80) check_lists(asked, shape[0], shape[1], dtype, 15 - trial % 16);
   if (wide) return;
   check_shared_design(asked, random_member(shape[0], shape[1], 1, dtype, true), trial % SHARINGS);
   check_lists(asked, shape[0], shape[1] / 2, dtype, 15 - trial % 16);
@@ -259,7 +263,7 @@ TEST(every_instruction_set_takes_every_route) {
   skf_context *usual = context;
   for (int level = 0; backend == TEST_CPU && level < 3; level++) {
     setenv("SKETCHFIT_SIMD", levels[level], 1);
-    for (int trial = 0; trial < 28; trial++) {
+    for (int trial = 0; trial < 32; trial++) {
       context =
           test_context((skf_context_options){.allocator = {allocate_dirty, release_dirty, NULL}});
       describe_case("%s, trial %d", levels[level], trial);
@@ -270,6 +274,21 @@ TEST(every_instruction_set_takes_every_route) {
   }
   context = usual;
   if (backend != TEST_CPU) skip_test("only the CPU has instruction sets");
+}
+
+/* Several bundles, and more right-hand sides than one read serves. */
+TEST(a_wide_design_may_be_shared) {
+  for (int trial = 0; trial < native_or(8, 2); trial++) {
+    member_problem members[19];
+    batch_request asked = {.members = members, .count = native_or(19, 3), .plain = true};
+    asked.shared_a = asked.shared_weights = true;
+    for (int64_t p = 0; p < asked.count; p++) {
+      members[p] = random_member(6, trial < 4 ? 9 : 70, trial < 4 ? 10 : 1, trial % 4, true);
+      members[p].a = members->a;
+      members[p].weights = members->weights;
+    }
+    check_all(asked);
+  }
 }
 
 /* Only A is given by views; the rest are padded to the largest size. */

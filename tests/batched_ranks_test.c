@@ -140,6 +140,7 @@ TEST(a_solution_out_of_range_is_a_failure) {
     batch_answer got = solve_members((batch_request){.members = members, .count = 3});
     CHECK_STATUS(got.status, SKF_NOT_CONVERGED);
     CHECK(got.members[0].status == SKF_NOT_CONVERGED && got.members[2].status == SKF_NOT_CONVERGED);
+    CHECK_MESSAGE("first member 0: the solution is outside the range");
     check_member(&members[1], &got.members[1]);
   }
 }

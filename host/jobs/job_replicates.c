@@ -193,16 +193,11 @@ static skf_status measure_draw(const series *run, int64_t index) {
 
 static skf_status note_first_failure(const series *run, int64_t index) {
   skf_job_result *result = run->result;
-  skf_fault fault = {0};
-  skf_located located;
+  skf_fault fault;
   result->status = run->statuses[index];
-  const char *reason = "its weights are too large";
-  if (result->status == SKF_CHECK_FAILED) reason = "its answer differs from LAPACK's";
-  if (result->status == SKF_NOT_CONVERGED) reason = "its solution is out of range, or not reached";
-  SKF_TRY(skf_locate_member(run->ctx, &run->solved, index, &located));
-  SKF_TRY(skf_find_fault(run->ctx, &run->solved, &located.member, &fault));
+  SKF_TRY(skf_describe_failure(run->data->engine, &run->solved, index, result->status, &fault));
   snprintf(result->message, sizeof result->message, "replicate %" PRId64 " failed: %s",
-           run->first + index, fault.status == SKF_OK ? reason : fault.text);
+           run->first + index, fault.text);
   return SKF_OK;
 }
 

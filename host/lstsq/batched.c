@@ -2,6 +2,8 @@
  * through to an answer or an explained failure. */
 #include "lstsq/batched.h"
 
+#include <inttypes.h>
+
 #include "core/arguments.h"
 
 static bool may_have_large_members(const skf_batch_job *job) {
@@ -64,8 +66,13 @@ static skf_status solve_and_wait(skf_engine *engine, const skf_batch_job *job, b
     skf_scratch_rewind(ctx, mark);
   }
   report->complete = 1;
-  if (report->failed)
-    return skf_explain_failure(ctx, job, report->first_failed, report->status, report->failed);
+  if (report->failed) {
+    skf_fault fault;
+    SKF_TRY(skf_describe_failure(engine, job, report->first_failed, report->status, &fault));
+    return skf_fail(ctx, report->status,
+                    "%" PRId64 " of %" PRId64 " members failed, first member %" PRId64 ": %s",
+                    report->failed, job->count, report->first_failed, fault.text);
+  }
   ctx->message[0] = '\0';
   return report->deficient ? SKF_RANK_DEFICIENT : SKF_OK;
 }

@@ -72,9 +72,10 @@ typedef struct {
 skf_status skf_find_fault(skf_context *ctx, const skf_batch_job *job, const skf_member *member,
                           skf_fault *fault);
 
-/* Sets the message for a member that failed with `status`, and returns that status. */
-skf_status skf_explain_failure(skf_context *ctx, const skf_batch_job *job, int64_t index,
-                               skf_status status, int64_t failed);
+/* Says in fault->text why a member failed with `status`. It may write the member's outputs again.
+ */
+skf_status skf_describe_failure(skf_engine *engine, const skf_batch_job *job, int64_t index,
+                                skf_status status, skf_fault *fault);
 
 /* ---- batched_upload.c */
 

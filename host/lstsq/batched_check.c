@@ -1,5 +1,6 @@
 /* The check of a batch: each member goes through the single problem's. */
 #include "core/matrix.h"
+#include "lstsq/algebra.h"
 #include "lstsq/batched.h"
 #include "lstsq/check.h"
 
@@ -22,6 +23,40 @@ static skf_status judge_member(skf_context *ctx, const skf_problem *problem, skf
   return close || outcome->rank != comparison->reference.rank ? SKF_OK : SKF_CHECK_FAILED;
 }
 
+/* Independent rows are fitted exactly whatever their sizes and weights, so the batch kernels judge
+ * their rank with rows of one size. This copies the member in that form. */
+static skf_status equalise_rows(skf_context *ctx, const skf_located *located, skf_rows *rows) {
+  const skf_member *member = &located->member;
+  SKF_TRY(skf_gather_rows(ctx, &located->job, member, 0, member->rows, SKF_HOST, rows));
+  for (int64_t i = 0; i < member->rows; i++) {
+    double largest = 0;
+    for (int64_t j = 0; j < rows->a.cols; j++) skf_raise(&largest, cabs(skf_get(rows->a, i, j)));
+    bool used = !rows->weights.data || skf_get(rows->weights, i, 0) != 0;
+    if (used && rows->weights.data) skf_set(rows->weights, i, 0, 1);
+    for (int64_t j = 0; used && largest > 0 && j < skf_width(rows); j++) {
+      skf_matrix part = j < rows->a.cols ? rows->a : rows->b;
+      int64_t col = j < rows->a.cols ? j : j - rows->a.cols;
+      skf_set(part, i, col, skf_times_power(skf_get(part, i, col), -ilogb(largest)));
+    }
+  }
+  return SKF_OK;
+}
+
+/* The single solver takes a narrower range of weights times entries. This copies the member with
+ * its largest weight near 1, which with the ridge in step leaves X as it is. */
+static skf_status normalise_weights(skf_context *ctx, const skf_located *located,
+                                    skf_problem *problem) {
+  const skf_member *member = &located->member;
+  SKF_TRY(skf_gather_rows(ctx, &located->job, member, 0, member->rows, SKF_HOST, &problem->rows));
+  skf_matrix weights = problem->rows.weights;
+  double largest = DBL_MIN;
+  for (int64_t i = 0; i < weights.rows; i++) skf_raise(&largest, creal(skf_get(weights, i, 0)));
+  for (int64_t i = 0; i < weights.rows; i++)
+    skf_set(weights, i, 0, skf_times_power(skf_get(weights, i, 0), -ilogb(largest)));
+  problem->ridge = ldexp(problem->ridge, -ilogb(largest));
+  return SKF_OK;
+}
+
 static skf_status check_member(skf_context *ctx, const skf_located *located, skf_outcome outcome,
                                skf_batched_report *report) {
   const skf_member *member = &located->member;
@@ -34,11 +69,21 @@ static skf_status check_member(skf_context *ctx, const skf_located *located, skf
   SKF_TRY(fetch_answer(ctx, located, &x));
   outcome.error_estimate = INFINITY;
   skf_status status = judge_member(ctx, &problem, x, &outcome, &comparison);
-  /* The batch kernels factor a wide member as they do a tall one, so that is the fair comparison
-   * wherever the two ways can differ by more than rounding. */
+  if (status == SKF_INVALID_ARGUMENT && problem.rows.weights.data) {
+    SKF_TRY(normalise_weights(ctx, located, &problem));
+    status = judge_member(ctx, &problem, x, &outcome, &comparison);
+  }
+  if (status == SKF_CHECK_FAILED && skf_is_wide(&problem) && member->ridge == 0 &&
+      outcome.rank == comparison.reference.used_rows) {
+    SKF_TRY(equalise_rows(ctx, located, &problem.rows));
+    status = judge_member(ctx, &problem, x, &outcome, &comparison);
+  }
+  /* The batch kernels may factor a wide member as they do a tall one, so that is the fair
+   * comparison wherever the two ways can differ by more than rounding. */
   if (status == SKF_CHECK_FAILED && skf_is_wide(&problem) &&
       member->unknowns <= SKF_MOST_COLUMNS_AS_TALL &&
       (member->ridge > 0 || comparison.reference.rank != outcome.rank ||
+       outcome.rank < comparison.reference.used_rows ||
        comparison.reference.error_estimate > sqrt(skf_epsilon(x.dtype)))) {
     problem.as_tall = true;
     status = judge_member(ctx, &problem, x, &outcome, &comparison);

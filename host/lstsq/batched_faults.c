@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "lstsq/answer.h"
 #include "lstsq/batched.h"
 
 static skf_status describe_entry(skf_context *ctx, const skf_batch_job *job,
@@ -96,21 +97,38 @@ static void describe_refusal(const skf_located *located, skf_fault *fault) {
              located->starts[0], located->starts[1]);
 }
 
-skf_status skf_explain_failure(skf_context *ctx, const skf_batch_job *job, int64_t index,
-                               skf_status status, int64_t failed) {
+/* The status has several causes, so the member is solved again for its condition and, if it goes to
+ * the single solver, for that one's message. */
+static skf_status describe_unsolved(skf_engine *engine, const skf_batch_job *job, int64_t index,
+                                    skf_fault *fault) {
+  skf_context *ctx = engine->ctx;
+  skf_batch_job alone = skf_job_range(job, index, 1);
+  double condition;
+  alone.statuses = NULL;
+  SKF_TRY(skf_scratch(ctx, job->a.memory, sizeof condition, (void **)&alone.conditions));
+  skf_fail_out_of_range(ctx, job->a.dtype);
+  SKF_TRY(skf_solve_section(engine, alone, false, &(skf_batched_report){0}));
+  SKF_TRY(
+      skf_copy_bytes(ctx, alone.conditions, job->a.memory, &condition, SKF_HOST, sizeof condition));
+  snprintf(fault->text, sizeof fault->text, "%.127s",
+           skf_leaves_no_digit(condition)
+               ? "it has too few rows for columns of such different sizes, so no digit of its "
+                 "solution is sure: rescale them"
+               : ctx->message);
+  return SKF_OK;
+}
+
+skf_status skf_describe_failure(skf_engine *engine, const skf_batch_job *job, int64_t index,
+                                skf_status status, skf_fault *fault) {
   skf_located located;
-  skf_fault fault = {.text = "its answer differs from LAPACK's"};
-  SKF_TRY(skf_locate_member(ctx, job, index, &located));
+  *fault = (skf_fault){.text = "its answer differs from LAPACK's"};
+  SKF_TRY(skf_locate_member(engine->ctx, job, index, &located));
   if (located.status > SKF_OK)
-    describe_refusal(&located, &fault);
+    describe_refusal(&located, fault);
   else if (status == SKF_NOT_CONVERGED)
-    snprintf(fault.text, sizeof fault.text,
-             "its solution is outside the range of %s, or it has too few rows for columns of "
-             "such different sizes",
-             skf_dtype_name(job->a.dtype));
+    SKF_TRY(describe_unsolved(engine, job, index, fault));
   else if (status != SKF_CHECK_FAILED)
-    SKF_TRY(skf_find_fault(ctx, job, &located.member, &fault));
-  return skf_fail(ctx, status,
-                  "%" PRId64 " of %" PRId64 " members failed, first member %" PRId64 ": %s", failed,
-                  job->count, index, fault.text[0] ? fault.text : "its weights are too large");
+    SKF_TRY(skf_find_fault(engine->ctx, job, &located.member, fault));
+  if (!fault->text[0]) snprintf(fault->text, sizeof fault->text, "its weights are too large");
+  return SKF_OK;
 }

@@ -209,14 +209,18 @@ static void unpack_matrix(const parcel *box, const skf_batch *batch, int64_t ind
              entries + (row + col * from.col_step) * bytes, bytes);
 }
 
+/* Finds a member, and fails it or marks it as large unless the device can take it. */
+static bool mark_member(const skf_batch_job *job, int64_t index, skf_member *member) {
+  int status = job->statuses[index] = skf_find_member(job, index, member);
+  if (status > SKF_OK) skf_fail_member((skf_team){0, 1}, job, member, status);
+  return status == SKF_OK;
+}
+
 static void unpack_member(const parcel *box, int64_t index) {
   const skf_batch_job *job = &box->job, *given = &box->members;
   skf_member member;
-  int status = skf_find_member(given, index, &member);
+  if (!mark_member(given, index, &member)) return;
   int64_t n = member.unknowns, k = member.targets;
-  given->statuses[index] = status;
-  if (status > SKF_OK) skf_fail_member((skf_team){0, 1}, given, &member, status);
-  if (status != SKF_OK) return;
   unpack_matrix(box, &job->x, index, n, k, member.x);
   unpack_matrix(box, &job->standard_errors, index, n, k, member.standard_errors);
   unpack_matrix(box, &job->r, index, n, n, member.r);
@@ -297,8 +301,11 @@ static bool all_large(const skf_batch_job *job) {
 }
 
 skf_status skf_solve_uploaded(skf_context *ctx, const skf_batch_job *job) {
-  /* The CPU then only marks or refuses them. */
-  if (all_large(job)) return SKF_RUN(&ctx->cpu, solve_batch, job);
+  if (all_large(job)) {
+    skf_member member;
+    for (int64_t index = 0; index < job->count; index++) mark_member(job, index, &member);
+    return SKF_OK;
+  }
   skf_mark mark = skf_scratch_mark(ctx);
   route way = {.ctx = ctx, .job = job, .ragged = !skf_job_uniform(job)};
   parcel boxes[2] = {0};

@@ -68,6 +68,10 @@ static skf_status compare_tall(skf_context *ctx, const skf_problem *problem, skf
   skf_record_tall_factor(problem, &solution, &comparison->reference);
   skf_matrix difference = solution.x;
   SKF_TRY(SKF_RUN(&ctx->cpu, rescale, solution.factor.lengths, solution.x, NULL, NULL, difference));
+  /* The estimate for an answer of zeros is relative to b, which is then all residual. */
+  for (int64_t j = 0; j < x.cols; j++)
+    if (skf_column_length(difference, j) == 0 && skf_column_length(y, j) > 0)
+      solution.errors[j] *= solution.residuals[j] / solution.factor.norm / skf_column_length(y, j);
   SKF_TRY(SKF_RUN(&ctx->cpu, add, -1, y, difference));
   SKF_TRY(skf_subtract_null_part(&solution.factor, difference, difference));
   for (int64_t j = 0; j < x.cols; j++) {

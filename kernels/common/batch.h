@@ -10,7 +10,7 @@
  *   route's arithmetic can neither overflow nor lose digits to underflow (NaN lies nowhere);
  * - with unit columns, an estimate by inverse iteration, never by R's diagonal, puts the condition
  *   number safely below the rank rule's 1 / skf_rank_tolerance, the route's own rounding included;
- * - if it has a ridge and fewer rows of nonzero weight than unknowns, it reports
+ * - if it is solved as tall with fewer rows of nonzero weight than unknowns, it reports
  *   skf_unscaled_condition, and that is below SKF_MOST_UNSCALED_CONDITION;
  * - no entry of its X overflows or underflows in the output's precision.
  *
@@ -27,7 +27,7 @@
 
 /* Statuses that never reach the caller. */
 enum {
-  SKF_MEMBER_LARGE = -1,  /* beyond the job's limits: left to the host, with no output written */
+  SKF_MEMBER_LARGE = -1,  /* beyond the job's limits: left to the host, which writes every output */
   SKF_MEMBER_FLAGGED = -2 /* for a back end's own use, between its fast and careful routes */
 };
 
@@ -40,7 +40,7 @@ enum { SKF_BATCH_MOST_ROWS = 16384 };
 typedef struct {
   int64_t count;
   int64_t first; /* the job covers members first to first + count - 1 of the batches and lists */
-  int64_t most_rows, most_width; /* a member with more rows, or more n + k, is SKF_MEMBER_LARGE */
+  int64_t most_rows, most_width; /* one with more rows, or more n + k, may be SKF_MEMBER_LARGE */
   skf_batch a, b, weights;
   skf_row_lists lists;
   bool listed; /* whether `lists` applies */
@@ -156,6 +156,10 @@ SKF_INLINE bool skf_find_list(const skf_batch_job *job, int64_t at, skf_member *
   return true;
 }
 
+SKF_INLINE bool skf_is_large(const skf_batch_job *job, const skf_member *member) {
+  return member->rows > job->most_rows || member->unknowns + member->targets > job->most_width;
+}
+
 /* Finds member `index`, from 0 to job->count - 1. The result is SKF_OK, SKF_MEMBER_LARGE, or a
  * failure for skf_fail_member. It may have no rows. Whoever reads `indices` must compare each
  * with source_rows before using it. */
@@ -185,8 +189,7 @@ SKF_INLINE int skf_find_member(const skf_batch_job *job, int64_t index, skf_memb
   if (!fits || (job->listed && !skf_find_list(job, at, member))) return SKF_INVALID_ARGUMENT;
   if (!(fabs(member->ridge) < (double)INFINITY)) return SKF_NON_FINITE;
   if (own_ridge < 0) return SKF_INVALID_ARGUMENT;
-  return member->rows > job->most_rows || n + k > job->most_width ? (int)SKF_MEMBER_LARGE
-                                                                  : (int)SKF_OK;
+  return skf_is_large(job, member) ? (int)SKF_MEMBER_LARGE : (int)SKF_OK;
 }
 
 /* Real number `at` of an array in the precision of `dtype`. */
@@ -278,8 +281,8 @@ SKF_INLINE bool skf_leaves_no_digit(double condition) {
   return !(condition * skf_epsilon(SKF_FLOAT64) < 1);
 }
 
-/* Past this, half of the digits may be lost, and the careful route can often keep them. */
-#define SKF_MOST_UNSCALED_CONDITION 1e8
+/* Past this, the careful route also tries the transpose, which often keeps more digits. */
+#define SKF_MOST_UNSCALED_CONDITION 1e4
 
 /* The threads that work on one member together: this one is number `lane` of `lanes`. */
 typedef struct {

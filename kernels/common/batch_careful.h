@@ -111,7 +111,6 @@ SKF_TEAM_INLINE void careful_write_statistics(const skf_careful *work) {
 
 /* Writes every output but R, once the rank is known. */
 SKF_TEAM_INLINE void careful_answer(skf_careful *work) {
-  const double harmless_condition = 1e4;
   const skf_member *member = work->member;
   double condition = work->job->conditions ? careful_condition(work) : 0;
   bool minimum_norm = careful_shortest(work);
@@ -126,14 +125,16 @@ SKF_TEAM_INLINE void careful_answer(skf_careful *work) {
   bool held = careful_write_x(work);
   careful_find_residuals(work);
   careful_write_statistics(work);
-  if (bound > harmless_condition && careful_solve_by_rows(work, &bound)) {
+  if (bound > SKF_MOST_UNSCALED_CONDITION && careful_solve_by_rows(work, &bound)) {
     held = careful_write_x(work);
     condition = bound;
     minimum_norm = true;
   }
   int64_t rank = skf_reported_rank(member, work->used_rows, work->rank);
   int status = skf_rank_status(member, work->used_rows, rank);
-  if (!held || (status == SKF_OK && skf_leaves_no_digit(bound))) status = SKF_NOT_CONVERGED;
+  bool no_digit = status == SKF_OK && skf_leaves_no_digit(bound);
+  if (no_digit) condition = bound;
+  if (no_digit || !held) status = SKF_NOT_CONVERGED;
   if (work->team.lane == 0)
     skf_write_verdict(work->job, member->index, status, rank, condition, minimum_norm);
   SKF_TEAM_SYNC();

@@ -72,6 +72,7 @@ static answer solve_in_batch(request asked) {
   skf_batch solutions = skf_batch_strided(skf_col_range(x, 0, k), n * k);
   skf_batched_options options = {.size = sizeof options,
                                  .ridge = asked.options.ridge,
+                                 .check = 1,
                                  .minimum_norms = minimal.data,
                                  .conditions = conditions.data,
                                  .residual_norms = residuals.data};
@@ -209,6 +210,7 @@ static void judge(int solver, problem given, const outcome *found, tally *counts
 static void check_refusal(int solver, skf_status status) {
   const char *message = skf_message(context);
   bool out_of_range = strstr(message, "range") || strstr(message, "rescale");
+  if (solver == BATCHED) CHECK_STATUS(status, SKF_NOT_CONVERGED);
   bool overflowed = status == SKF_NON_FINITE && solver == ITERATED; /* in weighted products */
   check((status == SKF_NOT_CONVERGED && solver == ITERATED) || out_of_range || overflowed, __FILE__,
         __LINE__, "%s: %s", skf_status_name(status), message);
@@ -251,6 +253,15 @@ TEST(rare_underdetermined_members) {
   for (size_t i = 0; i < sizeof seeds / sizeof *seeds; i++) try_problem(seeds[i], tallies);
   /* Four of them have no sure digit, and fail. */
   CHECK(tallies[BATCHED].ok == sizeof seeds / sizeof *seeds - 4);
+}
+
+/* Right answers that the check once refused: a ridge that drowns the data, wide members with very
+ * unequal weights, and weights beyond the single solver's range. */
+TEST(rare_members_pass_the_check) {
+  static const int seeds[] = {4579, 7182, 16294, 28464};
+  tally tallies[SOLVERS] = {0};
+  for (size_t i = 0; i < sizeof seeds / sizeof *seeds; i++) try_problem(seeds[i], tallies);
+  CHECK(tallies[BATCHED].ok + tallies[BATCHED].deficient == sizeof seeds / sizeof *seeds);
 }
 
 TEST(no_answer_is_worse_than_its_estimate) {

@@ -35,6 +35,7 @@ static member_answer solve_twice(member_problem member, bool shared) {
   member_answer got = solve_members(asked).members[1];
   bool no_digit = got.condition * skf_epsilon(SKF_FLOAT64) >= 1;
   CHECK_STATUS(got.status, no_digit ? SKF_NOT_CONVERGED : SKF_OK);
+  if (no_digit) CHECK_MESSAGE("no digit of its solution is sure");
   return got;
 }
 
@@ -52,6 +53,19 @@ TEST(well_conditioned_rows_keep_their_digits) {
         member_answer got = solve_twice(member, shape == 2);
         CHECK(got.minimum_norm == 1);
         CHECK_AT_MOST(got.condition, 100);
+        CHECK_AT_MOST(error_of(member, &got), 64 * skf_epsilon(dtype));
+      }
+}
+
+/* Solved as tall, these would lose as many digits as the ridge's root is below the entries. */
+TEST(a_tiny_ridge_costs_no_digits) {
+  for (skf_dtype dtype = 0; dtype < 4; dtype += 2)
+    for (int64_t rows = 3; rows <= 12; rows += 9)
+      for (int digits = 8; digits <= 14; digits += 3) {
+        describe_case("%s, %d rows, ridge 1e-%d", skf_dtype_name(dtype), (int)rows, digits);
+        member_problem member = graded_member(rows, 10, dtype, 10, 1);
+        member.ridge = pow(10, -digits);
+        member_answer got = solve_twice(member, false);
         CHECK_AT_MOST(error_of(member, &got), 64 * skf_epsilon(dtype));
       }
 }

@@ -23,6 +23,7 @@ typedef enum {
 typedef struct skf_bundle {
   int count;
   skf_route route;
+  bool repeats_factor; /* it is wide, and the last bundle left the same triangles at the site */
   skf_member members[SKF_MOST_LANES];
 } skf_bundle;
 
@@ -42,7 +43,8 @@ typedef struct skf_bundle_site {
   void *careful;            /* skf_careful_bytes */
 } skf_bundle_site;
 
-/* The careful route, from the start or from a triangle. */
+/* The careful route, from a triangle or from the start. A member that is too large for it is left
+ * to the host. */
 void skf_cpu_finish_carefully(skf_careful *work);
 void skf_cpu_solve_carefully(const skf_bundle_site *site, const skf_member *member);
 
@@ -65,6 +67,14 @@ static inline int64_t skf_bundle_bytes(int64_t n, int64_t width, skf_dtype dtype
   int64_t entries =
       skf_triangle_entries(n, width) + (SKF_TALLEST_CHUNK + 8) * (skf_max(width, lanes) + 3);
   return entries * skf_parts(dtype) * lanes * 8;
+}
+
+enum { SKF_WIDE_TARGETS = 8 }; /* right-hand sides that share a read of a wide member */
+
+/* For wide members of up to m rows. */
+static inline int64_t skf_wide_bundle_bytes(int64_t m, skf_dtype dtype, int lanes) {
+  return skf_bundle_bytes(m, m + 1, dtype, lanes) +
+         (3 + 2 * SKF_WIDE_TARGETS) * m * skf_parts(dtype) * lanes * 8;
 }
 
 #endif

@@ -12,7 +12,6 @@
 /* clang-format on */
 
 static void fold_bundle(lanes_work *work, bool along, const skf_bundle *next) {
-  start_triangles(work);
   if (!along) fold_rows(work, ACROSS, next->members, next->count, NULL);
   for (int lane = 0; along && lane < work->count; lane++) {
     bool last = lane + 1 == work->count;
@@ -23,14 +22,19 @@ static void fold_bundle(lanes_work *work, bool along, const skf_bundle *next) {
 
 SEPARATE void solve_wide_bundle(const skf_bundle_site *site, const skf_bundle *bundle,
                                 const skf_bundle *next) {
-  lanes_work work;
-  skf_member transposes[LANES] = {transpose_of(bundle->members)};
-  for (int lane = 1; lane < bundle->count; lane++)
-    transposes[lane] = transpose_of(&bundle->members[lane]);
-  open_lanes(site, transposes, bundle->count, &work);
-  work.transposed = true;
-  fold_bundle(&work, bundle->route == SKF_ROUTE_WIDE_ALONG, next);
-  WITH_CONSTANT_PARTS(&work, answer_wide(site, &work, bundle->members, parts));
+  wide_work self;
+  lanes_work *work = &self.lanes;
+  skf_member transposes[LANES];
+  int64_t used_rows[LANES];
+  open_wide(site, bundle, transposes, &self);
+  weigh_rows(&self, used_rows);
+  if (!bundle->repeats_factor) {
+    start_triangles(work);
+    for (int i = 0; i < work->n; i++)
+      triangle_row(work, i, work->parts)[i * work->parts] = self.diagonal[i];
+    fold_bundle(work, bundle->route == SKF_ROUTE_WIDE_ALONG, next);
+  }
+  WITH_CONSTANT_PARTS(work, answer_wide(site, &self, used_rows, parts));
 }
 
 static void solve_bundle(const skf_bundle_site *site, const skf_bundle *bundle,
@@ -38,9 +42,11 @@ static void solve_bundle(const skf_bundle_site *site, const skf_bundle *bundle,
   if (bundle->route >= SKF_ROUTE_WIDE_ACROSS) return solve_wide_bundle(site, bundle, next);
   lanes_work work;
   open_lanes(site, bundle->members, bundle->count, &work);
-  if (site->design)
+  if (site->design) {
     apply_design(&work, site->design, next);
-  else
+  } else {
+    start_triangles(&work);
     fold_bundle(&work, bundle->route == SKF_ROUTE_ALONG, next);
+  }
   WITH_CONSTANT_PARTS(&work, answer_bundle(site, &work, parts));
 }

@@ -24,10 +24,6 @@ INLINE number reflect_top(reflection step, number dot, number *top) {
   return times_real(sum_of(before, *top), step.over_sum);
 }
 
-INLINE vector lane_value(const vector *entry, int lane) {
-  return lane == ACROSS ? *entry : splat((*entry)[lane]);
-}
-
 INLINE void set_lane_value(vector *entry, int lane, vector value) {
   if (lane == ACROSS)
     *entry = value;

@@ -37,10 +37,9 @@ typedef struct {
   const skf_member *members[LANES]; /* spare lanes repeat the last */
   int count;
   int n, width, parts;
-  bool transposed; /* the members are those of wide.inc, which have no weights */
-  int height;      /* entries in each column of a chunk, at most */
-  int64_t pitch;   /* vectors from one column of the chunk to the next */
-  unsigned stray;  /* lanes whose lists name a row that is out of range */
+  int height;     /* entries in each column of a chunk, at most */
+  int64_t pitch;  /* vectors from one column of the chunk to the next */
+  unsigned stray; /* lanes whose lists name a row that is out of range */
   int64_t used_rows[LANES];
 
   vector *triangle, *chunk;
@@ -50,27 +49,38 @@ typedef struct {
   vector *lengths;                /* by column */
   vector *reciprocals;            /* of R's diagonal */
   vector *first, *second, *third; /* `width` entries each, for any one step's use */
+
+  /* For wide.inc, whose `members` are the transposes. Otherwise `wide` is NULL. */
+  const skf_member *wide;
+  skf_member *transposes;
+  vector *live; /* by column: 1, or 0 for a row of A that has no weight */
+  bool masked;  /* whether any is 0 */
+
   forecast ahead;
 } lanes_work;
 
 static const double all_ones[SKF_TALLEST_CHUNK * LANES]
     __attribute__((aligned(SKF_LINE))) = {[0 ... SKF_TALLEST_CHUNK * LANES - 1] = 1};
 
+INLINE void point_at(lanes_work *work, const skf_member *members) {
+  for (int lane = 0; lane < LANES; lane++)
+    work->members[lane] = &members[lane < work->count ? lane : work->count - 1];
+}
+
 SEPARATE void open_lanes(const skf_bundle_site *site, const skf_member *members, int count,
                          lanes_work *work) {
   work->job = site->job;
   work->count = count;
-  for (int lane = 0; lane < LANES; lane++) {
-    work->members[lane] = &members[lane < count ? lane : count - 1];
-    work->used_rows[lane] = work->members[lane]->rows;
-  }
+  point_at(work, members);
+  for (int lane = 0; lane < LANES; lane++) work->used_rows[lane] = work->members[lane]->rows;
   int n = work->n = (int)members->unknowns, width = work->width = n + (int)members->targets;
   int parts = work->parts = (int)skf_parts(site->job->a.dtype);
   work->height = skf_chunk_height(width, site->job->a.dtype, LANES);
   work->pitch = work->height * parts + 1; /* odd, so that columns fall in different cache sets */
   work->ones = (const vector *)all_ones;
   work->stray = 0;
-  work->transposed = false;
+  work->wide = NULL;
+  work->masked = false;
   work->ahead.current = work->ahead.count = 0;
   work->triangle = site->vectors;
   work->squares = work->triangle + skf_triangle_entries(n, width) * parts;
@@ -89,6 +99,10 @@ INLINE vector *triangle_row(const lanes_work *work, int i, int parts) {
 }
 
 INLINE vector splat(double value) { return value - (vector){0}; }
+
+INLINE vector lane_value(const vector *entry, int lane) {
+  return lane == ACROSS ? *entry : splat((*entry)[lane]);
+}
 
 INLINE vector choose(vector_bits condition, vector yes, vector no) {
   return (vector)((condition & (vector_bits)yes) | (~condition & (vector_bits)no));

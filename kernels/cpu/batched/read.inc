@@ -258,7 +258,6 @@ SEPARATE void read_operand(lanes_work *work, reading read) {
 /* The roots of the weights, or `ones`. A bad weight gives NaN or infinity. */
 SEPARATE const vector *read_roots(lanes_work *work, int lane, int64_t first, int height) {
   const vector *roots = work->ones;
-  if (work->transposed) return roots;
   for (operand which = OPERAND_WEIGHTS; which <= OPERAND_LIST_WEIGHTS; which++) {
     if (which == OPERAND_WEIGHTS ? !skf_batch_present(&work->job->weights)
                                  : !work->job->lists.weights)
@@ -289,8 +288,37 @@ INLINE int height_from(const lanes_work *work, int lane, int64_t first, int64_t 
                       work->height);
 }
 
+/* The columns of a listed member's transpose lie anywhere, so each in turn becomes the first. A row
+ * that is out of range is noticed in B. */
+static void read_listed_transposes(lanes_work *work, reading read) {
+  read.cols = 1;
+  for (int j = 0; j < work->n; j++, read.to += work->pitch) {
+    for (int lane = 0; lane < work->count; lane++) {
+      const skf_member *member = &work->wide[lane];
+      int64_t row = skf_max(skf_source_row(member, j), 0);
+      work->transposes[lane].a.data = (void *)entry_of(member->a, row, 0, work->job->a.dtype);
+    }
+    read_operand(work, read);
+  }
+}
+
+/* Weights only say which columns count. The others must still be finite. */
+static const vector *read_transposes(lanes_work *work, int lane, int64_t first, int height) {
+  reading read = {OPERAND_A, lane, first, height, work->n, work->ones, work->chunk, 0};
+  if (work->wide->indices)
+    read_listed_transposes(work, read);
+  else
+    read_operand(work, read);
+  for (int j = 0; work->masked && j < work->n; j++) {
+    vector live = lane_value(work->live + j, lane);
+    for (int i = 0; i < height * work->parts; i++) work->chunk[j * work->pitch + i] *= live;
+  }
+  return work->ones;
+}
+
 /* Reads weighted rows of [A B], and returns their roots. */
 SEPARATE const vector *read_chunk(lanes_work *work, int lane, int64_t first, int height) {
+  if (work->wide) return read_transposes(work, lane, first, height);
   const vector *roots = read_roots(work, lane, first, height);
   read_operand(work, (reading){OPERAND_A, lane, first, height, work->n, roots, work->chunk, 0});
   read_operand(work, (reading){OPERAND_B, lane, first, height, work->width - work->n, roots,

@@ -31,7 +31,10 @@ int64_t skf_cpu_batch_width(skf_device_state *state, skf_dtype dtype) {
 void skf_cpu_finish_carefully(skf_careful *work) { skf_careful_finish(work); }
 
 void skf_cpu_solve_carefully(const skf_bundle_site *site, const skf_member *member) {
-  skf_careful_solve(alone, site->job, member, site->careful);
+  if (skf_is_large(site->job, member))
+    site->job->statuses[member->index] = SKF_MEMBER_LARGE;
+  else
+    skf_careful_solve(alone, site->job, member, site->careful);
 }
 
 /* Folding across is a little faster in a full bundle, but a large member alone would pay for it. */
@@ -39,29 +42,31 @@ static bool folds_along(int64_t rows, int64_t cols) {
   return rows >= 256 || (rows >= 96 && cols >= 24);
 }
 
-/* Such weights do not change the solution of a wide member with independent rows. */
-static bool weights_are_positive(const skf_member *member, skf_dtype dtype) {
-  for (int64_t row = 0; (member->weights.data || member->list_weights) && row < member->rows;
-       row++) {
-    double weight = skf_member_weight(member, row, dtype);
-    if (!(weight > 0 && weight <= DBL_MAX)) return false;
-  }
-  return true;
+/* A wide member's triangle follows its rows, so it may have more columns than the job's limit, up
+ * to where the single solver is the quicker. That also takes all those that share a factor at once.
+ */
+static bool fits_wide_bundle(const skf_batch_job *job, const skf_member *member) {
+  const int64_t most_entries = 1 << 16;
+  if (!member->rows || member->rows >= member->unknowns || !member->source_rows || member->r.data)
+    return false;
+  return !skf_is_large(job, member) ||
+         (member->rows < SKF_CPU_BATCH_WIDTH && member->unknowns <= most_entries / member->rows &&
+          member->targets < SKF_CPU_BATCH_WIDTH && !skf_job_shares_factor(job));
 }
 
-static skf_route route_of(const skf_member *member, skf_dtype dtype) {
+static skf_route route_of(const skf_batch_job *job, const skf_member *member) {
   int64_t m = member->rows, n = member->unknowns;
-  if (m >= n || member->ridge > 0) return folds_along(m, n) ? SKF_ROUTE_ALONG : SKF_ROUTE_ACROSS;
-  if (!m || member->indices || member->r.data || !weights_are_positive(member, dtype))
-    return SKF_ROUTE_CAREFUL;
-  return folds_along(n, m) ? SKF_ROUTE_WIDE_ALONG : SKF_ROUTE_WIDE_ACROSS;
+  if (fits_wide_bundle(job, member))
+    return folds_along(n, m) ? SKF_ROUTE_WIDE_ALONG : SKF_ROUTE_WIDE_ACROSS;
+  if (skf_is_large(job, member) || (m < n && member->ridge == 0)) return SKF_ROUTE_CAREFUL;
+  return folds_along(m, n) ? SKF_ROUTE_ALONG : SKF_ROUTE_ACROSS;
 }
 
 /* Members of one kind may share a bundle. */
 static int kind_of(const skf_member *member, skf_route route) {
-  bool wide = route >= SKF_ROUTE_WIDE_ACROSS;
+  if (route == SKF_ROUTE_CAREFUL) return route * SKF_CPU_BATCH_WIDTH;
   return (int)(route * SKF_CPU_BATCH_WIDTH +
-               (wide ? skf_min(member->rows, member->unknowns) : member->unknowns));
+               (route >= SKF_ROUTE_WIDE_ACROSS ? member->rows : member->unknowns));
 }
 
 /* A stable counting sort by one digit. */
@@ -72,14 +77,14 @@ static void sort_tickets(const ticket *from, int64_t count, int digit, ticket *t
   for (int64_t i = 0; i < count; i++) to[starts[from[i].digits[digit]]++] = from[i];
 }
 
-/* Only the ridge and size of a member: 1 x 1 if that is not one that bundles take. */
+/* Only the ridge and size of a member: 1 x 1 if that is far beyond what bundles take. */
 static void peek(const skf_batch_job *job, int64_t index, skf_member *member) {
   int64_t at = job->first + index;
   const int64_t *starts = job->lists.starts;
   uint64_t m = job->a.views && !job->listed ? job->a.views[at].rows : skf_job_rows(job);
   uint64_t n = job->a.views ? job->a.views[at].cols : job->a.cols;
   if (starts) m = (uint64_t)starts[at + 1] - (uint64_t)starts[at];
-  bool taken = m <= SKF_BATCH_MOST_ROWS && n < SKF_CPU_BATCH_WIDTH;
+  bool taken = m <= INT32_MAX && n <= INT32_MAX;
   member->ridge = job->ridge + (job->ridges ? job->ridges[index] : 0);
   member->rows = taken ? (int64_t)m : 1;
   member->unknowns = taken ? (int64_t)n : 1;
@@ -88,10 +93,10 @@ static void peek(const skf_batch_job *job, int64_t index, skf_member *member) {
 /* Orders a window by kind, and those that are folded across by length, so that few lanes idle. The
  * order affects only the speed. */
 static void sort_window(const skf_batch_job *job, int64_t first, int64_t count, ticket *tickets) {
-  skf_member member = {0};
+  skf_member member = {.source_rows = 1, .targets = job->b.cols};
   for (int64_t place = 0; place < count; place++) {
     peek(job, first + place, &member);
-    skf_route route = route_of(&member, job->a.dtype);
+    skf_route route = route_of(job, &member);
     bool across = route == SKF_ROUTE_ACROSS || route == SKF_ROUTE_WIDE_ACROSS;
     int64_t length = across ? skf_max(member.rows, member.unknowns) : 0;
     tickets[place] =
@@ -132,10 +137,8 @@ static void fill_bundle(const skf_bundle_site *site, int lanes, queue *waiting,
     int64_t place = waiting->tickets ? waiting->tickets[waiting->taken].place : waiting->taken;
     prefetch_views(job, waiting);
     int status = skf_find_member(job, waiting->first + place, member);
-    skf_route route = status == SKF_OK ? route_of(member, job->a.dtype) : SKF_ROUTE_CAREFUL;
-    if (status == SKF_MEMBER_LARGE) {
-      job->statuses[member->index] = status;
-    } else if (status != SKF_OK) {
+    skf_route route = status <= SKF_OK ? route_of(job, member) : SKF_ROUTE_CAREFUL;
+    if (status > SKF_OK) {
       skf_fail_member(alone, job, member, status);
     } else if (route == SKF_ROUTE_CAREFUL) {
       skf_cpu_solve_carefully(site, member);
@@ -162,9 +165,11 @@ static void solve_window(void *shared, int64_t index, int thread) {
     waiting.tickets = tickets;
   }
   skf_bundle bundles[2];
+  bundles[0].repeats_factor = false;
   fill_bundle(&site, plan->leaves->lanes, &waiting, &bundles[0]);
   for (int turn = 0; bundles[turn].count; turn = 1 - turn) {
     fill_bundle(&site, plan->leaves->lanes, &waiting, &bundles[1 - turn]);
+    bundles[1 - turn].repeats_factor = skf_job_shares_factor(site.job);
     plan->leaves->solve_bundle(&site, &bundles[turn], &bundles[1 - turn]);
   }
 }
@@ -208,12 +213,18 @@ static skf_status make_plan(skf_device_state *state, const skf_batch_job *job, b
   skf_dtype dtype = job->a.dtype;
   int64_t k = skf_min(job->b.cols, job->most_width), n = skf_min(job->a.cols, job->most_width - k);
   int64_t vector_bytes = skf_bundle_bytes(n, n + k, dtype, state->leaves->lanes);
+  int64_t rows = skf_min(skf_job_rows(job), job->most_rows);
+  int64_t shorter = skf_min(skf_min(rows, job->a.cols), SKF_CPU_BATCH_WIDTH);
+  if (!skf_job_uniform(job) || rows < job->a.cols)
+    vector_bytes =
+        skf_max(vector_bytes, skf_wide_bundle_bytes(shorter, dtype, state->leaves->lanes));
   int64_t careful_bytes = skf_careful_bytes(n, k, dtype);
   int64_t ticket_bytes =
       skf_job_uniform(job) ? 0 : 2 * skf_min(job->count, LARGEST_WINDOW) * (int64_t)sizeof(ticket);
   *plan = (batch_plan){.leaves = state->leaves, .site = {.job = job}};
   plan->pitch = skf_round_up(vector_bytes + careful_bytes + ticket_bytes, 256);
-  plan->work = skf_min(skf_job_rows(job), job->most_rows) * (n + k) * (n + 8) + overhead;
+  int64_t longer = skf_min(skf_max(rows, job->a.cols), job->most_rows);
+  plan->work = longer * (shorter + k) * (shorter + 8) + overhead;
   *threads = skf_threads_for(skf_min(job->count, 1 << 20) * plan->work);
   *threads = skf_min(skf_min(*threads, job->count), skf_max(most_bytes / plan->pitch, 1));
   SKF_TRY(skf_cpu_scratch(state, *threads * plan->pitch, &plan->site.vectors));

@@ -100,6 +100,9 @@ TEST(multilevel_sampling_recovers_a_phantom_and_uniform_sampling_does_not) {
       SKF_NOT_CONVERGED);
   CHECK_MESSAGE("not settled after 60 iterations");
   CHECK(decibels(s, image, 1e-9) < 25 && report.iterations == 60);
+  CHECK_STATUS(reconstruct(s, SKF_COMPLEX64, (skf_image_options){.tolerance = 1e-2}, &image, NULL),
+               SKF_NOT_CONVERGED);
+  CHECK_MESSAGE("misses many of the lowest frequencies");
 }
 
 TEST(odd_sizes_and_uneven_coils_at_any_scale) {

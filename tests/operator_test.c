@@ -345,7 +345,6 @@ TEST(column_norms_hold_at_any_scale_and_are_estimated_where_dear) {
     if (dear) {
       skf_set(own.a, 3, 4, NAN);
       CHECK_STATUS(skf_map_column_norms(&map, norms, NULL), SKF_NON_FINITE);
-      CHECK_STATUS(skf_map_norm(&map, norms), SKF_NON_FINITE);
     }
     skf_operator_destroy(ops[dear]);
   }

@@ -64,6 +64,24 @@ TEST(a_matrix_is_completed_unless_a_row_is_unseen) {
   }
 }
 
+TEST(one_unseen_row_of_many_shows_in_single_precision) {
+  enum { ROWS = 400, COLS = 300, SIZE = ROWS * COLS };
+  if (backend == TEST_EMULATED) return skip_test("too slow to emulate");
+  const int64_t sizes[] = {ROWS, COLS}, ranks[] = {1, 1};
+  skf_model model = low_rank_model(2, sizes, ranks);
+  skf_matrix x = low_rank(&model, SKF_FLOAT64), b = new_matrix(SIZE, 1, SKF_FLOAT32);
+  int64_t *indices = new_matrix(SIZE, 1, SKF_FLOAT64).data, count = 0;
+  for (int64_t at = COLS; at < SIZE; at += random_integer(1, 3)) {
+    skf_set(b, count, 0, skf_get(x, at, 0));
+    indices[count++] = at;
+  }
+  skf_operator *entries;
+  CHECK_OK(skf_operator_entries(context, SIZE, count, indices, NULL, &entries));
+  CHECK(recover_by(entries, SIZE, skf_row_range(b, 0, count), model, DEFAULTS).report.stop ==
+        SKF_RECOVER_AMBIGUOUS);
+  skf_operator_destroy(entries);
+}
+
 TEST(completion_finds_small_singular_values_and_a_rank_below_the_models) {
   if (backend == TEST_EMULATED) return skip_test("too slow to emulate");
   const int64_t sizes[] = {40, 50}, ranks[] = {4, 4};

@@ -188,17 +188,20 @@ TEST(an_operator_with_no_matrix_is_enough) {
   }
 }
 
-/* With at least as many members as rows, they share one table of the columns. */
+/* Its members share the columns that they take. A small budget holds only some at a time. */
 TEST(a_large_batch_on_a_transform_is_recovered) {
-  skf_transform transform = {sizeof transform, {16}, .kind = SKF_TRANSFORM_HADAMARD};
-  skf_matrix a = new_matrix(16, 16, SKF_FLOAT64), x = zero_matrix(16, 20, a.dtype);
-  for (int row = 0; row < 16; row++)
-    for (int col = 0; col < 16; col++)
-      skf_set(a, row, col, __builtin_parity(row & col) ? -0.25 : 0.25);
+  skf_transform transform = {sizeof transform, {64}, .kind = SKF_TRANSFORM_HADAMARD};
+  skf_matrix a = new_matrix(64, 64, SKF_FLOAT64), x = zero_matrix(64, 20, a.dtype);
+  for (int row = 0; row < 64; row++)
+    for (int col = 0; col < 64; col++)
+      skf_set(a, row, col, __builtin_parity(row & col) ? -0.125 : 0.125);
   for (int64_t col = 0; col < x.cols; col++) add_nonzeros(skf_col_range(x, col, 1), 2, 1, false);
   skf_operator *op;
   CHECK_OK(skf_operator_transform(context, &transform, &op));
-  CHECK(is_recovered(recover_by(op, 16, matrix_product(a, false, x), SPARSE(2), DEFAULTS), x));
+  for (int at = 0; at < (backend == TEST_CPU ? 2 : 1); at++) {
+    if (at) context->tuning.budget = 66000;
+    CHECK(is_recovered(recover_by(op, 64, matrix_product(a, false, x), SPARSE(2), DEFAULTS), x));
+  }
   skf_operator_destroy(op);
 }
 

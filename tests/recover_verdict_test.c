@@ -83,6 +83,31 @@ TEST(a_search_that_finds_only_the_large_entries_does_not_settle) {
   }
 }
 
+/* Forty small entries are too many for these rows to find, and leave what looks like noise. */
+TEST(small_entries_that_pass_for_noise_are_within_the_error_estimate) {
+  if (backend == TEST_EMULATED) return skip_test("too slow to emulate");
+  skf_matrix a = random_matrix(70, 256, SKF_FLOAT64);
+  for (int trial = 0; trial < trial_count(12, 0); trial++) {
+    skf_matrix x = zero_matrix(256, 1, a.dtype);
+    add_nonzeros(x, 40, 1, true);
+    x = multiple_of(trial % 2 ? 0.04 : 0.004, x);
+    add_nonzeros(x, 2, 1, true);
+    recovered found = recover_dense(a, matrix_product(a, false, x), SPARSE(0), DEFAULTS);
+    CHECK(found.report.stop == (trial % 2 ? SKF_RECOVER_STALLED : SKF_RECOVER_SETTLED));
+    double ratio = found.report.error_estimate / relative_error(found.x, x);
+    CHECK(trial % 2 ? isnan(ratio) : ratio > 0.8 && ratio < 2.5);
+  }
+}
+
+TEST(a_search_goes_on_while_the_residual_shows_small_entries) {
+  if (backend == TEST_EMULATED) return skip_test("too slow to emulate");
+  skf_matrix a = random_matrix(300, 900, SKF_FLOAT64), x = zero_matrix(900, 1, a.dtype);
+  add_nonzeros(x, 45, 1, true);
+  x = multiple_of(0.005, x);
+  add_nonzeros(x, 2, 1, true);
+  CHECK(is_recovered(recover_dense(a, matrix_product(a, false, x), SPARSE(0), DEFAULTS), x));
+}
+
 /* Even frequencies cannot tell a place from the one half a period on. One odd frequency can. */
 TEST(columns_that_are_multiples_of_others_are_ambiguous) {
   skf_matrix a = new_matrix(25, 48, SKF_COMPLEX128), x = zero_matrix(48, 1, a.dtype);
@@ -98,6 +123,12 @@ TEST(columns_that_are_multiples_of_others_are_ambiguous) {
     CHECK(recover_dense(skf_row_range(a, 0, 24), skf_row_range(b, 0, 24), SPARSE(0), options)
               .report.stop == SKF_RECOVER_AMBIGUOUS);
     CHECK(is_recovered(recover_dense(a, b, SPARSE(0), options), x));
+  }
+  for (int at = 0; at < (backend == TEST_EMULATED ? 1 : 4); at++) {
+    skf_recover_options options = {.l1 = 1, .penalty = at % 2 ? 0.5 : 0, .noise = at % 2 ? 0 : 10};
+    int64_t rows = 24 + at / 2;
+    CHECK(recover_dense(skf_row_range(a, 0, rows), skf_row_range(b, 0, rows), SPARSE(0), options)
+              .report.stop == (rows == 24 ? SKF_RECOVER_AMBIGUOUS : SKF_RECOVER_OPTIMAL));
   }
   skf_model blocks = {.kind = SKF_MODEL_BLOCKS, .sparsity = 1, .width = 2};
   CHECK(recover_dense(skf_row_range(a, 0, 24), skf_row_range(b, 0, 24), blocks, DEFAULTS)

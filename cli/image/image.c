@@ -14,7 +14,7 @@ typedef struct {
   double penalty, tolerance;
   int64_t iterations, levels;
   int wavelet;
-  bool allow_zeros;
+  bool allow_zeros, allow_missing_centre;
 } image_settings;
 
 /* In the order of their taps: none, 2 and 4. */
@@ -41,6 +41,8 @@ static const option_entry image_options[] = {
     {0, 0, "max-iterations", "N", parse_size, AT(iterations), "give up after this many (2000)"},
     {0, 0, "allow-zeros", NULL, parse_flag, AT(allow_zeros),
      "accept k-space that is zero at over a tenth of the mask"},
+    {0, 0, "allow-missing-centre", NULL, parse_flag, AT(allow_missing_centre),
+     "accept a mask that lacks the lowest frequencies"},
     {0}};
 
 enum { KSPACE, MASK, MAPS, IMAGE, ZERO_FILLED, PICTURES };
@@ -96,11 +98,6 @@ static bool print_report(const settings *s, skf_status status, const skf_image_r
       json_number(report->penalty), "change", json_number(report->change), "residual_norm",
       json_number(report->residual_norm), "device",
       json_device(report->device, report->device_index), "seconds", json_number(report->seconds));
-  if (facts && report->centre_missed && kspace.rows == image.rows)
-    json_object_set_new(
-        facts, "warning",
-        json_string("the mask misses many of the lowest frequencies, which one coil "
-                    "cannot make up for; sample the centre fully"));
   return print_and_release(facts, s->json, why);
 }
 
@@ -119,7 +116,8 @@ static bool reconstruct(skf_context *ctx, const settings *s, picture *all, failu
                                .max_iterations = own->iterations,
                                .taps = 2 * own->wavelet,
                                .levels = (int32_t)own->levels,
-                               .allow_zeros = own->allow_zeros};
+                               .allow_zeros = own->allow_zeros,
+                               .allow_missing_centre = own->allow_missing_centre};
   skf_image_report report = {.size = sizeof report};
   skf_status status = skf_image(ctx, &views[KSPACE], &options, &views[IMAGE], &report);
   /* Outside a mask NaN is no fault, and only the library's message knows that. */

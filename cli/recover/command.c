@@ -8,7 +8,7 @@
 #include "report.h"
 #include "solve/problem.h"
 
-enum { STATUSES, STOPS, ITERATIONS, SPARSITIES, RESIDUALS, MEMBER_LISTS };
+enum { STATUSES, STOPS, ITERATIONS, SPARSITIES, RESIDUALS, ERRORS, MEMBER_LISTS };
 
 typedef struct {
   skf_context *ctx;
@@ -60,8 +60,8 @@ static bool create_outputs(recovery *self, skf_recover_options *options, failure
                       model->kind == SKF_MODEL_TONES ? SKF_COMPLEX128 : SKF_FLOAT64,
                       &self->parameters, why));
   if (count == 1 || options->joint) return true;
-  const element types[MEMBER_LISTS] = {
-      {'i', 4, false}, {'i', 4, false}, {'i', 8, false}, {'i', 8, false}, {'f', 8, false}};
+  const element types[MEMBER_LISTS] = {{'i', 4, false}, {'i', 4, false}, {'i', 8, false},
+                                       {'i', 8, false}, {'f', 8, false}, {'f', 8, false}};
   for (int at = 0; at < MEMBER_LISTS; at++)
     TRY(array_create(&self->members[at], types[at], 1, &count, why));
   options->statuses = (int32_t *)self->members[STATUSES].data;
@@ -69,6 +69,7 @@ static bool create_outputs(recovery *self, skf_recover_options *options, failure
   options->iteration_counts = (int64_t *)self->members[ITERATIONS].data;
   options->sparsities = (int64_t *)self->members[SPARSITIES].data;
   options->residual_norms = (double *)self->members[RESIDUALS].data;
+  options->error_estimates = (double *)self->members[ERRORS].data;
   return true;
 }
 
@@ -134,12 +135,12 @@ static void collect_facts(recovery *self) {
   const skf_recover_report *report = &self->report;
   const model_choice *choice = &self->own->choice;
   skf_model_class kind = choice->model.kind;
-  self->facts =
-      json_pack("{ss ss ss sI sI so sI}", "status", skf_status_name(report->status), "stop",
-                skf_recover_stop_name(report->stop), "model",
-                choice->l1 ? "l1" : skf_model_name(kind), "rows", (json_int_t)self->data.b.shape[0],
-                "cols", (json_int_t)self->data.cols, "residual_norm",
-                json_number(report->residual_norm), "iterations", (json_int_t)report->iterations);
+  self->facts = json_pack(
+      "{ss ss ss sI sI so so sI}", "status", skf_status_name(report->status), "stop",
+      skf_recover_stop_name(report->stop), "model", choice->l1 ? "l1" : skf_model_name(kind),
+      "rows", (json_int_t)self->data.b.shape[0], "cols", (json_int_t)self->data.cols,
+      "residual_norm", json_number(report->residual_norm), "error_estimate",
+      json_number(report->error_estimate), "iterations", (json_int_t)report->iterations);
   if (kind == SKF_MODEL_SPARSE || kind == SKF_MODEL_BLOCKS || kind == SKF_MODEL_LEVELS)
     json_object_set_new(self->facts, "sparsity", json_integer(report->sparsity));
   if (report->count > 1)
@@ -161,10 +162,13 @@ static bool print_as_json(const recovery *self, const array *x, failure *why) {
       json_array_append_new(stops, json_string(stop_name(self, at)));
     json_object_set_new(self->facts, "stop", stops);
   }
-  const json_list lists[] = {
-      {"status", &members[STATUSES], true},      {"iterations", &members[ITERATIONS], false},
-      {"sparsity", &members[SPARSITIES], false}, {"residual_norm", &members[RESIDUALS], false},
-      {"parameters", &self->parameters, false},  {"x", x, false}};
+  const json_list lists[] = {{"status", &members[STATUSES], true},
+                             {"iterations", &members[ITERATIONS], false},
+                             {"sparsity", &members[SPARSITIES], false},
+                             {"residual_norm", &members[RESIDUALS], false},
+                             {"error_estimate", &members[ERRORS], false},
+                             {"parameters", &self->parameters, false},
+                             {"x", x, false}};
   int count = (int)(sizeof lists / sizeof *lists) - (self->own->output != NULL);
   return print_json(self->facts, lists, count, why);
 }

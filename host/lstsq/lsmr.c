@@ -89,7 +89,8 @@ static void judge(skf_lsmr *lsmr, const recurrence *r, skf_lsmr_goal goal, doubl
   result->residual = r->residual;
   result->inverse_squares = r->inverse_squares;
   result->error = inverse * fmin(r->residual, inverse * gradient);
-  result->stopped = (inverse > 0 && result->error <= goal.tolerance * length) ||
+  bool orthogonal = goal.angle == 0 || gradient <= goal.angle * r->residual;
+  result->stopped = (inverse > 0 && orthogonal && result->error <= goal.tolerance * length) ||
                     (result->iterations && x_length < goal.vanished) ||
                     r->residual <= 2 * epsilon * (lsmr->norm * length + goal.target) ||
                     gradient <= 8 * epsilon * lsmr->norm * r->residual;

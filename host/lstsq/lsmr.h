@@ -23,6 +23,7 @@ skf_status skf_open_lsmr(skf_scaled_system *system, bool adjoint, skf_lsmr *lsmr
 /* A run also stops once the residual or the gradient is mere rounding. */
 typedef struct {
   double tolerance; /* stop at this error, relative to the larger of |x| and `length` */
+  double angle;     /* unless 0, that also needs a gradient below this times the residual */
   double length;    /* of the solution so far, if x is only a correction to it */
   double target;    /* |b| */
   double vanished;  /* stop if |x| falls below this */

@@ -45,8 +45,7 @@ skf_status skf_make_product(skf_context *ctx, const skf_operator *left, const sk
     SKF_TRY(
         skf_new_operator(ctx, &product_kind, left->info.rows, right->info.cols, parts, 2, 0, op));
     (*op)->info.norm = left->info.norm * right->info.norm;
-    (*op)->norm_attained =
-        (left->unitary && right->norm_attained) || (right->unitary && left->norm_attained);
+
     (*op)->unitary = left->unitary && right->unitary;
   }
   (*op)->info.alpha = left->info.alpha * right->info.alpha;
@@ -153,7 +152,7 @@ static const skf_operator_kind repeat_kind = {.apply = apply_repeat, .column_nor
 
 static void share_norm(skf_operator *op, const skf_operator *part) {
   op->info.norm = part->info.norm;
-  op->norm_attained = part->norm_attained;
+
   op->unitary = part->unitary;
   op->diagonal = part->diagonal;
 }

@@ -65,7 +65,6 @@ static skf_status make(skf_context *ctx, const char *name, skf_matrix diagonals,
   (*op)->info.alpha = least * least;
   (*op)->info.beta = most * most;
   (*op)->info.norm = most;
-  (*op)->norm_attained = true;
   (*op)->diagonal = diagonals.cols == 1;
   return SKF_OK;
 }

@@ -82,6 +82,6 @@ skf_status skf_make_fourier(skf_context *ctx, skf_grid grid, bool centred, skf_o
   skf_operator_destroy(plain);
   SKF_TRY(status);
   (*op)->info.alpha = (*op)->info.beta = (*op)->info.norm = 1;
-  (*op)->unitary = (*op)->norm_attained = (*op)->flat = true;
+  (*op)->unitary = (*op)->flat = true;
   return SKF_OK;
 }

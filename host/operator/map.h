@@ -57,8 +57,4 @@ skf_status skf_map_column_norms(const skf_map *map, double *norms, bool *exact);
  * same on every device but for rounding. */
 skf_status skf_write_probe(skf_engine *engine, int64_t number, skf_matrix to);
 
-/* The spectral norm, for step lengths: the operator's own bound if that is attained, and otherwise
- * a power iteration's estimate, raised by 5%. SKF_NON_FINITE if the operator is not finite. */
-skf_status skf_map_norm(const skf_map *map, double *norm);
-
 #endif

@@ -1,14 +1,15 @@
-/* What solvers ask of a map besides products: columns, their norms, and the spectral norm. */
+/* What solvers ask of a map besides products: columns, and their norms. */
 #include <string.h>
 
 #include "core/numbers.h"
 #include "operator/operator.h"
 
-enum { PROBES = 32, MOST_POWER_STEPS = 50, GROUP_ENTRIES = 1 << 20 };
+enum { PROBES = 32, CACHED_ENTRIES = 1 << 15, GROUP_ENTRIES = 1 << 20 };
 
 /* How many vectors to push through the map at once. */
 static int64_t group_size(const skf_map *map) {
-  return skf_max(GROUP_ENTRIES / skf_max(skf_max(map->rows, map->cols), 1), 1);
+  int64_t entries = map->engine->ops->memory == SKF_HOST ? CACHED_ENTRIES : GROUP_ENTRIES;
+  return skf_max(entries / skf_max(skf_max(map->rows, map->cols), 1), 1);
 }
 
 /* Column j of `to` becomes the unit vector indices[j]. */
@@ -37,6 +38,8 @@ skf_status skf_map_columns(const skf_map *map, const int64_t *indices, skf_matri
     skf_picking picking = {0};
     SKF_TRY(skf_place_array(engine, indices, to.cols * (int64_t)sizeof *indices, &picking.indices));
     SKF_TRY(SKF_VECTORS(engine, gather, picking, skf_transposed(map->matrix), skf_transposed(to)));
+  } else if (map->kind->columns && to.memory == SKF_HOST) {
+    SKF_TRY(map->kind->columns(map, indices, to));
   } else {
     skf_matrix units;
     int64_t group = skf_min(group_size(map), to.cols);
@@ -90,6 +93,31 @@ static skf_status norms_by_columns(const skf_map *map, double *norms) {
   return SKF_OK;
 }
 
+/* Unless one of them may have lost digits to its range. */
+static bool take_roots(double *squares, int64_t count) {
+  const double least = 1e-280, most = 1e280;
+  for (int64_t at = 0; at < count; at++)
+    if (!(squares[at] > least && squares[at] < most)) return false;
+  for (int64_t at = 0; at < count; at++) squares[at] = sqrt(squares[at]);
+  return true;
+}
+
+/* In one read, unless some squares are out of range. */
+static skf_status norms_of_matrix(const skf_map *map, double *norms) {
+  skf_engine *engine = map->engine;
+  double *squares;
+  if (!map->rows || !map->cols) return norms_by_columns(map, norms);
+  SKF_TRY(skf_new_scalars(engine, map->cols, &squares));
+  skf_rows rows = {.a = skf_transposed(map->matrix)};
+  rows.b = skf_col_range(rows.a, 0, 0);
+  SKF_TRY(map->matrix.layout == SKF_COLUMN_MAJOR
+              ? SKF_VECTORS(engine, dots, map->matrix, map->matrix, squares, NULL)
+              : SKF_RUN(engine, row_squares, &rows, NULL, (skf_matrix){0}, false,
+                        engine->ctx->tuning.budget, squares));
+  SKF_TRY(skf_fetch_scalars(engine, squares, map->cols, norms));
+  return take_roots(norms, map->cols) ? SKF_OK : norms_by_columns(map, norms);
+}
+
 skf_status skf_write_probe(skf_engine *engine, int64_t number, skf_matrix to) {
   skf_mark mark = skf_scratch_mark(engine->ctx);
   const int64_t run = 1024; /* a column of normals is one task */
@@ -133,7 +161,7 @@ skf_status skf_map_cheap_norms(const skf_map *map, double *norms, bool *found) {
   skf_mark mark = skf_scratch_mark(map->engine->ctx);
   *found = map->matrix.data || (map->op && map->op->unitary);
   if (map->matrix.data)
-    SKF_TRY(norms_by_columns(map, norms));
+    SKF_TRY(norms_of_matrix(map, norms));
   else if (*found)
     for (int64_t col = 0; col < map->cols; col++) norms[col] = 1;
   else if (map->kind->column_norms)
@@ -157,39 +185,6 @@ skf_status skf_map_column_norms(const skf_map *map, double *norms, bool *exact) 
   skf_mark mark = skf_scratch_mark(map->engine->ctx);
   SKF_TRY(short_side && map->cols <= map->rows ? norms_by_columns(map, norms)
                                                : norms_by_rows(map, short_side, norms));
-  skf_scratch_rewind(map->engine->ctx, mark);
-  return SKF_OK;
-}
-
-/* Multiplies x, whose norm is *length, and leaves the same in y. *growth is the ratio. */
-static skf_status power_step(const skf_map *map, bool adjoint, skf_matrix x, skf_matrix y,
-                             double *length, double *growth) {
-  SKF_TRY(skf_map_run(map, adjoint, x, y));
-  SKF_TRY(shrink_and_measure(map, y, growth));
-  *growth = *length > 0 ? *growth / *length : 0;
-  return skf_block_norms(map->engine, y, length);
-}
-
-skf_status skf_map_norm(const skf_map *map, double *norm) {
-  const double margin = 1.05, settled = 1.001;
-  const int fewest_steps = 8;
-  double bound = map->op ? map->op->info.norm : 0;
-  *norm = bound;
-  if (map->op && bound > 0 && map->op->norm_attained) return SKF_OK;
-  skf_mark mark = skf_scratch_mark(map->engine->ctx);
-  skf_matrix x, y;
-  double length, estimate = 0;
-  SKF_TRY(skf_new_block(map->engine, map->cols, 1, map->dtype, &x));
-  SKF_TRY(skf_new_block(map->engine, map->rows, 1, map->dtype, &y));
-  SKF_TRY(skf_write_probe(map->engine, 0, x));
-  SKF_TRY(skf_block_norms(map->engine, x, &length));
-  for (int step = 0; step < MOST_POWER_STEPS; step++) {
-    double before = estimate;
-    SKF_TRY(power_step(map, false, x, y, &length, &estimate));
-    SKF_TRY(power_step(map, true, y, x, &length, &estimate));
-    if (step >= fewest_steps && estimate <= settled * before) break;
-  }
-  *norm = bound > 0 ? fmin(bound, margin * estimate) : margin * estimate;
   skf_scratch_rewind(map->engine->ctx, mark);
   return SKF_OK;
 }

@@ -14,6 +14,8 @@ typedef struct skf_operator_kind {
   skf_status (*apply)(const skf_map *map, bool adjoint, skf_matrix x, skf_matrix y);
   /* Writes the columns' norms to host memory and sets *found, if they are cheap. May be NULL. */
   skf_status (*column_norms)(const skf_map *map, double *norms, bool *found);
+  /* As skf_map_columns in host memory, if that beats products. May be NULL. */
+  skf_status (*columns)(const skf_map *map, const int64_t *indices, skf_matrix to);
   /* For a square kind. Replaces weights w of the rows, in host memory, by the sum of w |a|^2 down
    * each column, to within rounding of the largest. May be NULL. */
   skf_status (*weighted_squares)(const skf_map *map, double *squares);
@@ -22,7 +24,7 @@ typedef struct skf_operator_kind {
 struct skf_operator {
   const skf_operator_kind *kind;
   skf_operator_info info;
-  bool norm_attained; /* info.norm is the norm, or near it */
+
   bool unitary, diagonal;
   bool flat;          /* info.norm times a unitary matrix whose entries have one magnitude */
   bool prefers_host;  /* a callback in host memory is among its parts */

@@ -134,7 +134,7 @@ skf_status skf_finish_rows(skf_context *ctx, skf_operator *op) {
   op->info.alpha = rows->distinct == size ? least * (part ? part->info.alpha : 1) : 0;
   op->info.beta = most * (part ? part->info.beta : 1);
   op->info.norm = sqrt(most) * (part ? part->info.norm : 1);
-  op->norm_attained = !part || part->unitary || part->flat;
+
   return SKF_OK;
 }
 

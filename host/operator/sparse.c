@@ -71,8 +71,29 @@ static skf_status column_norms(const skf_map *map, double *norms, bool *found) {
   return skf_sparse_column_norms(&((const skf_sparse_pair *)map->own)->a, NULL, norms);
 }
 
+/* One read serves all the columns. */
+static skf_status columns(const skf_map *map, const int64_t *indices, skf_matrix to) {
+  const skf_csr a = ((const skf_sparse_pair *)map->own)->a.csr;
+  int64_t *places;
+  SKF_TRY(skf_scratch_indices(map->engine->ctx, a.cols, &places));
+  memset(places, -1, a.cols * sizeof *places);
+  for (int64_t at = 0; at < to.cols; at++) places[indices[at]] = at;
+  SKF_TRY(skf_set_zero(map->engine, to));
+  for (int64_t row = 0, entry = 0; row < a.rows; row++)
+    for (int64_t end = skf_row_start(&a, row + 1); entry < end; entry++) {
+      int64_t at = places[skf_entry_column(&a, entry)];
+      for (int64_t part = 0; at >= 0 && part < skf_parts(a.dtype); part++)
+        skf_write_real(skf_address(to, row, at), part, to.dtype, skf_entry_part(&a, entry, part));
+    }
+  for (int64_t at = 0; at < to.cols; at++)
+    if (places[indices[at]] != at)
+      SKF_TRY(skf_copy(map->engine->ctx, skf_col_range(to, places[indices[at]], 1),
+                       skf_col_range(to, at, 1)));
+  return SKF_OK;
+}
+
 static const skf_operator_kind sparse_kind = {
-    .open = open_sparse, .apply = apply, .column_norms = column_norms};
+    .open = open_sparse, .apply = apply, .column_norms = column_norms, .columns = columns};
 
 const skf_sparse_pair *skf_sparse_of_map(const skf_map *map) {
   return map->kind == &sparse_kind ? map->own : NULL;

@@ -102,7 +102,6 @@ static skf_status make_system(skf_context *ctx, const skf_matrix *given,
   SKF_TRY(skf_make_entries(ctx, values.rows, values.rows, NULL, weights, &parts[1]));
   SKF_TRY(skf_make_product(ctx, parts[1], parts[0], op));
   if (alpha != 0 || beta != 0) return skf_set_bounds(ctx, *op, alpha, beta);
-  (*op)->norm_attained = true;
   SKF_TRY(skf_reach_view(ctx, "values", values));
   return compute_bounds(ctx, values, weights, &(*op)->info);
 }

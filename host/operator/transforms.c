@@ -10,7 +10,7 @@ skf_status skf_new_transform(skf_context *ctx, const skf_operator_kind *kind, sk
   int64_t size = skf_grid_step(grid, -1);
   SKF_TRY(skf_new_operator(ctx, kind, size, size, NULL, 0, own_bytes, op));
   (*op)->info.alpha = (*op)->info.beta = (*op)->info.norm = 1;
-  (*op)->unitary = (*op)->norm_attained = true;
+  (*op)->unitary = true;
   (*op)->flops = 5 * (double)size * log2(2 * (double)size);
   return SKF_OK;
 }

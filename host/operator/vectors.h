@@ -15,6 +15,11 @@ skf_status skf_new_block(skf_engine *engine, int64_t rows, int64_t cols, skf_dty
 /* Uninitialised doubles in the engine's scratch, for sums and coefficients. */
 skf_status skf_new_scalars(skf_engine *engine, int64_t count, double **scalars);
 
+/* Uninitialised indices in host scratch. */
+static inline skf_status skf_scratch_indices(skf_context *ctx, int64_t count, int64_t **indices) {
+  return skf_scratch(ctx, SKF_HOST, count * sizeof **indices, (void **)indices);
+}
+
 /* Copies doubles from the engine's memory to the host, which waits for the device. */
 skf_status skf_fetch_scalars(skf_engine *engine, const double *scalars, int64_t count,
                              double *host);

@@ -22,20 +22,25 @@ static skf_status refit(const skf_l1_path *self, const skf_nonzeros *kept, skf_m
   const skf_recovery *problem = self->problem;
   skf_engine *engine = problem->engine;
   skf_picking picking = {0};
-  skf_matrix values;
+  skf_matrix values, residual;
   skf_map part;
+  skf_mark mark = skf_scratch_mark(problem->ctx);
+  SKF_TRY(skf_new_block(engine, b.rows, 1, b.dtype, &residual));
   SKF_TRY(skf_place_array(engine, kept->rows, kept->values.rows * (int64_t)sizeof *kept->rows,
                           &picking.indices));
   SKF_TRY(skf_clone(problem->ctx, x.memory, kept->values, &values));
   SKF_TRY(skf_open_submap(problem->map, picking.indices, values.rows, self->factors, &part));
-  SKF_TRY(skf_refine_fit(&part, b, reduction, values, self->residual, &(double){0}));
+  SKF_TRY(skf_refine_fit(&part, b, (skf_refinement){.reduction = reduction}, values, residual,
+                         &(double){0}));
   SKF_TRY(SKF_VECTORS(engine, scatter, picking, values, x));
-  return skf_block_norms(engine, self->residual, left);
+  SKF_TRY(skf_block_norms(engine, residual, left));
+  skf_scratch_rewind(problem->ctx, mark);
+  return SKF_OK;
 }
 
 /* A support so large fits anything. */
 static bool is_crowded(const skf_l1_path *path, const skf_nonzeros *kept) {
-  return (double)kept->values.rows > 0.9 * (double)path->run.b.rows;
+  return (double)kept->values.rows > 0.9 * (double)path->lasso.b.rows;
 }
 
 /* Fits the current support by least squares, drops what is left of its false entries, and fits
@@ -48,10 +53,10 @@ static skf_status fit_support(const skf_l1_path *path, skf_nonzeros *kept, skf_m
   const skf_case *member = path->member;
   double residual;
   *left = INFINITY;
-  SKF_TRY(skf_find_nonzeros(problem->ctx, path->run.x, 0, kept));
+  SKF_TRY(skf_find_nonzeros(problem->ctx, path->lasso.run.x, 0, kept));
   if (!kept->values.rows) return SKF_OK;
-  double least_sum = kept->sum + member->residual * member->residual / path->penalty;
-  SKF_TRY(refit(path, kept, path->run.b, clear_fall / 100, x, &residual));
+  double least_sum = kept->sum + member->residual * member->residual / path->lasso.penalty;
+  SKF_TRY(refit(path, kept, path->lasso.b, clear_fall / 100, x, &residual));
   if (residual > least_fall * member->residual) return SKF_OK;
   /* Without a clear fall the fit is at best close, and need not be sharp. */
   double reduction = residual > clear_fall * member->residual ? 1e-2 : DBL_EPSILON;
@@ -63,7 +68,7 @@ static skf_status fit_support(const skf_l1_path *path, skf_nonzeros *kept, skf_m
     SKF_TRY(skf_find_nonzeros(problem->ctx, x, negligible, kept));
     if (!kept->values.rows) return SKF_OK;
     if (!pass || kept->values.rows < before)
-      SKF_TRY(refit(path, kept, path->run.b, reduction, x, &residual));
+      SKF_TRY(refit(path, kept, path->lasso.b, reduction, x, &residual));
   }
   if (kept->sum <= (1 + slack) * least_sum) *left = residual;
   return SKF_OK;
@@ -77,7 +82,8 @@ static skf_status polish(pursuit *self) {
   skf_nonzeros kept;
   skf_matrix x;
   double left;
-  SKF_TRY(skf_new_block(path->problem->engine, path->run.x.rows, 1, path->run.x.dtype, &x));
+  SKF_TRY(
+      skf_new_block(path->problem->engine, path->lasso.run.x.rows, 1, path->lasso.run.x.dtype, &x));
   SKF_TRY(fit_support(path, &kept, x, &left));
   if (!skf_fits_exactly(path->problem, path->member, left)) {
     if (left > coarsest_rounding * path->member->norm || is_crowded(path, &kept)) return SKF_OK;
@@ -91,7 +97,7 @@ static skf_status polish(pursuit *self) {
   }
   self->finished = true;
   path->member->residual = left;
-  return skf_copy(ctx, x, path->run.x);
+  return skf_copy(ctx, x, path->lasso.run.x);
 }
 
 /* On a support that holds an exact fit, the residual is proportional to the penalty. Past a close
@@ -100,13 +106,14 @@ static skf_status follow_path(pursuit *self) {
   const double proportional = 0.02;
   skf_l1_path *path = self->path;
   skf_context *ctx = path->problem->ctx;
-  while (!self->finished && !path->exhausted && path->penalty > DBL_EPSILON * path->top_penalty) {
+  while (!self->finished && !path->exhausted &&
+         path->lasso.penalty > DBL_EPSILON * path->top_penalty) {
     double before = path->member->residual;
-    SKF_TRY(skf_solve_stage(path, SKF_L1_FALL * path->penalty, self->accuracy));
+    SKF_TRY(skf_solve_stage(path, SKF_L1_FALL * path->lasso.penalty, self->accuracy));
     skf_mark mark = skf_scratch_mark(ctx);
     if (self->close_fit.data) {
       skf_nonzeros kept;
-      SKF_TRY(skf_find_nonzeros(ctx, path->run.x, 0, &kept));
+      SKF_TRY(skf_find_nonzeros(ctx, path->lasso.run.x, 0, &kept));
       if (is_crowded(path, &kept)) break;
     }
     skf_scratch_rewind(ctx, mark);
@@ -126,29 +133,29 @@ static skf_status adopt_close_fit(const pursuit *self, bool *adopted) {
   double move;
   *adopted = false;
   if (self->finished || path->exhausted || !self->close_fit.data) return SKF_OK;
-  SKF_TRY(skf_add_scaled(engine, 1, path->run.x, -1, self->close_fit, path->run.ahead));
-  SKF_TRY(skf_block_norms(engine, path->run.ahead, &move));
+  SKF_TRY(skf_add_scaled(engine, 1, path->lasso.run.x, -1, self->close_fit, path->lasso.run.ahead));
+  SKF_TRY(skf_block_norms(engine, path->lasso.run.ahead, &move));
   if (move > widest_move * self->close_residual) return SKF_OK;
   *adopted = true;
   path->member->residual = self->close_residual;
-  return skf_copy(engine->ctx, self->close_fit, path->run.x);
+  return skf_copy(engine->ctx, self->close_fit, path->lasso.run.x);
 }
 
 static skf_status judge_fit(const pursuit *self, bool close) {
   const skf_l1_path *path = self->path;
   const skf_recovery *problem = path->problem;
   skf_nonzeros kept;
-  SKF_TRY(skf_find_nonzeros(problem->ctx, path->run.x, 0, &kept));
+  SKF_TRY(skf_find_nonzeros(problem->ctx, path->lasso.run.x, 0, &kept));
   skf_model model = problem->model;
   model.sparsity = kept.values.rows;
   skf_evidence evidence = skf_first_evidence(problem, skf_block_freedom(problem, model.sparsity));
   evidence.unexplained = !close;
-  evidence.ambiguous = path->twins && skf_any_twin(path->twins, kept.rows, kept.values.rows);
+  evidence.ambiguous = skf_any_twin(path->twins, kept.rows, kept.values.rows);
   evidence.exhausted = path->exhausted;
   if (close) SKF_TRY(skf_find_scarcity(problem, &model, &evidence.scarce));
   if (model.sparsity && skf_stop_status(skf_judge(problem, path->member, &evidence)) == SKF_OK) {
     skf_matrix decoy;
-    SKF_TRY(skf_new_block(problem->engine, path->run.b.rows, 1, path->run.b.dtype, &decoy));
+    SKF_TRY(skf_new_block(problem->engine, path->lasso.b.rows, 1, path->lasso.b.dtype, &decoy));
     SKF_TRY(skf_make_decoy(problem, decoy));
     SKF_TRY(skf_set_zero(&problem->ctx->cpu, kept.values));
     /* A rough fit is enough to see that most of the decoy is out of reach. */
@@ -156,14 +163,15 @@ static skf_status judge_fit(const pursuit *self, bool close) {
     if (evidence.decoy < 0.3)
       SKF_TRY(refit(path, &kept, decoy, DBL_EPSILON, self->room, &evidence.decoy));
   }
-  path->member->stop = skf_judge(problem, path->member, &evidence);
+  skf_conclude(problem, path->member, &evidence);
   return SKF_OK;
 }
 
 skf_status skf_pursue_basis(skf_l1_path *path) {
   pursuit self = {.path = path, .accuracy = SKF_L1_ROUGH};
   bool close;
-  SKF_TRY(skf_new_block(path->problem->engine, path->run.x.rows, 1, path->run.x.dtype, &self.room));
+  SKF_TRY(skf_new_block(path->problem->engine, path->lasso.run.x.rows, 1, path->lasso.run.x.dtype,
+                        &self.room));
   SKF_TRY(follow_path(&self));
   SKF_TRY(adopt_close_fit(&self, &close));
   return judge_fit(&self, close);

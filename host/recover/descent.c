@@ -2,6 +2,8 @@
  * falls. */
 #include "recover/descent.h"
 
+#include <float.h>
+
 #include "recover/fit.h"
 
 enum { MOST_HALVINGS = 30 };
@@ -64,8 +66,8 @@ static skf_status iterate(skf_descent *run, double progress, int64_t limit) {
   run->exhausted = false;
   for (bool first = true; run->iterations < limit; first = false) {
     double before = run->residual_norm;
-    SKF_TRY(skf_map_adjoint(problem->map, run->residual, work.gradient));
-    SKF_TRY(skf_scale_block(engine, run->problem->gain, work.gradient, work.gradient));
+    SKF_TRY(skf_scale_block(engine, problem->gain, run->residual, work.image));
+    SKF_TRY(skf_map_adjoint(problem->map, work.image, work.gradient));
     if (first) SKF_TRY(first_step(run, &work, &step));
     run->iterations++;
     for (int halvings = 0;; halvings++) {
@@ -76,8 +78,7 @@ static skf_status iterate(skf_descent *run, double progress, int64_t limit) {
     SKF_TRY(skf_copy(problem->ctx, work.x, run->x));
     SKF_TRY(skf_copy(problem->ctx, work.residual, run->residual));
     run->residual_norm = sqrt(readings[RESIDUAL]);
-    if (skf_fits_exactly(problem, run->member, run->residual_norm) ||
-        run->residual_norm > (1 - progress) * before)
+    if (run->residual_norm <= run->goal || run->residual_norm > (1 - progress) * before)
       return SKF_OK;
     if (readings[IMAGE] > 0) step = readings[MOVE] / readings[IMAGE];
   }
@@ -95,6 +96,7 @@ skf_status skf_descend(skf_descent *run, double progress, int64_t limit) {
 skf_status skf_descent_begin(skf_descent *run, const skf_case *member, skf_matrix b) {
   const skf_recovery *problem = run->problem;
   run->member = member;
+  run->goal = problem->options.tolerance * member->norm;
   run->unit = problem->gain / member->scale;
   run->b = b;
   run->residual_norm = INFINITY; /* so that the first step, into the class, is always taken */
@@ -110,39 +112,46 @@ skf_status skf_descent_write(const skf_descent *run, skf_case *member, skf_matri
   return skf_scale_block(run->problem->engine, run->unit, run->x, x);
 }
 
-/* How far the run is from `x`, and how far its residual is from `residual`. */
-static skf_status measure_gap(const skf_descent *run, skf_matrix x, skf_matrix residual,
-                              double *distance, double *seen) {
+static skf_status measure_distance(const skf_descent *run, skf_matrix x, double *distance) {
   skf_engine *engine = run->problem->engine;
-  skf_matrix gap, image;
+  skf_mark mark = skf_scratch_mark(engine->ctx);
+  skf_matrix gap;
   SKF_TRY(skf_new_block(engine, x.rows, 1, x.dtype, &gap));
-  SKF_TRY(skf_new_block(engine, residual.rows, 1, x.dtype, &image));
   SKF_TRY(skf_add_scaled(engine, 1, run->x, -1, x, gap));
-  SKF_TRY(skf_add_scaled(engine, 1, run->residual, -1, residual, image));
   SKF_TRY(skf_block_norms(engine, gap, distance));
-  return skf_block_norms(engine, image, seen);
+  skf_scratch_rewind(engine->ctx, mark);
+  return SKF_OK;
 }
 
-skf_status skf_look_for_rival(skf_descent *run, bool *found) {
+/* It descends on the answer's own data, which have no noise, until even the share of the push that
+ * one unseen direction would take stands out. */
+skf_status skf_look_for_rival(const skf_descent *run, bool *found) {
   const double push = 0.05, faint = 1e-2;
   const int64_t fewest_iterations = 50;
   const skf_recovery *problem = run->problem;
+  const double slight = 1e-2 / sqrt((double)skf_min(run->x.rows, run->b.rows));
   skf_engine *engine = problem->engine;
-  skf_matrix x, residual, normals;
-  double size, distances[2], seen[2];
-  SKF_TRY(skf_clone(problem->ctx, run->x.memory, run->x, &x));
-  SKF_TRY(skf_clone(problem->ctx, run->x.memory, run->residual, &residual));
-  SKF_TRY(skf_block_norms(engine, x, &size));
-  SKF_TRY(skf_new_normals(problem, problem->map->cols, 1, &normals));
-  SKF_TRY(skf_add_scaled(engine, 1, x, push * size / sqrt((double)x.rows), normals, run->x));
-  SKF_TRY(run->project(run->user, run->unit, run->x));
-  SKF_TRY(skf_map_apply(problem->map, run->x, run->residual));
-  SKF_TRY(skf_add_scaled(engine, 1, run->b, -problem->gain, run->residual, run->residual));
-  SKF_TRY(skf_block_norms(engine, run->residual, &run->residual_norm));
-  SKF_TRY(measure_gap(run, x, residual, &distances[0], &seen[0]));
-  SKF_TRY(skf_descend(run, SKF_LEAST_PROGRESS, run->iterations * 3 / 2 + fewest_iterations));
-  SKF_TRY(measure_gap(run, x, residual, &distances[1], &seen[1]));
-  *found = distances[1] > sqrt(problem->options.tolerance) * size * push &&
-           seen[1] * distances[0] <= faint * seen[0] * distances[1];
+  skf_mark mark = skf_scratch_mark(problem->ctx);
+  skf_descent rival = *run;
+  double size, distances[2], seen;
+  SKF_TRY(skf_new_block(engine, run->b.rows, 1, run->b.dtype, &rival.b));
+  SKF_TRY(skf_new_block(engine, run->b.rows, 1, run->b.dtype, &rival.residual));
+  SKF_TRY(skf_add_scaled(engine, 1, run->b, -1, run->residual, rival.b));
+  SKF_TRY(skf_block_norms(engine, run->x, &size));
+  SKF_TRY(skf_new_normals(problem, problem->map->cols, 1, &rival.x));
+  SKF_TRY(
+      skf_add_scaled(engine, 1, run->x, push * size / sqrt((double)run->x.rows), rival.x, rival.x));
+  SKF_TRY(run->project(run->user, run->unit, rival.x));
+  SKF_TRY(skf_map_apply(problem->map, rival.x, rival.residual));
+  SKF_TRY(skf_add_scaled(engine, 1, rival.b, -problem->gain, rival.residual, rival.residual));
+  SKF_TRY(skf_block_norms(engine, rival.residual, &seen));
+  SKF_TRY(measure_distance(&rival, run->x, &distances[0]));
+  rival.residual_norm = seen;
+  rival.goal = faint * slight * seen;
+  SKF_TRY(skf_descend(&rival, SKF_LEAST_PROGRESS, run->iterations * 3 / 2 + fewest_iterations));
+  SKF_TRY(measure_distance(&rival, run->x, &distances[1]));
+  *found = distances[1] > sqrt(DBL_EPSILON) * push * size &&
+           rival.residual_norm * distances[0] <= faint * seen * distances[1];
+  skf_scratch_rewind(problem->ctx, mark);
   return SKF_OK;
 }

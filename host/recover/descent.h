@@ -15,7 +15,7 @@ typedef struct {
 
   /* The rest is set by skf_descent_begin. */
   const skf_case *member;
-  double unit;
+  double unit, goal; /* the latter is the residual of an exact fit */
   skf_matrix b, x, residual;
   double residual_norm;
   int64_t iterations;
@@ -33,7 +33,7 @@ skf_status skf_descend(skf_descent *run, double progress, int64_t limit);
 skf_status skf_descent_write(const skf_descent *run, skf_case *member, skf_matrix x);
 
 /* Pushes the answer aside and descends again. Sets *found if that ends at another member which A
- * can hardly tell from the first. The run stays where it ended. */
-skf_status skf_look_for_rival(skf_descent *run, bool *found);
+ * can hardly tell from the first. */
+skf_status skf_look_for_rival(const skf_descent *run, bool *found);
 
 #endif

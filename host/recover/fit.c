@@ -1,5 +1,7 @@
 #include "recover/fit.h"
 
+#include <float.h>
+
 #include "lstsq/batched.h"
 #include "lstsq/lsmr.h"
 #include "operator/operator.h"
@@ -23,6 +25,7 @@ typedef struct {
   const skf_map *whole;
   skf_picking picking;
   const double *factors; /* of the columns taken */
+  skf_map copied;        /* those columns, if the whole has a matrix */
 } submap;
 
 static skf_status apply_factors(const skf_map *part, skf_matrix from, skf_matrix to) {
@@ -38,6 +41,7 @@ skf_status skf_to_callers_units(const skf_map *part, skf_matrix x) {
 static skf_status apply_submap(const skf_map *part, bool adjoint, skf_matrix x, skf_matrix y) {
   const submap *own = part->own;
   skf_engine *engine = part->engine;
+  if (part->matrix.data) return skf_map_run(&own->copied, adjoint, x, y);
   skf_matrix taken = y;
   if (!adjoint) SKF_TRY(skf_new_block(engine, x.rows, x.cols, x.dtype, &taken));
   skf_matrix whole = taken;
@@ -53,29 +57,41 @@ static skf_status apply_submap(const skf_map *part, bool adjoint, skf_matrix x, 
   return skf_map_apply(own->whole, whole, y);
 }
 
+static skf_status copy_columns(submap *own, skf_map *part) {
+  skf_engine *engine = part->engine;
+  skf_move move = {own->whole->matrix, .from_columns = own->picking.indices, .count = part->cols};
+  SKF_TRY(skf_new_block(engine, part->rows, part->cols, part->dtype, &move.to));
+  SKF_TRY(SKF_SELECT(engine, move, &move));
+  skf_sum scaled = {{{.x = move.to, .factor = 1, .times = own->factors}}};
+  if (own->factors) SKF_TRY(SKF_VECTORS(engine, combine, &scaled, move.to, NULL));
+  part->matrix = move.to;
+  return skf_map_of_matrix(engine, move.to, part->dtype, &own->copied);
+}
+
 skf_status skf_open_submap(const skf_map *whole, const int64_t *indices, int64_t count,
                            const double *factors, skf_map *part) {
   static const skf_operator_kind kind = {.apply = apply_submap};
   skf_engine *engine = whole->engine;
   submap *own;
   SKF_TRY(skf_scratch(engine->ctx, SKF_HOST, sizeof *own, (void **)&own));
-  *own = (submap){whole, {.indices = indices}, factors};
+  *own = (submap){whole, {.indices = indices}, .factors = factors};
   *part = (skf_map){engine, whole->rows, count, whole->dtype, .kind = &kind, .own = own};
   if (!indices) return SKF_OK;
+  if (!factors) return copy_columns(own, part);
   skf_matrix all = skf_view(factors, whole->cols, 1, SKF_COLUMN_MAJOR, SKF_FLOAT64), taken;
   all.memory = engine->ops->memory;
   SKF_TRY(skf_new_block(engine, count, 1, SKF_FLOAT64, &taken));
   own->factors = taken.data;
-  return SKF_VECTORS(engine, gather, own->picking, all, taken);
+  SKF_TRY(SKF_VECTORS(engine, gather, own->picking, all, taken));
+  return whole->matrix.data ? copy_columns(own, part) : SKF_OK;
 }
 
-static skf_status find_residual(const skf_map *map, skf_matrix b, skf_matrix x,
-                                skf_matrix residual) {
+skf_status skf_find_residual(const skf_map *map, skf_matrix b, skf_matrix x, skf_matrix residual) {
   SKF_TRY(skf_map_apply(map, x, residual));
   return skf_add_scaled(map->engine, 1, b, -1, residual, residual);
 }
 
-skf_status skf_refine_fit(const skf_map *map, skf_matrix b, double reduction, skf_matrix x,
+skf_status skf_refine_fit(const skf_map *map, skf_matrix b, skf_refinement goal, skf_matrix x,
                           skf_matrix residual, double *condition) {
   const int64_t most_iterations = 300;
   skf_engine *engine = map->engine;
@@ -91,19 +107,22 @@ skf_status skf_refine_fit(const skf_map *map, skf_matrix b, double reduction, sk
   lsmr.inverse_norm = *condition = 1;
   for (int64_t col = 0; col < b.cols; col++) {
     skf_matrix column = skf_col_range(x, col, 1);
-    skf_lsmr_goal goal = {.tolerance = reduction, .target = 1};
+    /* LSMR stops at the rounding of a target. */
+    skf_lsmr_goal own = {.tolerance = goal.reduction,
+                         .angle = goal.angle,
+                         .target = 1 + goal.residual / (2 * DBL_EPSILON * sqrt((double)b.cols))};
     skf_lsmr_result result;
     double norm;
     lsmr.iterations_left = most_iterations;
-    SKF_TRY(find_residual(map, skf_col_range(b, col, 1), column, lsmr.u));
+    SKF_TRY(skf_find_residual(map, skf_col_range(b, col, 1), column, lsmr.u));
     SKF_TRY(skf_block_norms(engine, lsmr.u, &norm));
     SKF_TRY(skf_set_zero(engine, change));
-    SKF_TRY(skf_run_lsmr(&lsmr, norm, goal, change, &result));
+    SKF_TRY(skf_run_lsmr(&lsmr, norm, own, change, &result));
     *condition = fmax(*condition, lsmr.norm * sqrt(result.inverse_squares));
     SKF_TRY(skf_add_scaled(engine, 1, column, 1, change, column));
   }
   skf_scratch_rewind(engine->ctx, mark);
-  return find_residual(map, b, x, residual);
+  return skf_find_residual(map, b, x, residual);
 }
 
 skf_status skf_new_normals(const skf_recovery *self, int64_t rows, int64_t cols,

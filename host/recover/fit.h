@@ -11,18 +11,29 @@ bool skf_suits_kernels(skf_engine *engine, const skf_fits *fits);
 skf_status skf_fit_together(skf_engine *engine, const skf_fits *fits);
 
 /* A map of `count` distinct columns of A, or with NULL `indices` all, each times its factor. There
- * is a factor for every column of A. Both arrays lie in the engine's memory, and must outlast it.
- */
+ * is a factor for every column of A; with indices and a matrix, NULL stands for ones. Both arrays
+ * lie in the engine's memory, and must outlast it. Columns taken from a matrix are copied, and are
+ * the map's own matrix. */
 skf_status skf_open_submap(const skf_map *whole, const int64_t *indices, int64_t count,
                            const double *factors, skf_map *part);
 
 /* Multiplies a solution for such a map by its factors, which makes it one for A. */
 skf_status skf_to_callers_units(const skf_map *part, skf_matrix x);
 
-/* Improves `x` as a fit of b by LSMR, until the residual or its gradient is about `reduction` times
- * the change made, and leaves b - A x in `residual`. The map's columns are near unit length.
- * `condition` gets a rough estimate of its condition number, which errs low if that is large. */
-skf_status skf_refine_fit(const skf_map *map, skf_matrix b, double reduction, skf_matrix x,
+/* residual = b - A x */
+skf_status skf_find_residual(const skf_map *map, skf_matrix b, skf_matrix x, skf_matrix residual);
+
+/* When to stop refining a fit. */
+typedef struct {
+  double reduction; /* the residual or its gradient is about this fraction of the change made */
+  double angle;     /* and, unless this is 0, the gradient is this fraction of the residual */
+  double residual;  /* or else the residual is this small */
+} skf_refinement;
+
+/* Improves `x` as a fit of b by LSMR, and leaves b - A x in `residual`. The map's columns are near
+ * unit length. `condition` gets a rough estimate of its condition number, which errs low if that is
+ * large. */
+skf_status skf_refine_fit(const skf_map *map, skf_matrix b, skf_refinement goal, skf_matrix x,
                           skf_matrix residual, double *condition);
 
 /* A new block of standard normal numbers, complex if the map is. */

@@ -130,7 +130,7 @@ static skf_status solve_member(void *solver, int64_t index, skf_matrix b, skf_ma
     SKF_TRY(skf_look_for_rival(&run, &evidence.ambiguous));
   if (skf_judge(problem, member, &evidence) == SKF_RECOVER_SETTLED)
     SKF_TRY(try_higher_rank(&self, &run, &evidence));
-  member->stop = skf_judge(problem, member, &evidence);
+  skf_conclude(problem, member, &evidence);
   return SKF_OK;
 }
 

@@ -66,7 +66,7 @@ skf_status skf_load_members(const skf_recovery *self, int64_t first, skf_matrix 
   for (int64_t at = 0; at < count; at++) {
     bool finite = isfinite(numbers[at]);
     numbers[at] = !finite ? 0 : numbers[at] == 0 ? 1 : ldexp(1, -ilogb(fmax(numbers[at], DBL_MIN)));
-    self->cases[first + at] = (skf_case){.scale = numbers[at]};
+    self->cases[first + at] = (skf_case){.scale = numbers[at], .error = NAN};
     if (!finite) SKF_TRY(give_up_on(self, first + at));
   }
   skf_sum scaled = {{{.x = whole, .factor = 1}}};

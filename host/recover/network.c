@@ -88,7 +88,7 @@ static skf_status solve_member(void *solver, int64_t index, skf_matrix b, skf_ma
   SKF_TRY(skf_new_block(problem->engine, model.dimension, 1, SKF_FLOAT64, &latent));
   SKF_TRY(try_starts(&run, member, latent, &evidence));
   SKF_TRY(skf_find_scarcity(problem, &model, &evidence.scarce));
-  member->stop = skf_judge(problem, member, &evidence);
+  skf_conclude(problem, member, &evidence);
   SKF_TRY(skf_generate(&self->generator, latent, x));
   return skf_write_parameters(problem, index, latent);
 }

@@ -20,6 +20,7 @@
 typedef struct {
   double scale; /* 0 if b is not finite */
   double norm, residual;
+  double error; /* an estimate of x's relative error, or NaN */
   int64_t iterations, sparsity;
   skf_recover_stop stop;
 } skf_case;
@@ -38,6 +39,7 @@ typedef struct {
   double longest, gain; /* of those, and a power of two near its reciprocal */
   /* The same, and their reciprocals with 0 for a zero column, in the engine's memory. */
   const double *placed_lengths, *placed_reciprocals;
+  struct skf_column_cache *cache; /* for pursuits; may be NULL */
 } skf_recovery;
 
 static inline int64_t skf_iteration_limit(const skf_recovery *self, int64_t usual) {
@@ -56,7 +58,7 @@ static inline skf_status skf_scale_block(skf_engine *engine, double factor, skf_
 
 /* The indices from 0 to count - 1, in host scratch. */
 static inline skf_status skf_count_up(skf_context *ctx, int64_t count, int64_t **indices) {
-  SKF_TRY(skf_scratch(ctx, SKF_HOST, count * sizeof **indices, (void **)indices));
+  SKF_TRY(skf_scratch_indices(ctx, count, indices));
   for (int64_t at = 0; at < count; at++) (*indices)[at] = at;
   return SKF_OK;
 }
@@ -121,10 +123,11 @@ typedef struct {
   double measurements; /* real numbers */
   /* The fraction left when the same model fits another vector in A's range; 1 if not tried. */
   double decoy;
-  bool scarce;      /* measurements too few, or too alike, to count on finding the minimum */
-  bool unexplained; /* a richer model did better than it would on noise */
-  bool ambiguous;   /* other members of the class fit as well */
-  bool exhausted;   /* the iterations ran out */
+  double most_error; /* for the fit to settle; 0 for any that the other tests allow */
+  bool scarce;       /* measurements too few, or too alike, to count on finding the minimum */
+  bool unexplained;  /* a richer model did better than it would on noise */
+  bool ambiguous;    /* other members of the class fit as well */
+  bool exhausted;    /* the iterations ran out */
 } skf_evidence;
 
 /* For a model of this freedom, with nothing against it yet. */
@@ -135,6 +138,9 @@ skf_status skf_find_scarcity(const skf_recovery *self, const skf_model *model, b
 
 skf_recover_stop skf_judge(const skf_recovery *self, const skf_case *member,
                            const skf_evidence *evidence);
+
+/* Sets the member's stop and its error estimate. */
+void skf_conclude(const skf_recovery *self, skf_case *member, const skf_evidence *evidence);
 
 /* Sets the message for the first member that failed, and returns its status. */
 skf_status skf_explain_stop(const skf_recovery *self, const skf_recover_report *report);

@@ -34,7 +34,7 @@ static skf_status solve_member(void *solver, int64_t index, skf_matrix b, skf_ma
   evidence.exhausted = run.exhausted;
   if (skf_stop_status(skf_judge(self, member, &evidence)) == SKF_OK)
     SKF_TRY(skf_look_for_rival(&run, &evidence.ambiguous));
-  member->stop = skf_judge(self, member, &evidence);
+  skf_conclude(self, member, &evidence);
   return SKF_OK;
 }
 

@@ -4,14 +4,13 @@
 
 #include "operator/map.h"
 
-/* Vectors are blocks with no gaps, in the map's dtype. Their columns share one momentum. */
+/* Vectors are blocks with no gaps. Their columns share one momentum. */
 typedef struct {
-  const skf_map *map;
-  skf_matrix b;
-  double step; /* at most 1 / |A|^2 */
+  skf_engine *engine;
+  double step; /* at most about 1 / |A|^2 */
   /* Replaces v by its proximal point for the penalty times `step`. */
   skf_status (*shrink)(void *user, int64_t iteration, double step, skf_matrix v);
-  /* Optional, in place of the map's products and b: to = from - step A^H (A from - b). */
+  /* to = from - step A^H (A from - b). */
   skf_status (*descend)(void *user, double step, skf_matrix from, skf_matrix to);
   void *user;
 
@@ -21,8 +20,8 @@ typedef struct {
 
   /* The rest is set by skf_proximal_begin. */
   skf_matrix previous;
-  skf_matrix ahead;    /* where the last gradient was taken */
-  skf_matrix residual; /* A ahead - b; absent with `descend` */
+  skf_matrix ahead; /* where the last gradient was taken */
+  double momentum;  /* ahead = x + momentum (x - previous), during a step */
   int64_t iteration;
   int64_t momentum_steps; /* i in the momentum i / (i + 3); set it to 0 to restart */
 } skf_proximal;

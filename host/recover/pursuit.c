@@ -4,6 +4,7 @@
 
 #include <omp.h>
 
+#include "recover/fit.h"
 #include "recover/pursuit_state.h"
 
 int64_t skf_pattern_columns(const skf_pattern *pattern) {
@@ -47,6 +48,30 @@ static skf_status choose(const pursuit *self, skf_matrix values, int64_t first,
   return SKF_OK;
 }
 
+/* For the guesses of members from `first` on: their entries plus what each column alone would add
+ * to fit the rest, in the units of correlations. */
+static skf_status correlate_guesses(const pursuit *self, int64_t first, skf_matrix to) {
+  const skf_recovery *problem = self->problem;
+  const int64_t count = to.cols / self->joint;
+  skf_mark mark = skf_scratch_mark(problem->ctx);
+  skf_placing placing = {.values = members_of(self, self->guess.values, first, count),
+                         .rows = lists_of(&self->guess, first, 0, self->guess.rows.rows),
+                         .joint = self->joint};
+  skf_matrix residual = members_of(self, self->current.residual, first, count);
+  SKF_TRY(skf_new_block(self->engine, to.rows, to.cols, to.dtype, &placing.to));
+  SKF_TRY(skf_set_zero(self->engine, placing.to));
+  SKF_TRY(SKF_SELECT(self->engine, place, &placing));
+  SKF_TRY(skf_find_residual(problem->map, members_of(self, self->b, first, count), placing.to,
+                            residual));
+  SKF_TRY(skf_map_adjoint(problem->map, residual, to));
+  skf_sum sum = {{{.x = placing.to, .factor = 1, .diagonal = problem->placed_lengths}}};
+  SKF_TRY(SKF_VECTORS(self->engine, combine, &sum, placing.to, NULL));
+  sum.terms[1] = (skf_term){.x = to, .factor = 1};
+  SKF_TRY(SKF_VECTORS(self->engine, combine, &sum, to, NULL));
+  skf_scratch_rewind(problem->ctx, mark);
+  return SKF_OK;
+}
+
 static skf_status choose_by_correlation(const pursuit *self) {
   const skf_map *map = self->problem->map;
   /* A product with fewer columns than this would spend its time reading A. */
@@ -59,7 +84,9 @@ static skf_status choose_by_correlation(const pursuit *self) {
   for (int64_t first = 0; first < self->active; first += most) {
     int64_t count = skf_min(most, self->active - first);
     skf_matrix correlations = members_of(self, room, 0, count);
-    SKF_TRY(skf_map_adjoint(map, members_of(self, residuals, first, count), correlations));
+    SKF_TRY(!self->round && self->guess.rows.data
+                ? correlate_guesses(self, first, correlations)
+                : skf_map_adjoint(map, members_of(self, residuals, first, count), correlations));
     SKF_TRY(self->round ? choose(self, correlations, first, &self->current, &self->wide)
                         : choose(self, correlations, first, NULL, &self->trial));
   }
@@ -74,7 +101,8 @@ static skf_status take_round(const pursuit *self) {
     SKF_TRY(
         choose(self, members_of(self, self->wide.values, 0, self->active), 0, NULL, &self->trial));
   }
-  return skf_fit_supports(self, self->round ? &self->wide : NULL, &self->trial);
+  const fitted *guess = self->guess.rows.data ? &self->guess : NULL;
+  return skf_fit_supports(self, self->round ? &self->wide : guess, &self->trial);
 }
 
 /* Moves whole members, which have `joint` columns. The lists are in the engine's memory. */
@@ -104,8 +132,8 @@ static skf_status keep_trials(const pursuit *self, const int64_t *chosen, const 
 }
 
 /* The stopping test: keeps the trials that improve, and drops the members that have finished. */
-static skf_status review(pursuit *self, skf_matrix all_b, const double *goals,
-                         skf_pursued *results) {
+static skf_status review(pursuit *self, skf_pursued *results) {
+  const double progress = self->chase->rough ? 0.05 : SKF_LEAST_PROGRESS;
   skf_context *ctx = self->engine->ctx;
   skf_mark mark = skf_scratch_mark(ctx);
   double *readings;
@@ -122,13 +150,13 @@ static skf_status review(pursuit *self, skf_matrix all_b, const double *goals,
     if (!isfinite(residual)) return skf_fail_on_products(self->problem);
     result->rounds++;
     result->wide_residual = skf_fit_residual(self, wide, readings, at);
-    result->wide_condition = skf_fit_condition(self, wide, readings, at);
+    result->wide_condition = skf_fit_condition(self, wide, readings, at, result->wide_condition);
     if (residual >= before) continue;
     result->residual = residual;
-    result->condition = skf_fit_condition(self, trial, readings, at);
+    result->condition = skf_fit_condition(self, trial, readings, at, result->condition);
     improved[count] = at;
     owners[count++] = member;
-    if (residual <= goals[member] || residual > (1 - SKF_LEAST_PROGRESS) * before) continue;
+    if (residual <= self->chase->goals[member] || residual > (1 - progress) * before) continue;
     if (!result->extra && skf_fits_directly(self)) continue;
     continuing[going] = at;
     self->members[going++] = member;
@@ -136,7 +164,7 @@ static skf_status review(pursuit *self, skf_matrix all_b, const double *goals,
   SKF_TRY(keep_trials(self, improved, owners, count, &self->best));
   SKF_TRY(keep_trials(self, continuing, NULL, going, &self->current));
   if (going && going < self->active) {
-    skf_move move = {.from = all_b, .to = self->b, .count = going};
+    skf_move move = {.from = self->chase->b, .to = self->b, .count = going};
     SKF_TRY(skf_place_array(self->engine, self->members, going * (int64_t)sizeof *self->members,
                             &move.from_columns));
     SKF_TRY(move_members(self, move, self->joint));
@@ -169,7 +197,18 @@ static skf_status new_set(const pursuit *self, int64_t length, bool with_residua
   return skf_new_block(self->engine, map->rows, cols, map->dtype, &set->residual);
 }
 
-static skf_status prepare(pursuit *self, skf_matrix b, skf_pursued *results) {
+static skf_status place_guess(pursuit *self) {
+  const skf_supports *start = &self->chase->start;
+  if (!start->rows.indices) return SKF_OK;
+  skf_memory memory = self->engine->ops->memory;
+  skf_matrix rows = {start->rows.indices, start->rows.length, self->active,
+                     .ld = start->rows.pitch};
+  SKF_TRY(skf_in_memory(self->engine->ctx, memory, rows, &self->guess.rows));
+  return skf_in_memory(self->engine->ctx, memory, start->values, &self->guess.values);
+}
+
+static skf_status prepare(pursuit *self, skf_pursued *results) {
+  const skf_matrix b = self->chase->b;
   skf_context *ctx = self->engine->ctx;
   const skf_pattern *pattern = self->pattern;
   SKF_TRY(skf_scratch(ctx, SKF_HOST, pattern->levels * sizeof(int64_t), (void **)&self->widened));
@@ -183,14 +222,15 @@ static skf_status prepare(pursuit *self, skf_matrix b, skf_pursued *results) {
   SKF_TRY(new_set(self, length + extra * pattern->width, false, &self->wide));
   SKF_TRY(new_set(self, length, true, &self->trial));
   SKF_TRY(new_set(self, length, false, &self->best));
+  SKF_TRY(place_guess(self));
   return skf_new_scalars(self->engine, reading_count(self), &self->readings);
 }
 
-skf_status skf_pursue(const skf_recovery *self, const skf_pattern *pattern, skf_matrix b,
-                      const double *goals, int64_t most_rounds, skf_pursued **results,
+skf_status skf_pursue(const skf_recovery *self, const skf_chase *chase, skf_pursued **results,
                       skf_supports *supports) {
   skf_context *ctx = self->ctx;
-  int64_t count = b.cols / self->joint, length = skf_pattern_columns(pattern);
+  const skf_matrix b = chase->b;
+  int64_t count = b.cols / self->joint, length = skf_pattern_columns(chase->pattern);
   skf_matrix rows;
   SKF_TRY(skf_scratch(ctx, SKF_HOST, count * sizeof **results, (void **)results));
   SKF_TRY(skf_scratch_matrix(ctx, SKF_HOST, length, count, SKF_FLOAT64, &rows));
@@ -200,13 +240,14 @@ skf_status skf_pursue(const skf_recovery *self, const skf_pattern *pattern, skf_
   skf_mark mark = skf_scratch_mark(ctx);
   pursuit run = {.problem = self,
                  .engine = self->engine,
-                 .pattern = pattern,
+                 .chase = chase,
+                 .pattern = chase->pattern,
                  .joint = self->joint,
                  .active = count};
-  SKF_TRY(prepare(&run, b, *results));
-  for (; run.active && run.round < most_rounds; run.round++) {
+  SKF_TRY(prepare(&run, *results));
+  for (; run.active && run.round < chase->most_rounds; run.round++) {
     SKF_TRY(take_round(&run));
-    SKF_TRY(review(&run, b, goals, *results));
+    SKF_TRY(review(&run, *results));
   }
   for (int64_t at = 0; at < run.active; at++) (*results)[run.members[at]].exhausted = true;
   SKF_TRY(skf_copy(ctx, run.best.rows, rows));

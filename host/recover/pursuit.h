@@ -29,10 +29,19 @@ typedef struct {
   skf_matrix values;
 } skf_supports;
 
-/* Pursues the members of `b`, a block with self->joint columns for each, until their residuals fall
- * to their `goals` or stall. The outputs are in scratch that outlasts the call. */
-skf_status skf_pursue(const skf_recovery *self, const skf_pattern *pattern, skf_matrix b,
-                      const double *goals, int64_t most_rounds, skf_pursued **results,
+typedef struct {
+  const skf_pattern *pattern;
+  skf_matrix b;        /* a block with self->joint columns for each member */
+  const double *goals; /* a member stops at this residual */
+  int64_t most_rounds;
+  bool rough; /* it also stops once its rounds gain little */
+  /* A first guess of any length, whose lists may be padded with -1. NULL lists: none. */
+  skf_supports start;
+} skf_chase;
+
+/* Pursues the members until their residuals fall to their goals or stall. The outputs are in
+ * scratch that outlasts the call. */
+skf_status skf_pursue(const skf_recovery *self, const skf_chase *chase, skf_pursued **results,
                       skf_supports *supports);
 
 /* How many columns of `rows` entries to handle at once: on the CPU, what stays in the caches. */

@@ -13,12 +13,14 @@ typedef struct {
 typedef struct {
   const skf_recovery *problem;
   skf_engine *engine;
+  const skf_chase *chase;
   const skf_pattern *pattern;
   int64_t *widened; /* blocks of each level in a wide support */
   int64_t joint, round;
   int64_t active, *members; /* those not finished, in host memory */
   skf_matrix b;             /* of the active members, like the next three */
   fitted current, wide, trial;
+  fitted guess;      /* for the first round; its data is NULL if there is none */
   fitted best;       /* of every member */
   double *readings;  /* for the stopping test */
   double *estimates; /* LSMR's, of each member's two condition numbers, in host memory */
@@ -48,6 +50,8 @@ skf_status skf_fit_supports(const pursuit *self, const fitted *start, const fitt
 
 /* Of one member's fit, from a host copy of the readings. */
 double skf_fit_residual(const pursuit *self, const fitted *set, double *readings, int64_t at);
-double skf_fit_condition(const pursuit *self, const fitted *set, double *readings, int64_t at);
+/* A short run of LSMR misses dependent columns, so it cannot lower the estimate from `before`. */
+double skf_fit_condition(const pursuit *self, const fitted *set, double *readings, int64_t at,
+                         double before);
 
 #endif

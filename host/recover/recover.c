@@ -61,6 +61,9 @@ static void report_member(const skf_recovery *self, int64_t index, skf_recover_r
   if (options->iteration_counts) options->iteration_counts[index] = member->iterations;
   if (options->sparsities) options->sparsities[index] = member->sparsity;
   if (options->residual_norms) options->residual_norms[index] = residual;
+  if (options->error_estimates) options->error_estimates[index] = member->error;
+  if (!(member->error <= report->error_estimate) && !isnan(report->error_estimate))
+    report->error_estimate = member->error;
   report->iterations = skf_max(report->iterations, member->iterations);
   report->sparsity = skf_max(report->sparsity, member->sparsity);
   if (status != SKF_NON_FINITE) report->residual_norm = hypot(report->residual_norm, residual);
@@ -157,8 +160,10 @@ skf_status skf_recover(skf_context *ctx, const skf_operator *a, const skf_matrix
   skf_recover_report filled;
   skf_status status;
   do {
-    filled =
-        (skf_recover_report){.first_failed = -1, .residual_norm = NAN, .stop = SKF_RECOVER_STALLED};
+    filled = (skf_recover_report){.first_failed = -1,
+                                  .residual_norm = NAN,
+                                  .error_estimate = NAN,
+                                  .stop = SKF_RECOVER_STALLED};
     status = recover(ctx, a, b, model, options, x, &identity, &filled);
   } while (skf_should_retry(ctx, status));
   filled.status = skf_call_end(ctx, status, true);

@@ -3,100 +3,9 @@
 #include <float.h>
 #include <string.h>
 
-#include "recover/sparse_verdict.h"
-#include "recover/sparsity.h"
-
-enum { USUAL_ROUNDS = 100 };
-
-typedef struct {
-  skf_recovery problem;
-  skf_map map;
-  skf_pattern pattern; /* with no sparsity in the model, that of the one being tried */
-  int64_t size, kept;  /* of its one level, unless the model has levels */
-  int64_t longest;     /* support */
-  skf_support_judge judge;
-
-  /* The section at hand. */
-  int64_t first, count;
-  skf_matrix b;
-  skf_search *searches;
-  skf_pursued *results;
-  skf_supports supports; /* padded with rows of -1 */
-} sections;
-
-static skf_case *case_of(const sections *self, int64_t at) {
-  return &self->problem.cases[self->first + at];
-}
-
-static int64_t *rows_of(const skf_supports *supports, int64_t at) {
-  return supports->rows.indices + at * supports->rows.pitch;
-}
-
-static skf_matrix values_of(const sections *self, const skf_supports *supports, int64_t at) {
-  return skf_col_range(supports->values, at * self->problem.joint, self->problem.joint);
-}
-
-/* Runs the members that wait for the sparsity self->kept, and keeps the answers that are best. */
-static skf_status try_sparsity(sections *self) {
-  const skf_recovery *problem = &self->problem;
-  skf_mark mark = skf_scratch_mark(problem->ctx);
-  int64_t *waiting, count = 0;
-  double *goals;
-  SKF_TRY(skf_scratch(problem->ctx, SKF_HOST, self->count * sizeof *waiting, (void **)&waiting));
-  SKF_TRY(skf_scratch_doubles(problem->ctx, self->count, &goals));
-  for (int64_t at = 0; at < self->count; at++) {
-    if (self->searches[at].next != self->kept) continue;
-    goals[count] = problem->options.tolerance * case_of(self, at)->norm;
-    waiting[count++] = at;
-  }
-  skf_matrix b = self->b;
-  if (count < self->count) { /* so it is a batch, whose members have one column */
-    SKF_TRY(skf_new_block(problem->engine, b.rows, count, b.dtype, &b));
-    skf_move move = {.from = self->b, .to = b, .count = count};
-    SKF_TRY(skf_place_array(problem->engine, waiting, count * (int64_t)sizeof *waiting,
-                            &move.from_columns));
-    SKF_TRY(SKF_SELECT(problem->engine, move, &move));
-  }
-  skf_pursued *results;
-  skf_supports found;
-  SKF_TRY(skf_pursue(problem, &self->pattern, b, goals, skf_iteration_limit(problem, USUAL_ROUNDS),
-                     &results, &found));
-  for (int64_t turn = 0; turn < count; turn++) {
-    int64_t at = waiting[turn], length = found.rows.length;
-    case_of(self, at)->iterations += results[turn].rounds;
-    if (!self->judge.searching)
-      self->searches[at].next = 0;
-    else if (!skf_advance_search(problem, case_of(self, at), results[turn].residual,
-                                 &self->searches[at]))
-      continue;
-    self->results[at] = results[turn];
-    for (int64_t i = 0; i < self->longest; i++)
-      rows_of(&self->supports, at)[i] = i < length ? rows_of(&found, turn)[i] : -1;
-    SKF_TRY(skf_copy(problem->ctx, values_of(self, &found, turn),
-                     skf_row_range(values_of(self, &self->supports, at), 0, length)));
-  }
-  skf_scratch_rewind(problem->ctx, mark);
-  return SKF_OK;
-}
-
-/* Members that want the same sparsity run together. */
-static skf_status search_section(sections *self) {
-  for (int64_t at = 0; at < self->count; at++) {
-    const skf_case *member = case_of(self, at);
-    self->searches[at] = skf_begin_search(&self->problem, member);
-    if (!self->judge.searching) self->searches[at].next = member->norm > 0 ? self->kept : 0;
-    if (member->scale == 0) self->searches[at].next = 0;
-    self->results[at] = (skf_pursued){.residual = member->norm};
-  }
-  for (;;) {
-    int64_t least = INT64_MAX;
-    for (int64_t at = 0; at < self->count; at++)
-      if (self->searches[at].next) least = skf_min(least, self->searches[at].next);
-    if (least == INT64_MAX) return SKF_OK;
-    self->kept = least;
-    SKF_TRY(try_sparsity(self));
-  }
-}
+#include "recover/columns.h"
+#include "recover/fit.h"
+#include "recover/sparse_section.h"
 
 /* Counts a member's nonzero rows and blocks, and measures the blocks for the judge. An exact fit
  * first loses the rows that hold only its rounding, which sets *dropped. */
@@ -110,11 +19,7 @@ static int64_t tidy_support(const sections *self, int64_t at, bool *dropped) {
     negligible = fmin(problem->options.tolerance * member->norm / 4,
                       32 * fmax(member->residual, DBL_EPSILON * member->norm));
   for (int64_t i = 0; i < self->longest && rows[i] >= 0; i++) {
-    double energy = 0;
-    for (int64_t col = 0; col < values.cols; col++) {
-      double complex value = problem->lengths[rows[i]] * skf_get(values, i, col);
-      energy += creal(value) * creal(value) + cimag(value) * cimag(value);
-    }
+    double energy = skf_row_energy(problem, values, i, rows[i]);
     if (energy <= negligible * negligible) {
       rows[i] = -1;
       *dropped = true;
@@ -126,19 +31,6 @@ static int64_t tidy_support(const sections *self, int64_t at, bool *dropped) {
     last_block = rows[i] / problem->model.width;
   }
   return blocks;
-}
-
-/* Writes the supports of some members to `to`, which holds zeros, and may be the caller's. */
-static skf_status place_members(const sections *self, int64_t first, skf_matrix to) {
-  const skf_recovery *problem = &self->problem;
-  skf_engine *engine = to.memory == SKF_HOST ? &problem->ctx->cpu : problem->engine;
-  skf_placing placing = {.to = to, .rows = self->supports.rows, .joint = problem->joint};
-  int64_t bytes = to.cols / problem->joint * self->longest * (int64_t)sizeof(int64_t);
-  SKF_TRY(skf_place_array(engine, rows_of(&self->supports, first), bytes, &placing.rows.indices));
-  SKF_TRY(skf_in_memory(problem->ctx, to.memory,
-                        skf_col_range(self->supports.values, first * problem->joint, to.cols),
-                        &placing.values));
-  return SKF_SELECT(engine, place, &placing);
 }
 
 static skf_status measure_again(const sections *self) {
@@ -155,9 +47,8 @@ static skf_status measure_again(const sections *self) {
     SKF_TRY(skf_new_block(engine, b.rows, b.cols, b.dtype, &residual));
     SKF_TRY(skf_scratch_doubles(problem->ctx, count, &norms));
     SKF_TRY(skf_set_zero(engine, x));
-    SKF_TRY(place_members(self, first, x));
-    SKF_TRY(skf_map_apply(problem->map, x, residual));
-    SKF_TRY(skf_add_scaled(engine, 1, b, -1, residual, residual));
+    SKF_TRY(skf_place_supports(problem, part_of(self, first, count), x));
+    SKF_TRY(skf_find_residual(problem->map, b, x, residual));
     residual.ld = residual.rows *= joint;
     residual.cols = count;
     SKF_TRY(skf_block_norms(engine, residual, norms));
@@ -180,8 +71,8 @@ static skf_status write_section(const sections *self) {
         skf_set(values, i, col, value);
       }
   }
-  return place_members(self, 0,
-                       skf_col_range(problem->x, self->first * problem->joint, self->b.cols));
+  return skf_place_supports(problem, self->supports,
+                            skf_col_range(problem->x, self->first * problem->joint, self->b.cols));
 }
 
 static skf_status solve_section(sections *self) {
@@ -199,7 +90,7 @@ static skf_status solve_section(sections *self) {
                              &self->supports.values));
   memset(rows->indices, -1, count * rows->pitch * sizeof(int64_t));
   SKF_TRY(skf_load_members(problem, self->first, self->b));
-  SKF_TRY(search_section(self));
+  SKF_TRY(skf_search_section(self));
   bool dropped = false;
   for (int64_t at = 0; at < count; at++) {
     if (case_of(self, at)->scale == 0) continue;
@@ -237,6 +128,7 @@ skf_status skf_recover_sparse(const skf_recovery *problem) {
   const skf_model *model = &problem->model;
   const int64_t most_on_cpu = 2048, vectors_of_a_member = 8;
   sections self = {.problem = *problem, .size = problem->map->cols / model->width};
+  skf_column_cache cache;
   self.pattern = (skf_pattern){1, model->width, &self.size, &self.kept};
   self.kept = model->sparsity;
   if (model->kind == SKF_MODEL_LEVELS) {
@@ -247,6 +139,10 @@ skf_status skf_recover_sparse(const skf_recovery *problem) {
   self.longest = most_blocks * model->width;
   SKF_TRY(skf_open_support_judge(&self.problem, !self.kept, most_blocks, &self.judge));
   SKF_TRY(store_by_columns(&self));
+  if (!problem->map->matrix.data && problem->engine->ops->memory == SKF_HOST) {
+    SKF_TRY(skf_open_column_cache(problem, &cache));
+    self.problem.cache = &cache;
+  }
   SKF_TRY(clear_output(problem));
 
   int64_t bytes = vectors_of_a_member * (problem->map->rows + 2 * self.longest) *

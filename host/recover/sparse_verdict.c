@@ -23,14 +23,15 @@ static skf_status try_decoy(const skf_support_judge *self, int64_t blocks, doubl
   if (isnan(self->decoys[blocks])) {
     skf_mark mark = skf_scratch_mark(single.ctx);
     int64_t size = single.map->cols / single.model.width;
-    skf_matrix b;
+    const skf_pattern pattern = {1, single.model.width, &size, &blocks};
+    const double goal = 0;
+    skf_chase chase = {&pattern, .goals = &goal, .most_rounds = 1};
     skf_pursued *result;
     skf_supports unused;
     single.joint = 1;
-    SKF_TRY(skf_new_block(single.engine, single.map->rows, 1, single.map->dtype, &b));
-    SKF_TRY(skf_make_decoy(&single, b));
-    SKF_TRY(skf_pursue(&single, &(skf_pattern){1, single.model.width, &size, &blocks}, b,
-                       &(double){0}, 1, &result, &unused));
+    SKF_TRY(skf_new_block(single.engine, single.map->rows, 1, single.map->dtype, &chase.b));
+    SKF_TRY(skf_make_decoy(&single, chase.b));
+    SKF_TRY(skf_pursue(&single, &chase, &result, &unused));
     self->decoys[blocks] = result->residual;
     skf_scratch_rewind(single.ctx, mark);
   }
@@ -109,6 +110,8 @@ skf_status skf_judge_support(const skf_support_judge *judge, const skf_pursued *
                        result->condition * fraction > (exact ? exact_error : 1);
   evidence.ambiguous |= skf_any_twin(judge->twins, rows.indices, rows.length);
   evidence.exhausted = result->exhausted;
+  /* Unless most of b's space is out of A's reach, small entries of x may pass for all the noise. */
+  if (judge->searching && problem->map->rows < 2 * problem->map->cols) evidence.most_error = 0.1;
   if (blocks && !exact) {
     SKF_TRY(find_scarcity(judge, result, blocks, fraction, &evidence));
     evidence.scarce |= result->extra &&
@@ -117,11 +120,11 @@ skf_status skf_judge_support(const skf_support_judge *judge, const skf_pursued *
                                              result->wide_residual / result->residual) ||
                            (evidence.scarce && result->condition * fraction > 1e-4);
   }
-  member->stop = skf_judge(problem, member, &evidence);
-  if (!blocks || skf_stop_status(member->stop) != SKF_OK) return SKF_OK;
-  SKF_TRY(try_decoy(judge, blocks, &evidence.decoy));
-  evidence.scarce |=
-      result->extra && skf_beats_chance(evidence.measurements, evidence.freedom, evidence.decoy);
-  member->stop = skf_judge(problem, member, &evidence);
+  if (blocks && skf_stop_status(skf_judge(problem, member, &evidence)) == SKF_OK) {
+    SKF_TRY(try_decoy(judge, blocks, &evidence.decoy));
+    evidence.scarce |=
+        result->extra && skf_beats_chance(evidence.measurements, evidence.freedom, evidence.decoy);
+  }
+  skf_conclude(problem, member, &evidence);
   return SKF_OK;
 }

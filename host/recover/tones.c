@@ -141,7 +141,7 @@ static skf_status solve_member(void *solver, int64_t index, skf_matrix b, skf_ma
     evidence.unexplained = skf_beats_chance(evidence.measurements - evidence.freedom.dimension,
                                             freedom_of(self, 1), run.residual / member->residual);
   }
-  member->stop = skf_judge(problem, member, &evidence);
+  skf_conclude(problem, member, &evidence);
   return SKF_OK;
 }
 

@@ -12,17 +12,23 @@ typedef struct {
   int64_t next;          /* column in its bucket, or -1 */
 } signature;
 
+/* A matrix is read once for all the probes. */
 static skf_status measure_products(const skf_recovery *self, signature *signatures) {
   const skf_map *map = self->map;
+  const int64_t together = map->matrix.data ? PROBES : 1, parts = skf_parts(map->dtype);
   skf_matrix probes, products, host;
   SKF_TRY(skf_new_normals(self, map->rows, PROBES, &probes));
-  SKF_TRY(skf_new_block(self->engine, map->cols, 1, map->dtype, &products));
+  SKF_TRY(skf_new_block(self->engine, map->cols, together, map->dtype, &products));
   for (int probe = 0; probe < PROBES; probe++) {
-    SKF_TRY(skf_map_adjoint(map, skf_col_range(probes, probe, 1), products));
-    SKF_TRY(skf_on_host(self->ctx, products, &host));
+    if (probe % together == 0) {
+      SKF_TRY(skf_map_adjoint(map, skf_col_range(probes, probe, together), products));
+      SKF_TRY(skf_on_host(self->ctx, products, &host));
+    }
+    const double *values = skf_address(host, 0, probe % together);
     for (int64_t col = 0; col < map->cols; col++) {
-      double complex value = skf_get(host, col, 0) / self->lengths[col];
-      signatures[col].shares[probe] = creal(value) * creal(value) + cimag(value) * cimag(value);
+      double unit = 1 / self->lengths[col];
+      double re = unit * values[parts * col], im = parts == 2 ? unit * values[2 * col + 1] : 0;
+      signatures[col].shares[probe] = re * re + im * im;
     }
   }
   return SKF_OK;
@@ -37,8 +43,9 @@ static void keep_whole_blocks(bool *twins, int64_t cols, int64_t width) {
 static int64_t find_or_add(signature *all, int64_t *buckets, int64_t count, int64_t col) {
   const double window = 1e-10, scale = (double)(count - 1);
   const double *own = all[col].shares;
-  int64_t last = (int64_t)(fmin(own[0] + window, 1) * scale);
-  for (int64_t bucket = (int64_t)(fmax(own[0] - window, 0) * scale); bucket <= last; bucket++)
+  int64_t last = (int64_t)(own[0] * scale + window * scale);
+  for (int64_t bucket = (int64_t)(own[0] * scale - window * scale);
+       bucket <= skf_min(last, count - 1); bucket++)
     for (int64_t other = buckets[bucket]; other >= 0; other = all[other].next)
       if (fabs(all[other].shares[0] - own[0]) <= window &&
           fabs(all[other].shares[1] - own[1]) <= window)

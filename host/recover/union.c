@@ -55,7 +55,7 @@ static skf_status solve_member(void *solver, int64_t index, skf_matrix b, skf_ma
       SKF_TRY(differs(self, &fits, piece, member->scale, x, &evidence.ambiguous));
     skf_scratch_rewind(problem->ctx, mark);
   }
-  member->stop = skf_judge(problem, member, &evidence);
+  skf_conclude(problem, member, &evidence);
   return skf_write_parameters(
       problem, index, skf_view(&(double){(double)best}, 1, 1, SKF_COLUMN_MAJOR, SKF_FLOAT64));
 }

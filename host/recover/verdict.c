@@ -14,12 +14,29 @@ const char *skf_recover_stop_name(skf_recover_stop stop) {
 
 /* The squared fraction of a random direction that lies outside one subspace has a beta law. This is
  * Chernoff's bound on its tail, with a union bound over the subspaces, at a chance of 1%. */
-bool skf_beats_chance(double measurements, skf_freedom freedom, double fraction) {
-  double usual = 1 - freedom.dimension / measurements, left = fraction * fraction;
-  if (!(left < usual)) return false;
-  double divergence = usual * log(usual / left);
+static double excess_over_chance(double measurements, skf_freedom freedom, double left) {
+  double usual = 1 - freedom.dimension / measurements, divergence = usual * log(usual / left);
   if (usual < 1) divergence += (1 - usual) * log((1 - usual) / (1 - left));
-  return measurements / 2 * divergence >= freedom.log_pieces + log(100);
+  return divergence - 2 * (freedom.log_pieces + log(100)) / measurements;
+}
+
+bool skf_beats_chance(double measurements, skf_freedom freedom, double fraction) {
+  double left = fraction * fraction;
+  return left < 1 - freedom.dimension / measurements &&
+         excess_over_chance(measurements, freedom, left) >= 0;
+}
+
+/* The largest fraction that beats chance, from below, by Newton's method on its logarithm. */
+static double chance_level(double measurements, skf_freedom freedom) {
+  const double usual = 1 - freedom.dimension / measurements;
+  double left = DBL_EPSILON * DBL_EPSILON;
+  if (!skf_beats_chance(measurements, freedom, DBL_EPSILON)) return 0;
+  for (double step = 1; step > 1e-3;) {
+    step = excess_over_chance(measurements, freedom, left) * (1 - left) / (usual - left);
+    if (usual == 1) return fmin(sqrt(left * exp(step)), 1);
+    left *= exp(step);
+  }
+  return sqrt(left);
 }
 
 skf_evidence skf_first_evidence(const skf_recovery *self, skf_freedom freedom) {
@@ -49,6 +66,15 @@ static bool is_convincing(const skf_recovery *self, const skf_case *member,
          skf_beats_chance(evidence->measurements, evidence->freedom, fraction);
 }
 
+/* The residual may all be the trace of a part of x that the fit lacks. The fit can hide no more of
+ * that trace than it can of any other vector. */
+static double estimate_error(const skf_case *member, const skf_evidence *evidence) {
+  if (member->norm == 0) return member->residual == 0 ? 0 : NAN;
+  double level = fmin(chance_level(evidence->measurements, evidence->freedom), evidence->decoy);
+  if (evidence->ambiguous || level == 0) return NAN;
+  return fmax(member->residual / member->norm, DBL_EPSILON) / level;
+}
+
 skf_recover_stop skf_judge(const skf_recovery *self, const skf_case *member,
                            const skf_evidence *evidence) {
   /* Scarce measurements still settle on data that were only rounded, as to single precision. */
@@ -67,7 +93,14 @@ skf_recover_stop skf_judge(const skf_recovery *self, const skf_case *member,
   if (evidence->exhausted) return SKF_RECOVER_LIMIT;
   bool settled =
       noise == 0 && !evidence->unexplained && is_convincing(self, member, evidence, settled_margin);
+  if (settled && evidence->most_error > 0)
+    settled = estimate_error(member, evidence) <= evidence->most_error;
   return settled ? SKF_RECOVER_SETTLED : SKF_RECOVER_STALLED;
+}
+
+void skf_conclude(const skf_recovery *self, skf_case *member, const skf_evidence *evidence) {
+  member->stop = skf_judge(self, member, evidence);
+  member->error = skf_stop_status(member->stop) == SKF_OK ? estimate_error(member, evidence) : NAN;
 }
 
 skf_status skf_explain_stop(const skf_recovery *self, const skf_recover_report *report) {

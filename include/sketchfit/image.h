@@ -31,7 +31,9 @@ typedef struct {
   /* k-space that is exactly zero at over a tenth of the mask was almost surely taken with another
    * mask. That is an error unless this is set. */
   int32_t allow_zeros;
-  int32_t reserved; /* 0 */
+  /* Unless this is set, an image that is strongest at the lowest frequencies is SKF_NOT_CONVERGED
+   * if the coils together have fewer samples there than three quarters of 5 x 5. */
+  int32_t allow_missing_centre;
 } skf_image_options;
 
 typedef struct {
@@ -44,10 +46,8 @@ typedef struct {
   double seconds;
   skf_device device; /* SKF_DEVICE_CPU or SKF_DEVICE_CUDA */
   int32_t device_index;
-  int32_t taps; /* as used */
-  /* Nonzero: the mask lacks over a quarter of the 5 x 5 lowest frequencies. One coil cannot make up
-   * for those, so its image is poor, unless it is of isolated points. */
-  int32_t centre_missed;
+  int32_t taps;     /* as used */
+  int32_t reserved; /* 0 */
 } skf_image_report;
 
 /* Finds an image that fits the samples and has few wavelet details, by accelerated proximal
@@ -56,9 +56,9 @@ typedef struct {
  * have any layouts and memories. The result does not depend on the scale of the data.
  *
  * SKF_OK means that the iteration settled, not that the samples determine the image. With
- * SKF_NOT_CONVERGED, it met max_iterations first, or with the default penalty no image fits the
- * maps. k-space with its energy in the corners is refused as not centred. options and report may be
- * NULL. */
+ * SKF_NOT_CONVERGED, it met max_iterations first, or the mask misses the centre, or with the
+ * default penalty no image fits the maps. k-space with its energy in the corners is refused as not
+ * centred. options and report may be NULL. */
 SKF_API skf_status skf_image(skf_context *ctx, const skf_matrix *kspace,
                              const skf_image_options *options, skf_matrix *image,
                              skf_image_report *report);

@@ -15,7 +15,8 @@ typedef enum {
   SKF_RECOVER_EXACT = 0,
   SKF_RECOVER_WITHIN_NOISE = 1, /* the same, for the noise level that was given */
   /* No noise level was given, but the measurements are ample, the fit is far closer than chance
-   * allows, and a richer model does no better than it would on noise. */
+   * allows, and a richer model does no better than it would on noise. A sparsity that is chosen
+   * from under twice as many rows as columns also needs an error estimate of at most 0.1. */
   SKF_RECOVER_SETTLED = 2,
   SKF_RECOVER_OPTIMAL = 3, /* l1 with a penalty or a noise level reached its minimum */
   /* X fits, but that proves nothing: the model could fit other data as well, or other members of
@@ -116,6 +117,7 @@ typedef struct {
   int64_t *iteration_counts;
   int64_t *sparsities;
   double *residual_norms;
+  double *error_estimates;
 } skf_recover_options;
 
 typedef struct {
@@ -131,6 +133,10 @@ typedef struct {
   skf_recover_stop stop; /* of the first member that failed, or else the latest in the list above */
   skf_device device;     /* SKF_DEVICE_CPU or SKF_DEVICE_CUDA */
   int32_t device_index;
+  /* The largest of the members' estimates of |x - true x| / |x|. Each takes the whole residual for
+   * a part of x that was missed, and assumes measurements that mix x as random ones do. NaN for a
+   * member that failed, and for SKF_RECOVER_OPTIMAL. */
+  double error_estimate;
 } skf_recover_report;
 
 /* Minimises |A x - b| over a model class, for each column b of B. B and X share a dtype, which is

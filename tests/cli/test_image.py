@@ -180,10 +180,15 @@ def test_maps_that_do_not_fit_are_a_failure_but_noise_is_not():
 
 
 @pytest.mark.parametrize("scheme", ["uniform", "half-half", "multilevel"])
-def test_a_mask_that_misses_the_centre_is_announced(scheme):
-    kspace = new_mask(32, 32, "--scheme", scheme) * to_kspace(phantom(32, 32))
-    found = report("image", save("k", kspace), "-o", "x.npy")
-    assert ("lowest frequencies" in found.get("warning", "")) == (scheme == "uniform")
+def test_a_mask_must_hold_the_centre_unless_the_image_is_of_points(scheme):
+    mask = new_mask(32, 32, "--scheme", scheme)
+    words = "image", save("k", mask * to_kspace(phantom(32, 32))), "-o", "x.npy"
+    missed = scheme == "uniform"
+    assert report(*words, status=int(missed))["status"] == ("not_converged" if missed else "ok")
+    assert report(*words, "--allow-missing-centre")["status"] == "ok"
+    points = np.zeros((32, 32))
+    points[[3, 9, 20, 27], [17, 4, 29, 11]] = 1
+    assert abs(reconstruct(mask * to_kspace(points)) - points).max() < 0.2
 
 
 def test_bad_input_is_named():

@@ -33,6 +33,25 @@ def sparse_signal(random, size, nonzeros):
     return x
 
 
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_matrix])
+def test_weights_give_the_weighted_fit(random, form):
+    a, x = random.normal(size=(60, 120)), sparse_signal(random, 120, 3) * 10
+    weights = np.append(random.uniform(0.1, 10, 55), np.zeros(5))
+    roots, b = np.sqrt(weights), a @ x + 1e-3 * random.normal(size=60) + 50 * (weights == 0)
+    wanted, squares = np.linalg.lstsq(roots[:, None] * a[:, x != 0], roots * b, rcond=None)[:2]
+    found = sketchfit.recover(form(a), b, "sparse:3", weights=weights)
+    assert (
+        error(found.x[x != 0], wanted) < 1e-12 and error(found.x, x) < found.error_estimate < 1e-3
+    )
+    assert found.residual_norm == pytest.approx(np.sqrt(squares[0]))
+    batch = sketchfit.recover(form(a), np.c_[b, -b].astype("f4"), "sparse:3", weights=weights)
+    assert batch.x.dtype == "f4" and error(-batch.x[:, 1], found.x) < 1e-6
+    with pytest.raises(ValueError, match=r"weights has shape \(59,\), but a has 60 rows"):
+        sketchfit.recover(form(a), b, weights=weights[1:])
+    with pytest.raises(ValueError, match="weight 0 is -"):
+        sketchfit.recover(form(a), b, weights=-weights)
+
+
 @pytest.mark.parametrize("model", ["sparse", "sparse:5", "l1"])
 @pytest.mark.parametrize(
     "form", [np.asarray, scipy.sparse.csr_matrix, scipy.sparse.linalg.aslinearoperator]

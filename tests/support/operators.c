@@ -78,16 +78,11 @@ static void check_measures(const skf_operator *op, skf_matrix entries, skf_dtype
     skf_set(wanted, col, 0, frobenius_norm(skf_col_range(entries, col, 1)));
   int64_t indices[] = {entries.cols - 1, random_integer(0, entries.cols - 1)};
   skf_matrix columns = placed(new_matrix(entries.rows, 2, dtype));
-  double norm, true_norm = spectral_norm(entries), bound = info_of(op).norm;
+  double true_norm = spectral_norm(entries), bound = info_of(op).norm;
   skf_map map;
   if (!CHECK_OK(skf_map_open(test_engine(), op, dtype, &map))) return;
   CHECK_OK(skf_map_column_norms(&map, norms.data, NULL));
   CHECK_AT_MOST(relative_error(norms, wanted), allowed_error(dtype));
-  /* A power iteration waits often, which is slow to emulate. */
-  if (backend != TEST_EMULATED || bound > 0 || random_integer(0, 7) == 0) {
-    CHECK_OK(skf_map_norm(&map, &norm));
-    CHECK(norm >= 0.999 * true_norm && norm <= 1.051 * true_norm);
-  }
   CHECK(bound == 0 || bound >= 0.999 * true_norm);
   CHECK_OK(skf_map_columns(&map, indices, columns));
   CHECK_OK(skf_call_end(context, SKF_OK, true));

@@ -1,6 +1,5 @@
 """Images from undersampled k-space, and masks to sample it with."""
 
-import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -61,6 +60,7 @@ def image(
     taps: int = 0,
     levels: int = 3,
     allow_zeros: bool = False,
+    allow_missing_centre: bool = False,
     device: Any = "auto",
     memory: int | str | None = None,
 ) -> Image:
@@ -78,6 +78,8 @@ def image(
         taps, levels: Of the wavelets. 2 taps (Haar) suit flat regions and 4 texture; by default
             the image decides.
         allow_zeros: Accept k-space that is exactly zero at over a tenth of the mask.
+        allow_missing_centre: Accept a mask that lacks the lowest frequencies, although the image
+            is strongest there.
     """
     call = Call(kspace, coils, mask, device=device, memory=memory)
     kspace, mask = call.read(kspace, "kspace"), call.read(mask, "mask")
@@ -105,12 +107,10 @@ def image(
         taps=taps,
         levels=levels,
         allow_zeros=bool(allow_zeros),
+        allow_missing_centre=bool(allow_missing_centre),
     )
     report = call.struct("skf_image_report")
     call.run(lib.skf_image, _stacked(kspace), options, result.view, report, allow=UNTRUSTED)
-    if report.centre_missed and kspace.shape in (shape, (1, *shape)):
-        doubt = "the mask misses many of the lowest frequencies, which one coil cannot make up for"
-        warnings.warn(doubt, RuntimeWarning, stacklevel=2)
     return call.finish(
         Image(
             result.result(),

@@ -12,7 +12,7 @@ from ._context import device_name
 from ._errors import exception
 from ._native import STATUSES, Names, ffi, lib
 from ._network import Function, Network, write_returned
-from ._operator import as_operator, entries
+from ._operator import Operator, as_operator, entries
 from ._plan import describe_model
 
 STOPS: tuple[str, ...] = tuple(Names("skf_recover_stop", "SKF_RECOVER_").words.values())
@@ -35,6 +35,7 @@ _BY_MEMBER = {
     "statuses": INT32,
     "stops": INT32,
     "residual_norms": FLOAT64,
+    "error_estimates": FLOAT64,
     "iteration_counts": INT64,
     "sparsities": INT64,
 }
@@ -42,13 +43,14 @@ _BY_MEMBER = {
 
 @dataclass(slots=True, eq=False)
 class Recovery:
-    """In a batch, `status`, `stop`, `residual_norm`, `iterations` and `sparsity` are arrays with an
-    entry for each member, and the first two hold codes that index `STATUSES` and `STOPS`."""
+    """In a batch, the fields from `status` to `sparsity` are arrays with an entry for each member,
+    and the first two hold codes that index `STATUSES` and `STOPS`."""
 
     x: Any  # a matrix or tensor is flattened in C order
     status: Any
     stop: Any  # why the solver stopped
     residual_norm: Any
+    error_estimate: Any  # relative, were all the residual a part of x; NaN if there is none
     iterations: Any
     sparsity: Any  # nonzero rows of x; 0 unless the model is sparse
     failed: int  # members whose status is not "ok"
@@ -135,6 +137,7 @@ def recover(
     starts: int = 0,
     project: Function | None = None,
     joint: bool = False,
+    weights: Any = None,
     noise: float = 0.0,
     penalty: float = 0.0,
     unweighted: bool = False,
@@ -165,6 +168,8 @@ def recover(
             are optional, and as in `plan`.
 
     Args:
+        weights: One for each row. The sum of w r^2 is minimised, and `noise` and the residual are
+            weighted too.
         noise: The norm of the noise in a column of b, or with `joint` in all of b.
         tolerance: A residual below this fraction of |b| is exact: 1e-10, or 1e-5 in single.
     """
@@ -183,6 +188,8 @@ def recover(
         network = Network(network)
 
     operator = as_operator(a)
+    if weights is not None:
+        operator, b = _weigh_rows(operator, b, weights, device)
     arrays = b, vectors, points, *(network.arrays if network else ())
     call = operator.new_call(*arrays, device=device, memory=memory)
     b, vectors = _read_data(call, operator.dtype, name, b, vectors)
@@ -216,6 +223,16 @@ def recover(
     return result if b.ndim == 2 and not options.joint else call.finish(result)
 
 
+def _weigh_rows(operator: Operator, b: Any, weights: Any, device: Any) -> tuple[Operator, Any]:
+    rows = operator.shape[0]
+    for name, value in ("weights", weights), ("b", b):
+        shape = Call(value).read(value, name).shape
+        if shape[:1] != (rows,) or (name == "weights" and len(shape) > 1):
+            raise ValueError(f"{name} has shape {shape}, but a has {rows} rows")
+    roots = entries(rows, np.arange(rows), weights)
+    return roots @ operator, roots.apply(b, device=device)
+
+
 def _read_data(call: Call, dtype: Any, name: str, b: Any, vectors: Any) -> tuple[Array, Array]:
     """The arithmetic is in double whatever the dtypes, so b alone sets the precision of x."""
     b, vectors = call.read(b, "b"), call.read(vectors, "vectors")
@@ -243,16 +260,18 @@ def _solve(call: Call, operator: Any, b: Array, model: Any, options: Any) -> Rec
         STATUSES[report.status],
         STOPS[report.stop],
         report.residual_norm,
+        report.error_estimate,
         report.iterations,
         report.sparsity,
     ]
-    status, stop, residual_norm, iterations, sparsity = figures
+    status, stop, residual_norm, error_estimate, iterations, sparsity = figures
     device = device_name(report.device, report.device_index)
     return Recovery(
         x.result(),
         status,
         stop,
         residual_norm,
+        error_estimate,
         iterations,
         sparsity,
         report.failed,

@@ -9,6 +9,9 @@
  */
 static const double dimmest = 0.03;
 
+/* The lowest frequencies lie within this reach. In a smaller image they are not set apart. */
+enum { CENTRE_REACH = 2, SHORTEST_SIDE = 16 };
+
 static skf_status name_bad_entry(const skf_image_problem *p, const char *name, skf_matrix view) {
   skf_context *ctx = p->engine->ctx;
   SKF_TRY(skf_on_host(ctx, view, &view));
@@ -162,13 +165,10 @@ static double sum_around(const skf_image_problem *p, const double *values, int64
   return sum;
 }
 
-/* The lowest frequencies hold much of an image, and the wavelets' details say nothing of them. */
-static skf_status survey_centre(const double *mask, const double *powers, skf_image_problem *p) {
-  const double corner_share = 0.2, corner_excess = 100, least_covered = 0.75;
-  const int64_t shortest_side = 16, reach = 2, width = 2 * reach + 1;
-  if (skf_min(p->rows, p->cols) < shortest_side) return SKF_OK;
-  p->centre_missed = sum_around(p, mask, p->rows / 2, p->cols / 2, reach) <
-                     least_covered * (double)(width * width);
+static skf_status check_centred(const double *powers, const skf_image_problem *p) {
+  const double corner_share = 0.2, corner_excess = 100;
+  const int64_t reach = CENTRE_REACH;
+  if (skf_min(p->rows, p->cols) < SHORTEST_SIDE) return SKF_OK;
   double total = 0, corners = sum_around(p, powers, 0, 0, reach);
   for (int64_t i = 0; i < p->rows * p->cols; i++) total += powers[i];
   if (corners <= corner_share * total ||
@@ -178,6 +178,30 @@ static skf_status survey_centre(const double *mask, const double *powers, skf_im
                   "k-space is not centred: %.0f%% of its energy is in the corners. Apply fftshift "
                   "to it, and to a mask that is not centred either",
                   100 * corners / total);
+}
+
+/* The wavelets' details say nothing of the lowest frequencies, so the coils must measure most of
+ * those. That does not matter if the samples nearest to them are no stronger than the rest, as for
+ * isolated points. The centre itself is strong for any positive image. This spoils `powers`. */
+static bool misses_centre(const double *mask, double *powers, const skf_image_problem *p) {
+  const double least_covered = 0.75, fewest_near = 8, excess = 4, width = 2 * CENTRE_REACH + 1;
+  const int64_t row = p->rows / 2, col = p->cols / 2, centre = row * p->cols + col;
+  if (skf_min(p->rows, p->cols) < SHORTEST_SIDE ||
+      sum_around(p, mask, row, col, CENTRE_REACH) * (double)p->samples.cols >=
+          least_covered * width * width)
+    return false;
+  double total = 0;
+  for (int64_t i = 0; i < p->rows * p->cols; i++) {
+    powers[i] *= i == centre ? 0 : mask[i];
+    total += powers[i];
+  }
+  for (int64_t reach = CENTRE_REACH; reach < skf_min(row, col) / 2; reach += reach / 2) {
+    double count = sum_around(p, mask, row, col, reach) - mask[centre];
+    double near = sum_around(p, powers, row, col, reach);
+    if (count >= fewest_near)
+      return near / count > excess * (total - near) / ((double)p->count - count);
+  }
+  return total > 0;
 }
 
 /* Filtering commutes with shifts, so it needs no centring but the mask's. */
@@ -199,8 +223,9 @@ skf_status skf_load_image_problem(const skf_matrix views[SKF_IMAGE_VIEWS], bool 
   SKF_TRY(fetch_powers(p, p->samples, &powers));
   SKF_TRY(skf_scratch_doubles(p->engine->ctx, p->samples.rows, &mask));
   SKF_TRY(read_mask(p, views[SKF_MASK], powers, mask));
-  SKF_TRY(survey_centre(mask, powers, p));
+  SKF_TRY(check_centred(powers, p));
   SKF_TRY(survey_samples(mask, powers, allow_zeros, p));
+  p->centre_missed = misses_centre(mask, powers, p);
   SKF_TRY(place_diagonal(p, mask, &p->mask));
   SKF_TRY(place_filter(mask, powers, p));
   SKF_TRY(scale_rows(p, p->mask, p->samples));

@@ -25,7 +25,7 @@ typedef struct {
   double sample_scale, map_scale; /* that the caller's were divided by */
   int64_t count;                  /* of samples */
   double outer_level;             /* root mean square of the outermost ones */
-  bool centre_missed;             /* the mask lacks many of the lowest frequencies */
+  bool centre_missed;             /* the mask lacks low frequencies that the image needs */
 } skf_image_problem;
 
 /* Fills all but the first four fields, and checks what the views hold. */

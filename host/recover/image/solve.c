@@ -104,7 +104,7 @@ static skf_status choose_wavelet(reconstruction *r, const skf_proximal *run, dou
 
 /* `ahead` is free between steps. */
 static skf_status measure_change(const skf_proximal *run, double *squares, double *change) {
-  skf_engine *engine = run->map->engine;
+  skf_engine *engine = run->engine;
   skf_sum difference = {{{.x = run->x, .factor = 1}, {.x = run->previous, .factor = -1}}};
   double host[2];
   SKF_TRY(SKF_VECTORS(engine, combine, &difference, run->ahead, squares));
@@ -167,7 +167,7 @@ skf_status skf_solve_image(const skf_image_problem *p, const skf_image_options *
   reconstruction r = {*p,
                       .shrinkage = {.rows = p->rows, .cols = p->cols, .levels = options->levels}};
   skf_proximal run = {
-      .map = &p->fourier, .step = 1, .shrink = shrink, .descend = descend, .user = &r};
+      .engine = p->engine, .step = 1, .shrink = shrink, .descend = descend, .user = &r};
   double *scalars;
   SKF_TRY(prepare(&r, options->penalty));
   SKF_TRY(skf_clone(p->engine->ctx, r.start.memory, r.start, &run.x));
@@ -198,6 +198,11 @@ skf_status skf_solve_image(const skf_image_problem *p, const skf_image_options *
   report->iterations = run.iteration;
   report->penalty = r.last_threshold / r.peak;
   SKF_TRY(measure_residual(&r, run.x, &report->residual_norm));
+  if (settled && p->centre_missed && !options->allow_missing_centre)
+    return skf_fail(
+        p->engine->ctx, SKF_NOT_CONVERGED,
+        "the mask misses many of the lowest frequencies, where this image is strongest, so "
+        "the samples do not determine it. Sample the centre fully, or allow a missing centre");
   if (settled)
     return p->maps.data && !options->penalty ? check_misfit(p, report->residual_norm) : SKF_OK;
   return skf_fail(p->engine->ctx, SKF_NOT_CONVERGED,

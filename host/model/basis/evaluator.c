@@ -1,7 +1,10 @@
 #include "model/basis/evaluator.h"
 
+#include <cblas.h>
+#include <limits.h>
 #include <string.h>
 
+#include "common/blas_threads.h"
 #include "core/arguments.h"
 #include "core/callbacks.h"
 #include "lstsq/algebra.h"
@@ -189,6 +192,22 @@ static bool is_fused(const skf_terms *terms, skf_combination how) {
          terms->space.kind != SKF_BASIS_FUNCTION;
 }
 
+/* On the host, BLAS can write real outputs in double precision where they lie, in either layout. */
+static bool multiply_in_place(skf_matrix block, skf_matrix coefficients, skf_real_columns to) {
+  SKF_SECURE_BLAS_THREADS;
+  int rows = (int)block.rows, terms = (int)block.cols, outputs = (int)coefficients.cols;
+  bool by_rows = to.output_step == 1 && to.row_step >= outputs;
+  bool by_columns = to.row_step == 1 && to.output_step >= rows;
+  int64_t ld = by_rows ? to.row_step : to.output_step;
+  if (block.memory != SKF_HOST || to.parts != 1 || to.single) return false;
+  if (!(by_rows || by_columns) || ld > INT_MAX) return false;
+  CBLAS_TRANSPOSE form = by_rows ? CblasTrans : CblasNoTrans;
+  cblas_dgemm(by_rows ? CblasRowMajor : CblasColMajor, form, form, rows, outputs, terms, 1,
+              block.data, (int)block.ld, coefficients.data, (int)coefficients.ld, 0, to.data,
+              (int)ld);
+  return true;
+}
+
 static skf_status combine_block(const skf_evaluator *self, skf_matrix points, skf_combination how,
                                 skf_real_columns to) {
   skf_engine *engine = self->engine;
@@ -198,12 +217,13 @@ static skf_status combine_block(const skf_evaluator *self, skf_matrix points, sk
   skf_matrix block, product;
   SKF_TRY(skf_work_matrix(engine, points.rows, self->terms->count, SKF_FLOAT64, &block));
   SKF_TRY(skf_evaluate_terms(self, points, NULL, false, block));
-  product = block;
-  if (how.coefficients.data) {
+  if (!how.coefficients.data) {
+    SKF_TRY(SKF_BASES(engine, store, block, to));
+  } else if (!multiply_in_place(block, how.coefficients, to)) {
     SKF_TRY(skf_work_matrix(engine, points.rows, how.coefficients.cols, SKF_FLOAT64, &product));
     SKF_TRY(SKF_RUN(engine, multiply, 1, block, false, how.coefficients, 0, product));
+    SKF_TRY(SKF_BASES(engine, store, product, to));
   }
-  SKF_TRY(SKF_BASES(engine, store, product, to));
   skf_scratch_rewind(engine->ctx, mark);
   return SKF_OK;
 }

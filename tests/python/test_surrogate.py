@@ -311,3 +311,32 @@ def test_sparse_fit_of_many_equal_terms():
     used = [0, *np.sort(1 + random.choice(space.terms - 1, 20, replace=False))]
     model = sketchfit.surrogate(points, space.evaluate(points)[:, used].sum(1), space, sparse=True)
     np.testing.assert_allclose(model.coefficients, np.ones(21), 1e-12)
+
+
+@pytest.mark.parametrize("known", [0, 40, 900])
+def test_sparse_fit_of_many_samples(known):
+    """The folds are reduced to triangles: of the values alone, or of the derivatives too."""
+    random = np.random.default_rng(known)
+    space, points = sketchfit.Space(["uniform:-1:1"] * 3, 4), random.uniform(-1, 1, (900, 3))
+    truth = np.zeros(space.terms)
+    truth[[0, 2, 11, 30]] = 1, -2, 0.5, 0.1
+    gradients = np.transpose(
+        [space.evaluate(points, orders) @ truth for orders in np.eye(3, dtype=int)]
+    )
+    gradients[known:] = np.nan
+    for noise in (0, 0.01):
+        values = space.evaluate(points) @ truth + random.normal(0, noise, 900)
+        model = sketchfit.surrogate(points, values, space, gradients=gradients, sparse=True)
+        assert model.indices.tolist() == space.indices[truth != 0].tolist()
+        np.testing.assert_allclose(model.coefficients, truth[truth != 0], 0, 1e-13 + noise / 5)
+        assert model.loo_error == pytest.approx(noise, 0.1, 1e-13)
+
+
+@pytest.mark.filterwarnings("ignore:the error of")
+@pytest.mark.parametrize("options", [{"degree": "auto"}, {"degree": 3, "sparse": True}])
+def test_many_samples_show_a_faint_signal(options):
+    random = np.random.default_rng(0)
+    points = random.uniform(-1, 1, (30000, 2))
+    values = 0.1 * 3**0.5 * points[:, 1] + random.normal(size=30000)
+    model = sketchfit.surrogate(points, values, ["uniform:-1:1"] * 2, **options)
+    assert model.variance == pytest.approx(0.01, 0.3) and model.terms_kept <= 3

@@ -97,6 +97,8 @@ def sparse_fit(trial: Trial) -> Outcome:
     indices, random = space.indices, trial.random
     used = min(trial.size(tiny=(2, 4), ragged=(4, 20), large=(10, 50)), len(indices) // 4 + 1)
     count = trial.between(20 * used, 30 * used)
+    if trial.chance(0.25):
+        count = max(count, min(20 * len(indices), 3 * 10**6 // len(indices)))
     truth = np.zeros(len(indices))
     truth[random.choice(len(indices), used, replace=False)] = 1 + random.random(used)
     points = random.uniform(-1, 1, (count, indices.shape[1]))

@@ -2,6 +2,7 @@
 #include <cblas.h>
 #include <string.h>
 
+#include "common/blas_threads.h"
 #include "lstsq/algebra.h"
 #include "lstsq/answer.h"
 #include "lstsq/check.h"
@@ -20,6 +21,7 @@ skf_status skf_with_penalty(skf_fitting *self, skf_matrix both, skf_rows *rows) 
 
 /* Packs the columns that are not zero, and says which they were. */
 static skf_status keep_live_columns(skf_fitting *self, skf_matrix *a, int64_t **live) {
+  SKF_SECURE_BLAS_THREADS;
   int64_t count = 0;
   SKF_TRY(SKF_TAKE(self->ctx, &self->pool, a->cols, *live));
   for (int64_t j = 0; j < a->cols; j++) {

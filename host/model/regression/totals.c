@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "common/blas_threads.h"
+
 enum { FEWEST_PARTS = 3, MOST_COPIES = 2 };
 
 #define ADVICE "; remove such rows, or set keep_totals if they are data"
@@ -76,6 +78,7 @@ static void add_column(skf_column input, int64_t first, int64_t end, bool gaps,
 }
 
 skf_status skf_watch_totals(const skf_expansion *rows, skf_totals_watch *watch) {
+  SKF_SECURE_BLAS_THREADS;
   if (!watch->rows) choose_columns(rows->terms, watch);
   SKF_TRY(keep_first_rows(rows, watch));
   int64_t count = rows->both.rows, first = !watch->rows;

@@ -84,7 +84,7 @@ static skf_status try_degree(search *self, const skf_terms *candidate, skf_terms
   self->last_terms = candidate->count;
   self->failures++;
   if (final && study->left_out.data) self->finished = false; /* that has been overwritten */
-  if (error < 0.98 * self->least) {
+  if (skf_is_progress(study, error, self->least)) {
     self->least = error;
     self->degree = candidate->space.degree;
     self->best_terms = candidate->count;

@@ -5,14 +5,13 @@
 #include <string.h>
 
 #include "lstsq/algebra.h"
+#include "model/surrogate/folds.h"
 #include "model/surrogate/stepwise.h"
-#include "model/surrogate/study.h"
 #include "recover/recover.h"
 
 /* There is a path without each fold, and a last one with all the rows. */
-enum { FOLDS = 5, WHOLE = FOLDS, PATHS };
+enum { WHOLE = SKF_FOLDS };
 
-/* The matrices are on the host, and the targets in the mass matrix's coordinates. */
 typedef struct {
   const skf_study *study;
   const skf_system *system;
@@ -24,7 +23,8 @@ typedef struct {
   double *held_out;     /* the square of the misses, by the number of steps */
   double tolerance;     /* of an exact fit */
   double goal;          /* its squared residual */
-  int64_t count, best;  /* steps so far, and those with the least held-out error */
+  double noise; /* its share of the targets' square; NaN until that is needed, 0 if unknown */
+  int64_t count, best; /* steps so far, and those with the least held-out error */
   bool exact;
 } selection;
 
@@ -34,72 +34,20 @@ static double square_of(skf_matrix m) {
   return sum;
 }
 
-static skf_status generate_matrix(const selection *self, const skf_terms *terms, skf_matrix *a) {
-  const skf_system *system = self->system;
-  skf_engine *engine = self->study->engine;
-  skf_basis_source source;
-  SKF_TRY(skf_open_basis_source(engine, terms, system->slabs, system->slab_count, &source));
-  if (source.source.rows > SKF_MOST_STORED_ENTRIES / terms->count)
-    return skf_fail(engine->ctx, SKF_INVALID_ARGUMENT,
-                    "a sparse fit stores its design matrix, and %" PRId64 " rows times %d terms is "
-                    "past the limit of 2^28 entries: lower the degree, or use the hyperbolic set",
-                    source.source.rows, terms->count);
-  SKF_TRY(skf_work_matrix(engine, source.source.rows, terms->count, SKF_FLOAT64, a));
-  for (int64_t slab = 0, first = 0; slab < system->slab_count; slab++) {
-    int64_t rows = system->slabs[slab].points.rows;
-    SKF_TRY(skf_generate_rows(&source, slab, 0, skf_row_range(*a, first, rows)));
-    first += rows;
-  }
-  return skf_on_host(engine->ctx, *a, a);
-}
-
-static skf_status gather_targets(const selection *self, int64_t rows, skf_matrix *b) {
-  const skf_study *study = self->study;
-  const skf_system *system = self->system;
-  SKF_TRY(skf_work_matrix(&study->ctx->cpu, rows, system->columns, SKF_FLOAT64, b));
-  for (int64_t slab = 0, first = 0; slab < system->slab_count; slab++) {
-    skf_matrix part = system->host_targets[slab];
-    SKF_TRY(skf_copy(study->ctx, part, skf_row_range(*b, first, part.rows)));
-    first += part.rows;
-  }
-  if (study->mass.given) return skf_mass_coordinates(&study->mass, *b, b);
-  if (b->cols <= rows) return SKF_OK;
-  skf_mass plain = {.ctx = study->ctx, .outputs = b->cols, .parts = 1};
-  return skf_mass_coordinates(&plain, *b, b); /* the same norms, in fewer columns */
-}
-
-/* Even, and out of step with any grid. */
-static int fold_of(int64_t row) {
-  return (int)(((uint64_t)row * 0x9e3779b97f4a7c15 >> 32) * FOLDS >> 32);
-}
-
-/* A point's value and derivatives are held out together, and equations never. */
-static void fill_masks(const skf_system *system, skf_matrix masks) {
-  for (int path = 0; path < PATHS; path++) {
-    double *mask = skf_address(masks, 0, path);
-    for (int64_t slab = 0; slab < system->slab_count; slab++)
-      for (int64_t row = 0; row < system->slabs[slab].points.rows; row++)
-        *mask++ = slab > system->gradient_slabs || fold_of(row) != path;
-  }
-}
-
 static skf_status open_selection(const skf_terms *terms, int64_t most, selection *self) {
-  const skf_runs *runs = &self->study->runs;
-  self->tolerance = skf_is_single(runs->given.values.dtype) ? 1e-6 : 1e-12;
+  self->tolerance = skf_is_single(self->study->runs.given.values.dtype) ? 1e-6 : 1e-12;
   skf_context *ctx = self->study->ctx;
-  skf_matrix a, masks;
-  SKF_TRY(generate_matrix(self, terms, &a));
-  SKF_TRY(gather_targets(self, a.rows, &self->targets));
+  skf_folds folds;
+  SKF_TRY(skf_open_folds(self->study, self->system, terms, &folds));
+  self->targets = folds.b;
   SKF_TRY(skf_clone(ctx, SKF_HOST, self->targets, &self->residuals));
-  SKF_TRY(skf_clone(ctx, SKF_HOST, skf_row_range(self->residuals, 0, runs->points), &self->misses));
+  SKF_TRY(skf_clone(ctx, SKF_HOST, skf_row_range(self->residuals, 0, folds.values), &self->misses));
   SKF_TRY(skf_work_matrix(&ctx->cpu, self->residuals.cols, most, SKF_FLOAT64, &self->amounts));
   SKF_TRY(SKF_TAKE(ctx, most + 1, &self->held_out));
   self->held_out[0] = square_of(self->misses);
   self->goal = pow(self->tolerance, 2) * square_of(self->residuals);
-  SKF_TRY(skf_work_matrix(&ctx->cpu, a.rows, PATHS, SKF_FLOAT64, &masks));
-  fill_masks(self->system, masks);
-  SKF_TRY(skf_open_stepwise(ctx, a, self->residuals, masks, most, &self->steps));
-  for (int64_t term = 0; term < a.cols; term++)
+  SKF_TRY(skf_open_stepwise(ctx, folds.a, folds.b, folds.masks, most, &self->steps));
+  for (int64_t term = 0; term < terms->count; term++)
     if (!isfinite(self->steps.paths[WHOLE].lengths[term]))
       return skf_fail(ctx, SKF_NON_FINITE, "the basis is not finite at some of the points");
   return SKF_OK;
@@ -114,7 +62,6 @@ static void subtract_step(const skf_stepwise *steps, int first, int count, skf_m
 }
 
 static skf_status advance(selection *self, int64_t forced) {
-  const double progress = 0.98;
   skf_context *ctx = self->study->ctx;
   skf_stepwise *steps = &self->steps;
   SKF_TRY(skf_step_forward(steps, forced));
@@ -123,25 +70,47 @@ static skf_status advance(selection *self, int64_t forced) {
   subtract_step(steps, WHOLE, 1, self->residuals);
   /* A fold's direction less its masked form is its part on the rows that are held out. */
   SKF_TRY(SKF_RUN(&ctx->cpu, add, -1, steps->masked, steps->directions));
-  subtract_step(steps, 0, FOLDS, self->misses);
+  subtract_step(steps, 0, SKF_FOLDS, self->misses);
   self->held_out[self->count] = square_of(self->misses);
-  if (self->count == 1 || self->held_out[self->count] < progress * self->held_out[self->best])
+  if (self->count == 1 ||
+      skf_is_progress(self->study, self->held_out[self->count], self->held_out[self->best]))
     self->best = self->count;
   self->exact = square_of(self->residuals) <= self->goal;
   return SKF_OK;
 }
 
-static bool is_explained(const selection *self) {
-  return self->held_out[self->best] < self->held_out[0] / 10;
+/* With rows to spare, a fit of all terms shows what share of the targets is noise. */
+static skf_status measure_noise(selection *self) {
+  skf_context *ctx = self->study->ctx;
+  skf_matrix a = self->steps.a, both;
+  int64_t rows = self->system->rows, targets = self->targets.cols;
+  self->noise = 0;
+  if (4 * rows < 5 * a.cols || a.rows <= a.cols) return SKF_OK;
+  skf_mark mark = skf_scratch_mark(ctx);
+  SKF_TRY(skf_work_matrix(&ctx->cpu, a.rows, a.cols + targets, SKF_FLOAT64, &both));
+  SKF_TRY(skf_copy(ctx, a, skf_col_range(both, 0, a.cols)));
+  SKF_TRY(skf_copy(ctx, self->targets, skf_col_range(both, a.cols, targets)));
+  SKF_TRY(SKF_RUN(&ctx->cpu, householder, both, a.cols));
+  double left = square_of(skf_part(both, a.cols, a.cols, a.rows - a.cols, targets));
+  self->noise = left / square_of(self->targets) * (double)rows / (double)(rows - a.cols);
+  skf_scratch_rewind(ctx, mark);
+  return SKF_OK;
 }
 
-/* Until most of the signal is explained, a lack of progress means nothing: terms of equal size are
- * found all together or not at all, in at most about this many steps. */
-static bool has_settled(const selection *self) {
+/* Whether little is left, or little but noise. */
+static bool is_explained(const selection *self) {
+  return self->held_out[self->best] < self->held_out[0] * fmax(0.1, 1.25 * self->noise);
+}
+
+/* Until the signal is explained, a lack of progress means nothing: terms of equal size are found
+ * all together or not at all, in at most about so many steps. */
+static skf_status judge_progress(selection *self, bool *settled) {
   const int64_t patience = 8;
   double hopeful = 3 * (double)self->system->rows / log((double)self->steps.a.cols + 2);
-  return self->count >= 2 * self->best + patience &&
-         (is_explained(self) || (double)self->count >= hopeful);
+  *settled = self->count >= 2 * self->best + patience;
+  if (*settled && !is_explained(self) && isnan(self->noise)) SKF_TRY(measure_noise(self));
+  *settled &= is_explained(self) || (double)self->count >= hopeful;
+  return SKF_OK;
 }
 
 /* A wrong term that came early adds little once the right ones are there. */
@@ -156,10 +125,11 @@ static double negligible_loss(const selection *self, int64_t first, int64_t coun
 static skf_status choose_terms(selection *self, int32_t constant, int64_t sparsity, int64_t most,
                                bool *keep, double *held_out) {
   const skf_path *whole = &self->steps.paths[WHOLE];
-  do {
+  for (bool settled = false; !settled || self->count < 2 * sparsity;) {
     SKF_TRY(advance(self, self->count ? -1 : constant));
-  } while (!self->exact && self->count < most && whole->count == self->count &&
-           !(has_settled(self) && self->count >= 2 * sparsity));
+    if (self->exact || self->count == most || whole->count < self->count) break;
+    SKF_TRY(judge_progress(self, &settled));
+  }
   int64_t count = self->exact ? self->count : skf_max(self->best, 2 * sparsity);
   count = skf_min(count, whole->count);
   double negligible = self->exact || sparsity ? self->goal / (double)self->count
@@ -204,7 +174,7 @@ skf_status skf_choose_sparse_terms(const skf_study *study, const skf_system *sys
                                    const skf_terms *terms, bool *keep, double *held_out) {
   int64_t wanted = skf_min(study->options.sparsity, terms->count);
   int64_t sparsity = wanted ? skf_min(wanted + (terms->constant >= 0), terms->count) : 0;
-  int64_t needed = skf_max(2 * sparsity, FOLDS);
+  int64_t needed = skf_max(2 * sparsity, SKF_FOLDS);
   if (system->rows < needed)
     return skf_fail(study->ctx, SKF_INVALID_ARGUMENT,
                     "too few samples: this sparse fit needs %" PRId64 ", but there are %" PRId64,
@@ -213,7 +183,7 @@ skf_status skf_choose_sparse_terms(const skf_study *study, const skf_system *sys
   int64_t most =
       skf_min(skf_max(system->rows * 3 / 5, 2), skf_min(terms->count, SKF_MOST_FACTORED_TERMS));
   skf_mark mark = skf_scratch_mark(study->ctx);
-  selection self = {.study = study, .system = system};
+  selection self = {.study = study, .system = system, .noise = NAN};
   memset(keep, false, terms->count * sizeof *keep);
   SKF_TRY(open_selection(terms, most, &self));
   SKF_TRY(choose_terms(&self, terms->constant, sparsity, most, keep, held_out));

@@ -32,8 +32,8 @@ skf_status skf_open_stepwise(skf_context *ctx, skf_matrix a, skf_matrix b, skf_m
   skf_engine *cpu = &ctx->cpu;
   *self = (skf_stepwise){.ctx = ctx, .a = a, .masks = masks};
   SKF_TRY(SKF_TAKE(ctx, masks.cols, &self->paths));
-  SKF_TRY(skf_scratch_like(ctx, SKF_HOST, masks, &self->directions));
-  SKF_TRY(skf_scratch_like(ctx, SKF_HOST, masks, &self->masked));
+  SKF_TRY(skf_work_matrix(cpu, a.rows, masks.cols, SKF_FLOAT64, &self->directions));
+  SKF_TRY(skf_work_matrix(cpu, a.rows, masks.cols, SKF_FLOAT64, &self->masked));
   SKF_TRY(skf_work_matrix(cpu, b.cols, masks.cols, SKF_FLOAT64, &self->amounts));
   SKF_TRY(skf_work_matrix(cpu, a.cols, masks.cols, SKF_FLOAT64, &self->images));
   SKF_TRY(skf_work_matrix(cpu, a.cols, 1, SKF_FLOAT64, &self->room));

@@ -40,6 +40,11 @@ static inline bool skf_is_orthonormal(const skf_study *study, const skf_terms *t
   return terms->space.kind == SKF_BASIS_PRODUCT && !study->pool.data;
 }
 
+/* Whether a squared error on unseen points is below another by more than chance would make it. */
+static inline bool skf_is_progress(const skf_study *study, double error, double least) {
+  return error < least * (1 - fmin(0.02, 10 / (double)study->runs.points));
+}
+
 /* trial.c. The trial is new scratch. */
 skf_status skf_try_terms(const skf_study *study, const skf_terms *terms, bool final,
                          skf_trial *trial);

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "io/array_reader.h"
@@ -77,10 +78,28 @@ typedef struct {
   size_t start, bytes, count, pitch;
 } runs;
 
-static runs runs_of(const array_reader *r, const array *part) {
-  size_t count = is_scattered(part) ? part->shape[1] * part->shape[2] : 1;
-  size_t step = row_bytes(part) / count;
-  return (runs){r->next * step, part->shape[0] * step, count, r->whole->shape[0] * step};
+static runs runs_of(const array_reader *r, int64_t rows) {
+  const array *a = r->whole;
+  size_t count = is_scattered(a) ? a->shape[1] * a->shape[2] : 1, step = row_bytes(a) / count;
+  return (runs){r->next * step, rows * step, count, a->shape[0] * step};
+}
+
+static size_t last_byte(runs from) {
+  return from.start + (from.count - 1) * from.pitch + from.bytes - 1;
+}
+
+static bool is_mapped(const array_reader *r, runs from) {
+  const size_t shortest_run = 32 << 10;
+  return reader_maps(r) && from.bytes >= shortest_run &&
+         (from.count == 1 || r->whole->dimensions == 2);
+}
+
+/* Going by both ends. */
+static bool is_cached(const array_reader *r, runs from) {
+  char byte;
+  const struct iovec room = {&byte, 1};
+  return preadv2(r->descriptor, &room, 1, (off_t)(r->offset + last_byte(from)), RWF_NOWAIT) == 1 &&
+         preadv2(r->descriptor, &room, 1, (off_t)(r->offset + from.start), RWF_NOWAIT) == 1;
 }
 
 /* Each run is mapped by itself, so that only the block becomes resident. They are set a few pages
@@ -88,9 +107,10 @@ static runs runs_of(const array_reader *r, const array *part) {
 static bool map_block(const array_reader *r, runs from, array *part, failure *why) {
   size_t page = sysconf(_SC_PAGESIZE), start = r->offset + from.start;
   size_t gap = from.count > 1 ? (from.pitch - from.bytes) % page + page : 0;
+  int flags = MAP_PRIVATE | MAP_FIXED | (is_cached(r, from) ? 0 : MAP_POPULATE);
   /* Touching a mapping past the end of its file would kill the program without a word. */
   char last;
-  TRY(read_at(r, from.start + (from.count - 1) * from.pitch + from.bytes - 1, 1, &last, why));
+  TRY(read_at(r, last_byte(from), 1, &last, why));
   size_t bytes = page + from.count * (from.bytes + gap);
   char *room = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (room == MAP_FAILED) return FAIL(why, "cannot map it into memory: %s", strerror(errno));
@@ -100,20 +120,16 @@ static bool map_block(const array_reader *r, runs from, array *part, failure *wh
   part->gap = (int64_t)gap / part->element.bytes;
   for (size_t i = 0; i < from.count; i++, start += from.pitch) {
     size_t before = start % page;
-    if (mmap(part->data + i * (from.bytes + gap) - before, before + from.bytes, PROT_READ,
-             MAP_PRIVATE | MAP_FIXED | MAP_POPULATE, r->descriptor,
-             (off_t)(start - before)) == MAP_FAILED)
+    if (mmap(part->data + i * (from.bytes + gap) - before, before + from.bytes, PROT_READ, flags,
+             r->descriptor, (off_t)(start - before)) == MAP_FAILED)
       return FAIL(why, "cannot map it into memory: %s", strerror(errno));
   }
   return true;
 }
 
 static bool take_stored(const array_reader *r, array *part, failure *why) {
-  const size_t shortest_mapped_run = 32 << 10;
-  runs from = runs_of(r, part);
-  if (reader_maps(r) && from.bytes >= shortest_mapped_run &&
-      (from.count == 1 || part->dimensions == 2))
-    return map_block(r, from, part, why);
+  runs from = runs_of(r, part->shape[0]);
+  if (is_mapped(r, from)) return map_block(r, from, part, why);
   TRY(buffer_reserve(&part->memory, from.count * from.bytes, why));
   part->data = part->memory.data;
   for (size_t i = 0; i < from.count; i++)
@@ -152,6 +168,13 @@ static bool take_text(array_reader *r, array *part, failure *why) {
 static int64_t rows_left(const array_reader *r, int64_t most) {
   int64_t left = r->whole->shape[0] - r->next;
   return r->kind == READ_TEXT || most < left ? most : left;
+}
+
+bool reader_is_ready(const array_reader *r, int64_t count) {
+  if (r->kind != READ_FILE) return false;
+  const size_t trifle = 32 << 10;
+  runs from = runs_of(r, rows_left(r, count));
+  return from.count * from.bytes < trifle || (is_mapped(r, from) && is_cached(r, from));
 }
 
 static bool take(array_reader *r, int64_t count, array *part, failure *why) {

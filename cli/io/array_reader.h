@@ -58,6 +58,9 @@ bool reader_take(array_reader *r, int64_t count, array *part, failure *why);
 /* The same, but the rows are dropped, or not read at all. */
 bool reader_skip(array_reader *r, int64_t count, failure *why);
 
+/* Whether reader_take would be over at once, with nothing to copy or wait for. */
+bool reader_is_ready(const array_reader *r, int64_t count);
+
 /* How much of the file has been read; negative if that is not known. */
 double reader_fraction(const array_reader *r);
 

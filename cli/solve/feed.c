@@ -144,13 +144,27 @@ static bool refuse_lengths(const array *a, const array *other, failure *why) {
                 (shorter == a ? other : a)->name, header_hint(a, other).text);
 }
 
+static int64_t next_count(const feed *f) {
+  int64_t left = f->end - f->readers[INPUT_A].next;
+  return left < f->step ? left : f->step;
+}
+
+/* A further thread would only take a core from one of the solver's, and hold up all the others. */
+static bool is_ready(const feed *f) {
+  for (int i = 0; i < INPUTS; i++)
+    if (is_fed(f, i) && !(array_has_dtype(f->readers[i].whole, input_dtype(f->whole, i)) &&
+                          reader_is_ready(&f->readers[i], next_count(f))))
+      return false;
+  return true;
+}
+
 static bool read_piece(feed *f, piece *into, failure *why) {
   const problem *whole = f->whole;
   problem *part = &into->part;
   part->form = whole->form;
   part->member_weights = whole->member_weights;
   part->cols = whole->cols;
-  int64_t left = f->end - f->readers[INPUT_A].next, count = left < f->step ? left : f->step;
+  int64_t count = next_count(f);
   for (int i = 0; i < INPUTS; i++) {
     array *a = problem_input(part, i);
     if (is_fed(f, i)) {
@@ -192,7 +206,7 @@ bool feed_next(feed *f, piece **next, failure *why) {
   if (!*next) return true;
   progress_update(&f->bar, a->first_row + a->shape[0], ready->fraction);
   f->turn = !f->turn;
-  f->running = pthread_create(&f->thread, NULL, read_ahead, f) == 0;
+  f->running = !is_ready(f) && pthread_create(&f->thread, NULL, read_ahead, f) == 0;
   return true;
 }
 

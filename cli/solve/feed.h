@@ -1,5 +1,6 @@
 /* Hands out a problem that is too large for memory in pieces: blocks of rows, or of a batch's
- * members. Another thread reads the next piece while the caller works on this one. */
+ * members. Unless the next piece is in the page cache, another thread reads it while the caller
+ * works on this one. */
 #ifndef CLI_SOLVE_FEED_H
 #define CLI_SOLVE_FEED_H
 

@@ -14,6 +14,9 @@ enum { CPU_SUM_ROWS = 2048, GPU_SUM_ROWS = 65536 };
 /* On the CPU a guided block is not copied, so it may grow to this many ordinary ones. */
 enum { BLOCKS_IN_A_STRIDE = 256 };
 
+/* With this many rows for each column, independent ones look well conditioned. */
+enum { AIMING_ROWS = 5 };
+
 typedef struct {
   skf_source *source;
   skf_engine *algebra;
@@ -51,9 +54,11 @@ static skf_status reduce_block(merger *self, const skf_rows *block) {
   double *scale;
   SKF_TRY(skf_scratch_doubles(engine->ctx, width, &scale));
   for (int64_t j = 0; j < width; j++) scale[j] = skf_scale_for(carry->maxima[j]);
-  bool reflects = self->householder || rows < 4 * width;
+  /* A close fit makes [M T] ill conditioned, and Cholesky QR would then take several passes. */
+  bool on_cpu = engine == &engine->ctx->cpu;
+  bool reflects = self->householder || rows < 4 * width || (on_cpu && self->history);
   if (reflects) carry->longest_sum = rows;
-  if (reflects && engine == &engine->ctx->cpu) {
+  if (reflects && on_cpu) {
     carry->filled = true;
     return skf_cpu_reduce_block(engine->state, block, scale, carry->top, carry->residuals);
   }
@@ -116,6 +121,16 @@ static skf_status try_guide(merger *self, skf_rows rows, skf_rows *block, bool *
   return SKF_OK;
 }
 
+/* The first rows of all are only there to aim a guide by, and a few will do for that. */
+static int64_t unguided_rows(const merger *self) {
+  const int64_t fewest = 512;
+  bool first = self->history && self->source->engine == &self->algebra->ctx->cpu;
+  for (int i = 0; first && i < SKF_MOST_LEVELS; i++)
+    first = !self->levels[i].filled && !self->history->levels[i].filled;
+  int64_t enough = skf_max(fewest, AIMING_ROWS * self->source->unknowns);
+  return first ? skf_min(enough, self->block_rows) : self->block_rows;
+}
+
 static skf_status add_rows(void *user, const skf_rows *given) {
   merger *self = user;
   skf_context *ctx = self->algebra->ctx;
@@ -125,8 +140,8 @@ static skf_status add_rows(void *user, const skf_rows *given) {
     if (self->history) SKF_TRY(try_guide(self, rows, &block, &taken));
     if (!taken) {
       skf_mark mark = skf_scratch_mark(ctx);
-      block = leading_part(rows, self->block_rows);
-      SKF_TRY(reduce_block(self, &block));
+      block = leading_part(rows, unguided_rows(self));
+ SKF_TRY(reduce_block(self, &block));
       skf_scratch_rewind(ctx, mark);
       SKF_TRY(keep_carry(self));
     }
@@ -144,7 +159,7 @@ static int64_t block_rows_for(const skf_source *source, bool householder, bool g
   if (source->engine == &ctx->cpu)
     wanted = skf_min(ctx->tuning.householder_bytes / row_bytes, CPU_SUM_ROWS);
   int64_t affordable = source->budget * 2 / 3 / row_bytes;
-  return skf_max(skf_min(affordable, skf_max(wanted, (guided ? 8 : 32) * n)), 4 * n);
+  return skf_max(skf_min(affordable, skf_max(wanted, (guided ? AIMING_ROWS : 32) * n)), 4 * n);
 }
 
 static skf_status read_source(merger *self) {

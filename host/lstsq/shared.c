@@ -3,6 +3,7 @@
 #include "core/peers.h"
 #include "lstsq/algebra.h"
 #include "lstsq/one_pass.h"
+#include "lstsq/pilot.h"
 #include "lstsq/reduce_rows.h"
 
 typedef struct {
@@ -60,9 +61,18 @@ static skf_status reduce_in_blocks(skf_source *source, bool householder, skf_tri
   return skf_merge_guided(skf_algebra_engine(source->engine, source->unknowns), &guide, own);
 }
 
+/* Every rank has a pilot of its own, whose rows are read again; those that aim a guide are not. But
+ * a GPU would wait after each guided block. */
+static bool pilot_repays(const skf_source *source) {
+  const int64_t rows_for_each_drawn = 64;
+  return source->engine != &source->engine->ctx->cpu ||
+         !skf_suits_guide(source->unknowns, source->targets) ||
+         source->rows >= rows_for_each_drawn * skf_pilot_rows(source);
+}
+
 static skf_status reduce_own_rows(skf_source *source, bool householder, skf_triangle *own) {
   own->filled = false;
-  if (!householder) SKF_TRY(skf_reduce_in_one_pass(source, own));
+  if (!householder && pilot_repays(source)) SKF_TRY(skf_reduce_in_one_pass(source, own));
   return own->filled ? SKF_OK : reduce_in_blocks(source, householder, own);
 }
 

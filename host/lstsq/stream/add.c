@@ -25,15 +25,24 @@ static int64_t budget_for(const skf_engine *engine, const skf_rows *rows) {
                  skf_max(skf_max(rows->a.rows, 128 * skf_unknowns(rows)) * row_bytes, least));
 }
 
-/* Adds the rows to a host triangle. */
+/* Adds the rows to a host triangle, or to `guide`, which is set to the accumulator's: to a copy in scratch if it is to change. */
 static skf_status reduce_into(skf_engine *engine, const skf_accumulator *self, skf_rows rows,
-                              const skf_history *history, skf_triangle *into) {
+                              skf_guide *guide, skf_triangle *into) {
+  *guide = self->guide;
   if (!rows.a.rows) return SKF_OK;
-  skf_mark mark = skf_scratch_mark(engine->ctx);
+  bool householder = self->method == SKF_METHOD_QR;
+  bool guided = !householder && skf_suits_guide(skf_accumulator_unknowns(self), self->targets);
+  skf_history history = {self->levels, guide};
   skf_matrix_source source;
   skf_triangle reduced;
+  if (guided) {
+    skf_source shape = skf_accumulator_source(engine, self);
+    SKF_TRY(skf_open_guide(&shape, guide));
+    skf_copy_guide(&self->guide, guide);
+  }
+  skf_mark mark = skf_scratch_mark(engine->ctx);
   SKF_TRY(skf_open_matrix_source(engine, rows, budget_for(engine, &rows), &source));
-  SKF_TRY(skf_reduce_rows(&source.source, self->method == SKF_METHOD_QR, history, &reduced));
+  SKF_TRY(skf_reduce_rows(&source.source, householder, guided ? &history : NULL, &reduced));
   SKF_TRY(skf_merge_triangle(skf_algebra_engine(engine, reduced.top.rows), &reduced, into));
   skf_scratch_rewind(engine->ctx, mark);
   return SKF_OK;
@@ -44,29 +53,30 @@ static skf_status open_carry(skf_context *ctx, const skf_accumulator *self, skf_
                            carry);
 }
 
-static skf_status merge_reduced(skf_engine *algebra, const skf_accumulator *from,
-                                skf_triangle *into) {
-  SKF_TRY(skf_merge_guided(algebra, &from->guide, into));
-  return skf_merge_levels(algebra, from->levels, into);
+static skf_status merge_reduced(skf_engine *algebra, const skf_guide *guide,
+                                const skf_triangle *levels, skf_triangle *into) {
+  SKF_TRY(skf_merge_guided(algebra, guide, into));
+  return skf_merge_levels(algebra, levels, into);
 }
 
 skf_status skf_accumulated_triangle(skf_engine *engine, const skf_accumulator *self, bool waiting,
                                     skf_triangle *whole) {
+  skf_rows rows = skf_waiting_rows(self, 0, waiting ? self->waiting_rows : 0);
+  skf_guide guide;
   SKF_TRY(open_carry(engine->ctx, self, whole));
-  if (waiting)
-    SKF_TRY(reduce_into(engine, self, skf_waiting_rows(self, 0, self->waiting_rows), NULL, whole));
-  return merge_reduced(skf_algebra_engine(engine, whole->top.rows), self, whole);
+  skf_mark mark = skf_scratch_mark(engine->ctx);
+  SKF_TRY(reduce_into(engine, self, rows, &guide, whole));
+  SKF_TRY(merge_reduced(skf_algebra_engine(engine, whole->top.rows), &guide, self->levels, whole));
+  skf_scratch_rewind(engine->ctx, mark);
+  return SKF_OK;
 }
 
-/* A copy in scratch, which replaces the accumulator's own if all goes well. */
-static skf_status borrow_guide(const skf_source *source, skf_accumulator *self, skf_guide *copy) {
-  if (!self->guide.maxima) {
-    double *room = NULL, bytes = skf_guide_bytes(source->unknowns, self->targets, self->dtype);
-    SKF_TRY(skf_resize(source->engine->ctx, bytes, &room));
-    self->guide = skf_place_guide(room, source->unknowns, self->targets, self->dtype);
-  }
-  SKF_TRY(skf_open_guide(source, copy));
-  skf_copy_guide(&self->guide, copy);
+static skf_status make_room_for_guide(skf_context *ctx, skf_accumulator *self) {
+  int64_t n = skf_accumulator_unknowns(self);
+  double *room = NULL;
+  if (self->guide.maxima) return SKF_OK;
+  SKF_TRY(skf_resize(ctx, skf_guide_bytes(n, self->targets, self->dtype), &room));
+  self->guide = skf_place_guide(room, n, self->targets, self->dtype);
   return SKF_OK;
 }
 
@@ -92,17 +102,17 @@ static skf_status keep_carry(const skf_source *source, skf_accumulator *self, sk
 static skf_status absorb(skf_engine *engine, skf_accumulator *self, skf_rows rows,
                          const skf_accumulator *other, int64_t *used_rows) {
   skf_source source = skf_accumulator_source(engine, self);
-  bool guided = self->method == SKF_METHOD_EXACT && skf_suits_guide(source.unknowns, self->targets);
-  skf_guide guide = {0};
-  skf_history history = {self->levels, &guide};
+  skf_engine *algebra = skf_algebra_engine(engine, source.unknowns);
+  skf_guide guide;
   skf_triangle carry;
   SKF_TRY(open_carry(engine->ctx, self, &carry));
-  if (guided) SKF_TRY(borrow_guide(&source, self, &guide));
-  SKF_TRY(reduce_into(engine, self, rows, guided ? &history : NULL, &carry));
+  SKF_TRY(reduce_into(engine, self, rows, &guide, &carry));
+  bool guided = guide.maxima != self->guide.maxima;
   *used_rows = carry.used_rows + guide.used_rows - self->guide.used_rows;
-  if (other) SKF_TRY(merge_reduced(skf_algebra_engine(engine, source.unknowns), other, &carry));
+  if (guided) SKF_TRY(make_room_for_guide(engine->ctx, self));
+  if (other) SKF_TRY(merge_reduced(algebra, &other->guide, other->levels, &carry));
   if (carry.filled) SKF_TRY(keep_carry(&source, self, &carry));
-  skf_copy_guide(&guide, &self->guide);
+  if (guided) skf_copy_guide(&guide, &self->guide);
   return SKF_OK;
 }
 

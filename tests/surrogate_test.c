@@ -211,6 +211,17 @@ TEST(more_outputs_than_samples_share_their_terms) {
   if (CHECK_FITTED(fit)) CHECK(fit.summary.space.terms == 3 && fit.summary.whole.loo_error < 1e-12);
 }
 
+TEST(many_outputs_are_predicted_in_either_layout) {
+  skf_space space = space_of(every_law, 2, 2);
+  skf_samples samples = samples_of(&space, 20, random_matrix(6, 11, SKF_FLOAT64));
+  test_fit fit = fit_surrogate(&space, samples, plain);
+  for (int layout = 0; layout < 2 && CHECK_FITTED(fit); layout++) {
+    skf_matrix values = padded_matrix(20, 11, SKF_FLOAT64, layout, 3);
+    CHECK_OK(skf_surrogate_predict(context, fit.surrogate, &samples.points, 0, &values, NULL));
+    CHECK_AT_MOST(relative_error(values, samples.values), 1e-13);
+  }
+}
+
 TEST(the_mass_matrix_governs_which_terms_are_kept) {
   skf_space space = space_of(NULL, 4, 2);
   skf_matrix truth = zero_matrix(15, 2, SKF_FLOAT64);

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import sketchfit
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "regression-1.json"
 
@@ -269,3 +270,30 @@ def test_honest_data_has_no_totals():
         columns += random.normal(size=rows), random.lognormal(size=rows).round(2)
     for x in columns:
         assert sketchfit.fit({"x": x, "y": 2 * x}, "y").coefficients["x"] == pytest.approx(2)
+
+
+@pytest.mark.parametrize("targets", [1, 3, 9])
+def test_predictions_with_and_without_intervals(targets):
+    """They take different routes, and both leave a row with an unseen word blank."""
+    data = make_data(700)
+    data |= {f"y{k}": data["y"] * (k + 1) + data["w"] for k in range(targets)}
+    names = [f"y{k}" for k in range(targets)]
+    fit = sketchfit.fit(data, names, columns=["x", "g"], degree=3, interactions=["x:g"])
+    a = np.column_stack([design(data), data["x"] ** 2, data["x"] ** 3])
+    expected = a @ np.linalg.lstsq(a, np.transpose([data[name] for name in names]), rcond=None)[0]
+    data["x"][[1, 300, 699]], data["g"][[2, 301]] = (np.nan, np.inf, 1e200), ("", "z")
+    expected[[1, 2, 300, 301, 699]] = np.nan
+    for interval in (None, "confidence"):
+        with pytest.warns(UserWarning, match="'z' of 'g'.* 1 rows"):
+            found = fit.predict(data, interval=interval)
+        assert_allclose(found[0] if interval else found, expected.squeeze(), 0, 1e-11)
+
+
+@pytest.mark.parametrize("rows", [2, 3, 12, 5000])
+def test_intervals_have_students_width(rows):
+    y = np.random.default_rng(rows).normal(size=rows)
+    for confidence in (0.01, 0.5, 0.95, 1 - 1e-9):
+        fit = sketchfit.fit({"y": y}, "y", confidence=confidence)
+        lower, upper = fit.confidence_intervals["(intercept)"]
+        width = (upper - lower) / 2 / fit.standard_errors["(intercept)"]
+        assert 2 * stats.t.sf(width, rows - 1) == pytest.approx(1 - confidence, 1e-10, 0)

@@ -161,7 +161,7 @@ def _spread(values: Iterable[float], codes: Any) -> Any:
 
 def _categories(codes: Any, labels: list[str | None], known: Sequence[str]) -> Column:
     """A number takes the spelling that it has among the `known` levels, if a double holds it."""
-    spellings = {_number(level): level for level in known}
+    spellings = {_number(level): level for level in known if not math.isnan(_number(level))}
     exact = set(known)
     levels = [
         label if label in exact or len(label) > 15 else spellings.get(_number(label), label)

@@ -297,3 +297,17 @@ def test_intervals_have_students_width(rows):
         lower, upper = fit.confidence_intervals["(intercept)"]
         width = (upper - lower) / 2 / fit.standard_errors["(intercept)"]
         assert 2 * stats.t.sf(width, rows - 1) == pytest.approx(1 - confidence, 1e-10, 0)
+
+
+def test_a_number_finds_its_level_unless_two_have_that_value():
+    data = {"g": ["1.1", "1.10", "2", "2", "a"], "y": [1.0, 2.0, 3.0, 5.0, 9.0]}
+    fit = sketchfit.fit(data, "y", categorical="g")
+    with pytest.warns(UserWarning, match="leave 2 rows NaN"):
+        found = fit.predict({"g": ["1.10", "2.0", "1.100", "b"]})
+    assert_allclose(found, [2, 4, np.nan, np.nan])
+
+
+def test_long_codes_with_gaps_stay_apart():
+    polars = pytest.importorskip("polars")
+    frame = polars.DataFrame({"g": [2**60, 2**60 + 1, None, 2**60], "y": [1.0, 5.0, 9.0, 3.0]})
+    assert_allclose(values(sketchfit.fit(frame, "y", categorical="g").coefficients), [2, 3])

@@ -1,5 +1,6 @@
 """Turns the columns of a data frame, or of a dict, into the library's."""
 
+import collections
 import datetime
 import difflib
 import math
@@ -115,7 +116,9 @@ def _distinct(raw: Any, name: str) -> tuple[Any, list[Any]]:
     if _offers(raw, "factorize") and getattr(raw, "ndim", 1) == 1:
         codes, values = raw.factorize()
         return codes, values.tolist()
-    if _is_polars_text(raw) and len(raw) > _FEW_ROWS:
+    # Gaps would turn whole numbers into floats, in which long codes merge.
+    gapped = _offers(raw, "replace_strict") and raw.dtype.is_integer() and raw.null_count()
+    if gapped or (_is_polars_text(raw) and len(raw) > _FEW_ROWS):
         text = raw.cast(str)
         values = text.drop_nulls().unique().to_list()
         codes = text.replace_strict(values, list(range(len(values))), default=-1, return_dtype=int)
@@ -160,8 +163,10 @@ def _spread(values: Iterable[float], codes: Any) -> Any:
 
 
 def _categories(codes: Any, labels: list[str | None], known: Sequence[str]) -> Column:
-    """A number takes the spelling that it has among the `known` levels, if a double holds it."""
-    spellings = {_number(level): level for level in known if not math.isnan(_number(level))}
+    """A number that a double holds takes its one spelling among the `known` levels."""
+    numbers = {level: value for level in known if not math.isnan(value := _number(level))}
+    counts = collections.Counter(numbers.values())
+    spellings = {value: level for level, value in numbers.items() if counts[value] == 1}
     exact = set(known)
     levels = [
         label if label in exact or len(label) > 15 else spellings.get(_number(label), label)

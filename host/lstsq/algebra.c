@@ -23,7 +23,9 @@ void skf_add_squares(skf_matrix host, double *squares) {
   for (int64_t col = 0; col < host.cols; col++) {
     const double *numbers = skf_address(host, 0, col);
     double sum = 0;
-    for (int64_t i = 0; i < host.rows * skf_parts(host.dtype); i++) sum += numbers[i] * numbers[i];
+    int64_t count = host.rows * skf_parts(host.dtype);
+#pragma omp simd reduction(+ : sum) if (simd : count > 16)
+    for (int64_t i = 0; i < count; i++) sum += numbers[i] * numbers[i];
     squares[col] += sum;
   }
 }
@@ -78,11 +80,22 @@ skf_status skf_divide(skf_engine *engine, const double *left, skf_matrix from, c
   return SKF_OK;
 }
 
+/* Between 1/2 and 1 in size, from SplitMix64's hash. */
+static void write_irregular(skf_matrix column) {
+  for (int64_t i = 0; i < column.rows; i++) {
+    uint64_t bits = (uint64_t)(i + 1) * 0x9e3779b97f4a7c15;
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+    double value = (double)(int64_t)bits * 0x1p-64;
+    skf_set(column, i, 0, value + copysign(0.5, value));
+  }
+}
+
 skf_status skf_set_irregular(skf_engine *engine, skf_matrix column) {
   skf_mark mark = skf_scratch_mark(engine->ctx);
   skf_matrix host;
   SKF_TRY(skf_scratch_like(engine->ctx, SKF_HOST, column, &host));
-  for (int64_t i = 0; i < host.rows; i++) skf_set(host, i, 0, cos((double)((i + 1) * (i + 1))));
+  write_irregular(host);
   SKF_TRY(skf_copy(engine->ctx, host, column));
   skf_scratch_rewind(engine->ctx, mark);
   return SKF_OK;
@@ -97,28 +110,40 @@ static skf_status apply(skf_engine *engine, skf_matrix m, bool inverse, bool adj
 }
 
 /* The vectors are not normalised on the way, so that a GPU is waited for only once. */
-static skf_status power_steps(skf_engine *engine, skf_matrix m, bool inverse, double *norm) {
-  const int products = 8;
+skf_status skf_power_steps(skf_engine *engine, skf_matrix m, skf_norm_kind kind, int products,
+                           double *norm) {
   skf_mark mark = skf_scratch_mark(engine->ctx);
   skf_matrix pair;
+  double lengths[2]; /* of the last vector, and of the one before */
   SKF_TRY(skf_work_matrix(engine, m.rows, 2, m.dtype, &pair));
-  SKF_TRY(skf_set_irregular(engine, skf_col_range(pair, 0, 1)));
-  for (int i = 0; i < products; i++)
-    SKF_TRY(apply(engine, m, inverse, i % 2 == 0, skf_col_range(pair, i % 2, 1),
-                  skf_col_range(pair, 1 - i % 2, 1)));
-  double lengths[2];
-  SKF_TRY(SKF_RUN(engine, column_norms, pair, lengths));
+  if (engine == &engine->ctx->cpu && kind != SKF_OF_MATRIX) {
+    write_irregular(pair);
+    for (int left = products - 1; left >= 0; left--) {
+      skf_cpu_triangle_on_vector(&m, kind == SKF_OF_INVERSE, left % 2, pair.data);
+      if (left < 2) lengths[left] = skf_column_length(pair, 0);
+    }
+  } else {
+    SKF_TRY(skf_set_irregular(engine, skf_col_range(pair, 0, 1)));
+    for (int i = 0; i < products; i++)
+      SKF_TRY(apply(engine, m, kind == SKF_OF_INVERSE, i % 2 == 0, skf_col_range(pair, i % 2, 1),
+                    skf_col_range(pair, 1 - i % 2, 1)));
+    SKF_TRY(SKF_RUN(engine, column_norms, pair, lengths));
+  }
   skf_scratch_rewind(engine->ctx, mark);
-  *norm = isfinite(lengths[0]) ? fmax(lengths[0] / lengths[1], 1) : INFINITY;
+  *norm = isfinite(lengths[0]) ? skf_relative(lengths[0], lengths[1]) : INFINITY;
   return SKF_OK;
 }
 
 skf_status skf_estimate_norm(skf_engine *engine, skf_matrix m, double *norm) {
-  return power_steps(engine, m, false, norm);
+  SKF_TRY(skf_power_steps(engine, m, SKF_OF_MATRIX, SKF_ROUGH_PRODUCTS, norm));
+  skf_raise(norm, 1);
+  return SKF_OK;
 }
 
 skf_status skf_estimate_inverse_norm(skf_engine *engine, skf_matrix r, double *norm) {
-  return power_steps(engine, r, true, norm);
+  SKF_TRY(skf_power_steps(engine, r, SKF_OF_INVERSE, SKF_ROUGH_PRODUCTS, norm));
+  skf_raise(norm, 1);
+  return SKF_OK;
 }
 
 skf_status skf_reflect_stacked(skf_engine *engine, skf_matrix stack) {

@@ -45,8 +45,15 @@ skf_status skf_divide(skf_engine *engine, const double *left, skf_matrix from, c
 /* Fills a column with fixed values that no structure in the data is likely to be orthogonal to. */
 skf_status skf_set_irregular(skf_engine *engine, skf_matrix column);
 
-/* The 2-norm of square m, or of the inverse of upper triangular r, estimated from below by power
- * steps. For matrices whose norm is at least 1; infinity stands for anything above about 1e19. */
+typedef enum { SKF_OF_MATRIX, SKF_OF_TRIANGLE, SKF_OF_INVERSE } skf_norm_kind;
+enum { SKF_ROUGH_PRODUCTS = 8 };
+
+/* The 2-norm of a square matrix, an upper triangle or its inverse, estimated from below by an even
+ * number of products. It is infinity once the norm to twice that power overflows. */
+skf_status skf_power_steps(skf_engine *engine, skf_matrix m, skf_norm_kind kind, int products,
+                           double *norm);
+
+/* Rough estimates, for norms of at least 1. Infinity stands for anything above about 1e19. */
 skf_status skf_estimate_norm(skf_engine *engine, skf_matrix m, double *norm);
 skf_status skf_estimate_inverse_norm(skf_engine *engine, skf_matrix r, double *norm);
 

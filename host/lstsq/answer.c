@@ -3,20 +3,31 @@
 #include <math.h>
 #include <string.h>
 
+#include "common/cpu_algebra.h"
 #include "common/determined.h"
 #include "lstsq/algebra.h"
 #include "lstsq/underdetermined.h"
 
-double complex skf_in_user_units(double complex value, int exponent, skf_dtype dtype,
-                                 double *lost) {
-  double complex stored = skf_times_power(value, exponent);
-  if (skf_is_single(dtype)) {
-    /* GCC 12 drops a conversion to float and back once it has vectorised the two parts. */
-    volatile float real = (float)creal(stored), imaginary = (float)cimag(stored);
-    stored = __builtin_complex(real, imaginary);
+/* Three factors reach any exponent that two doubles can differ by. */
+static void multiply_by_power(const double *from, int64_t count, int exponent, double *to) {
+  double third = ldexp(1, exponent / 3), rest = ldexp(1, exponent - 2 * (exponent / 3));
+  for (int64_t i = 0; i < count; i++) to[i] = from[i] * third * third * rest;
+}
+
+void skf_in_user_units(const double *values, int64_t count, int exponent, skf_dtype dtype,
+                       double *stored, double *lost) {
+  if (exponent)
+    multiply_by_power(values, count, exponent, stored);
+  else
+    memcpy(stored, values, count * sizeof *stored);
+  for (int64_t i = 0; skf_is_single(dtype) && i < count; i++) {
+    /* GCC 12 drops a conversion to float and back once it has vectorised a pair of them. */
+    volatile float rounded = (float)stored[i];
+    stored[i] = rounded;
   }
-  *lost = skf_magnitude(skf_times_power(stored, -exponent) - value);
-  return stored;
+  if (exponent) multiply_by_power(stored, count, -exponent, lost);
+  const double *restored = exponent ? lost : stored;
+  for (int64_t i = 0; i < count; i++) lost[i] = restored[i] - values[i];
 }
 
 void skf_record_target(const skf_problem *problem, int64_t target, double residual, double error,
@@ -35,14 +46,9 @@ void skf_record_factor(const skf_factor *factor, int64_t used_rows, int reads,
   outcome->reads += reads;
 }
 
-/* The back ends count a penalty's rows unless they have a lead of zeros. */
-static int64_t used_data_rows(const skf_problem *problem, const skf_solution *solution) {
-  return solution->used_rows - (problem->ridge > 0 && !problem->rows.lead ? solution->x.rows : 0);
-}
-
 void skf_record_tall_factor(const skf_problem *problem, const skf_solution *solution,
                             skf_outcome *outcome) {
-  int64_t used_rows = used_data_rows(problem, solution);
+  int64_t used_rows = solution->used_rows;
   skf_record_factor(&solution->factor, used_rows, solution->reads, outcome);
   /* Ridge gives the factor full rank, but a wide problem's is at most its rows. */
   if (problem->as_tall) outcome->rank = skf_min(outcome->rank, used_rows);
@@ -151,7 +157,7 @@ static skf_status minimise_norm(const skf_solution *solution, const double *unit
 static skf_status settle_solution(const skf_problem *problem, const skf_solution *solution,
                                   skf_dtype dtype, skf_matrix x, bool *minimal, double **errors) {
   const skf_factor *factor = &solution->factor;
-  int64_t rows = used_data_rows(problem, solution);
+  int64_t rows = solution->used_rows;
   bool underdetermined = rows < x.rows && factor->rank >= rows;
   *errors = solution->errors;
   if (!factor->nullity && !underdetermined) return SKF_OK;
@@ -208,29 +214,44 @@ static skf_status remove_penalty(skf_source *data, const skf_problem *problem,
   return SKF_OK;
 }
 
-static double row_norm(skf_matrix host, int64_t row) {
-  double norm = 0;
-  for (int64_t j = 0; j < host.cols; j++) norm = hypot(norm, cabs(skf_get(host, row, j)));
-  return norm;
+static skf_status find_row_norms(skf_context *ctx, skf_matrix m, double *norms) {
+  SKF_TRY(skf_on_host(ctx, m, &m));
+  int shift = skf_is_complex(m.dtype);
+  double *squares;
+  SKF_TRY(skf_scratch_doubles(ctx, m.rows << shift, &squares));
+  for (int64_t j = 0; j < m.cols; j++) {
+    const double *column = skf_address(m, 0, j);
+    for (int64_t i = 0; i < m.rows << shift; i++) squares[i] += column[i] * column[i];
+  }
+  for (int64_t i = 0; i < m.rows; i++)
+    norms[i] = sqrt(shift ? squares[2 * i] + squares[2 * i + 1] : squares[i]);
+  return SKF_OK;
+}
+
+static skf_status invert_for_deviations(const skf_factor *factor, double *deviations) {
+  skf_engine *engine = factor->engine;
+  skf_matrix inverse;
+  SKF_TRY(skf_clone(engine->ctx, factor->r.memory, factor->r, &inverse));
+  if (engine == &engine->ctx->cpu) {
+    SKF_TRY(skf_cpu_invert_triangle(engine->state, inverse));
+    return find_row_norms(engine->ctx, inverse, deviations);
+  }
+  SKF_TRY(skf_set_identity(engine, 1, inverse));
+  SKF_TRY(skf_whiten(factor, true, inverse));
+  return SKF_RUN(engine, column_norms, inverse, deviations);
 }
 
 /* The roots of the diagonal of (r^H r)^+, and NaN for coefficients that are not determined. */
-static skf_status unit_deviations(const skf_factor *factor, skf_dtype dtype, double *deviations) {
-  skf_engine *engine = factor->engine;
-  skf_matrix inverse, null;
-  if (!factor->nullity) {
-    SKF_TRY(skf_scratch_like(engine->ctx, factor->r.memory, factor->r, &inverse));
-    SKF_TRY(skf_set_identity(engine, 1, inverse));
-    SKF_TRY(SKF_RUN(engine, triangular, SKF_TRIANGLE_SOLVE_ADJOINT, 1, factor->r, inverse));
-    return SKF_RUN(engine, column_norms, inverse, deviations);
-  }
-  SKF_TRY(skf_on_host(engine->ctx, factor->pseudo_inverse, &inverse));
-  SKF_TRY(skf_on_host(engine->ctx, factor->null, &null));
-  for (int64_t i = 0; i < inverse.rows; i++) {
-    deviations[i] = row_norm(inverse, i);
-    if (!skf_is_determined(dtype, factor->norm, deviations[i], row_norm(null, i)))
-      deviations[i] = NAN;
-  }
+static skf_status unit_deviations(skf_factor factor, skf_dtype dtype, double *deviations) {
+  skf_engine *engine = factor.engine;
+  if (!factor.nullity) return invert_for_deviations(&factor, deviations);
+  SKF_TRY(skf_form_pseudo_inverse(&factor));
+  SKF_TRY(find_row_norms(engine->ctx, factor.pseudo_inverse, deviations));
+  double *shares;
+  SKF_TRY(skf_scratch_doubles(engine->ctx, factor.r.rows, &shares));
+  SKF_TRY(find_row_norms(engine->ctx, factor.null, shares));
+  for (int64_t i = 0; i < factor.r.rows; i++)
+    if (!skf_is_determined(dtype, factor.norm, deviations[i], shares[i])) deviations[i] = NAN;
   return SKF_OK;
 }
 
@@ -243,7 +264,7 @@ static skf_status write_standard_errors(const skf_problem *problem, const skf_so
   skf_matrix errors;
   SKF_TRY(skf_constant_vector(ctx, solution->x.rows, NAN, &deviations));
   if (freedom > 0 && problem->ridge == 0 && !solution->approximate)
-    SKF_TRY(unit_deviations(factor, dtype, deviations));
+    SKF_TRY(unit_deviations(*factor, dtype, deviations));
   SKF_TRY(
       skf_scratch_matrix(ctx, SKF_HOST, solution->x.rows, solution->x.cols, SKF_FLOAT64, &errors));
   for (int64_t j = 0; j < errors.cols; j++)
@@ -269,20 +290,29 @@ static skf_status write_triangle(const skf_solution *solution, skf_matrix triang
   return skf_store(ctx, r, triangle);
 }
 
-/* Converts one column of x, and says whether that lost more than rounding would. */
+/* Converts one column of x, and says whether that lost more than rounding would. `room` holds two
+ * columns. */
 static bool convert_column(const skf_solution *solution, int64_t target, skf_dtype dtype,
-                           skf_matrix x) {
+                           skf_matrix x, double *room) {
   const skf_factor *factor = &solution->factor;
+  int shift = skf_is_complex(x.dtype);
+  int64_t count = x.rows << shift, run = solution->columns.rescaled ? 1 : count;
+  double *column = skf_address(x, 0, target), *values = room, *changes = room + count;
+  for (int64_t i = 0; i < count; i++) values[i] = factor->dead[i >> shift] ? 0 : column[i];
+  for (int64_t i = 0; i < count; i += run)
+    skf_in_user_units(values + i, run, skf_user_exponent(solution, i >> shift, target), dtype,
+                      column + i, changes + i);
   double largest = 0, lost = 0;
-  for (int64_t i = 0; i < x.rows; i++) {
-    double complex value = factor->dead[i] ? 0 : skf_get(x, i, target);
-    double change;
-    skf_set(x, i, target,
-            skf_in_user_units(value, skf_user_exponent(solution, i, target), dtype, &change));
-    skf_raise(&largest, factor->lengths[i] * skf_magnitude(value));
-    skf_raise(&lost, factor->lengths[i] * change);
+  bool finite = true;
+#pragma omp simd reduction(max : largest, lost) reduction(& : finite)
+  for (int64_t i = 0; i < count; i++) {
+    double size = factor->lengths[i >> shift] * fabs(values[i]);
+    double change = factor->lengths[i >> shift] * fabs(changes[i]);
+    largest = size > largest ? size : largest;
+    lost = change > lost ? change : lost;
+    finite &= change < INFINITY;
   }
-  return !isfinite(lost) || lost > fmax(solution->errors[target], skf_epsilon(dtype)) * largest;
+  return !finite || lost > fmax(solution->errors[target], skf_epsilon(dtype)) * largest;
 }
 
 skf_status skf_write_answer(skf_source *data, const skf_problem *problem, skf_solution *solution,
@@ -297,8 +327,10 @@ skf_status skf_write_answer(skf_source *data, const skf_problem *problem, skf_so
   if (problem->triangle.data) SKF_TRY(write_triangle(solution, problem->triangle));
 
   bool out_of_range = false;
+  double *room;
+  SKF_TRY(skf_scratch_doubles(ctx, 2 * x.rows * skf_parts(x.dtype), &room));
   for (int64_t j = 0; j < x.cols; j++) {
-    bool lost = convert_column(solution, j, x.dtype, host);
+    bool lost = convert_column(solution, j, x.dtype, host, room);
     double residual = solution->residuals[j] / solution->columns.scale[x.rows + j];
     skf_record_target(problem, j, residual, lost ? INFINITY : errors[j], outcome);
     out_of_range |= lost;

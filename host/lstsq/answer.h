@@ -13,8 +13,10 @@ skf_status skf_write_answer(skf_source *data, const skf_problem *problem, skf_so
 /* The power of two that turns an entry of the solution's x into the user's. */
 int skf_user_exponent(const skf_solution *solution, int64_t row, int64_t target);
 
-/* Multiplies by 2^exponent and rounds as `dtype` would. *lost is the change, in the old units. */
-double complex skf_in_user_units(double complex value, int exponent, skf_dtype dtype, double *lost);
+/* Multiplies real numbers by 2^exponent, and rounds them as `dtype` would. `lost` gets the changes,
+ * in the old units. The arrays do not overlap. */
+void skf_in_user_units(const double *values, int64_t count, int exponent, skf_dtype dtype,
+                       double *stored, double *lost);
 
 /* These add to the outcome, and the first also to the problem's outputs. */
 void skf_record_target(const skf_problem *problem, int64_t target, double residual, double error,

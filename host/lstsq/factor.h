@@ -15,12 +15,13 @@ typedef struct {
   /* From skf_measure_factor or skf_reveal_rank. Once rank is cut, they describe the kept part. */
   double norm, inverse_norm;
 
-  /* From skf_reveal_rank. With nullity > 0, the truncated SVD r = U S V^H gives these three;
-   * `left` and `pseudo_inverse` are square, padded with zero columns. */
+  /* From skf_reveal_rank. With nullity > 0, r W = U for its kept part, where U has orthonormal
+   * columns and W's are orthogonal to the null space. Both are square, padded with zero columns.
+   * Otherwise W is the inverse of r, and U is the identity. */
   int64_t rank, nullity;
-  skf_matrix left;           /* U */
-  skf_matrix pseudo_inverse; /* V S^-1 */
-  skf_matrix null;           /* the rest of V */
+  const struct skf_truncation *cut; /* holds them, on the host */
+  skf_matrix null;                  /* an orthonormal basis */
+  skf_matrix pseudo_inverse;        /* W, from skf_form_pseudo_inverse; until then absent */
 } skf_factor;
 
 skf_status skf_open_factor(skf_engine *engine, int64_t n, skf_dtype dtype, skf_factor *factor);
@@ -32,6 +33,13 @@ skf_status skf_measure_factor(skf_factor *factor);
 
 /* Applies the rank rule to a measured factor. Its matrices are new scratch. */
 skf_status skf_reveal_rank(skf_factor *factor, double tolerance);
+
+/* Sets pseudo_inverse, in new scratch, unless it is set. */
+skf_status skf_form_pseudo_inverse(skf_factor *factor);
+
+/* Multiply m by W or by U, or by their adjoints. */
+skf_status skf_whiten(const skf_factor *factor, bool adjoint, skf_matrix m);
+skf_status skf_rotate(const skf_factor *factor, bool adjoint, skf_matrix m);
 
 /* Drops from z what the kept part of r cannot reach, and sets y to the shortest solution of
  * r y = z. Afterwards z is in another orthonormal basis. */

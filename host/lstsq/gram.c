@@ -104,9 +104,8 @@ skf_status skf_precondition(skf_gram *gram, const skf_factor *factor) {
   return SKF_RUN(factor->engine, rescale, NULL, gram->p, factor->lengths, NULL, gram->p);
 }
 
-skf_status skf_cholesky_qr(skf_source *source, const double *scale, double limit,
-                           skf_factor *factor, bool *usable, int *reads) {
-  const int most_passes = 3;
+static skf_status factor_by_passes(skf_source *source, const double *scale, double limit,
+                                   int most_passes, skf_factor *factor, bool *usable, int *reads) {
   skf_mark mark = skf_scratch_mark(factor->engine->ctx);
   skf_gram gram;
   SKF_TRY(skf_open_gram(factor, &gram));
@@ -123,9 +122,20 @@ skf_status skf_cholesky_qr(skf_source *source, const double *scale, double limit
     }
     if (!*usable) break;
     SKF_TRY(skf_factor_gram(&gram, factor));
-    if (passes == most_passes || (gram.shift == 0 && gram.norm * gram.inverse_norm < limit)) break;
+    bool accurate = gram.shift == 0 && gram.norm * gram.inverse_norm < limit;
+    if (most_passes == 1) *usable = accurate;
+    if (accurate || passes == most_passes) break;
     SKF_TRY(skf_precondition(&gram, factor));
   }
   skf_scratch_rewind(factor->engine->ctx, mark);
   return SKF_OK;
+}
+
+skf_status skf_cholesky_qr(skf_source *source, const double *scale, double limit,
+                           skf_factor *factor, bool *usable, int *reads) {
+  return factor_by_passes(source, scale, limit, 3, factor, usable, reads);
+}
+
+skf_status skf_plain_cholesky(skf_source *source, double limit, skf_factor *factor, bool *usable) {
+  return factor_by_passes(source, NULL, limit, 1, factor, usable, &(int){0});
 }

@@ -40,6 +40,9 @@ skf_status skf_precondition(skf_gram *gram, const skf_factor *factor);
 skf_status skf_cholesky_qr(skf_source *source, const double *scale, double limit,
                            skf_factor *factor, bool *usable, int *reads);
 
+/* The same in one unscaled pass, which is usable only if it meets the limit. */
+skf_status skf_plain_cholesky(skf_source *source, double limit, skf_factor *factor, bool *usable);
+
 /* The limit with which that is as accurate as Householder QR. */
 #define SKF_ACCURATE_CONDITION 8.0
 

@@ -171,10 +171,12 @@ static skf_status store_solution(const solver *self, int exponent, double error,
   SKF_TRY(skf_clone(ctx, SKF_HOST, self->y, &host));
   for (int64_t i = 0; i < host.rows; i++) {
     double complex value = skf_get(host, i, 0);
-    double scale = self->system.host_scale[i], change;
-    skf_set(host, i, 0, skf_in_user_units(value * scale, exponent, x.dtype, &change));
+    double scale = self->system.host_scale[i];
+    double parts[] = {creal(value) * scale, cimag(value) * scale}, stored[2], changes[2];
+    skf_in_user_units(parts, 2, exponent, x.dtype, stored, changes);
+    skf_set(host, i, 0, __builtin_complex(stored[0], stored[1]));
     skf_raise(&largest, skf_magnitude(value));
-    skf_raise(&changed, change / scale);
+    skf_raise(&changed, (fabs(changes[0]) + fabs(changes[1])) / scale);
   }
   *lost = !(changed <= fmax(error, skf_epsilon(x.dtype)) * largest);
   SKF_TRY(skf_store(ctx, host, x));

@@ -106,6 +106,7 @@ static skf_status analyse_factor(ladder *self) {
   SKF_TRY(skf_reveal_rank(factor, inaccuracy * skf_rank_tolerance(self->source->dtype)));
   self->gain = gram->preconditioned ? gram->inverse_norm : factor->inverse_norm;
   if (!gram->preconditioned || !factor->nullity) return SKF_OK;
+  SKF_TRY(skf_form_pseudo_inverse(factor));
   skf_matrix product = gram->h; /* no longer needed */
   SKF_TRY(SKF_RUN(factor->engine, multiply, 1, gram->p, false, factor->pseudo_inverse, 0, product));
   return skf_estimate_norm(factor->engine, product, &self->gain);

@@ -11,8 +11,8 @@ skf_status skf_whole_triangle(skf_source *source, bool householder, skf_triangle
   return whole->filled ? SKF_OK : skf_fail(ctx, SKF_INVALID_ARGUMENT, "there are no rows");
 }
 
-/* Fills the solution as skf_merge_rows promises, without reading the source. It changes the
- * triangle, which must lie in the factor's engine. */
+/* Fills the solution as skf_merge_rows promises, without reading the source. The triangle must lie
+ * in the factor's engine, and is changed if it has a column of zeros. */
 static skf_status adopt_triangle(const skf_source *source, skf_triangle *whole,
                                  skf_solution *solution) {
   skf_engine *algebra = solution->factor.engine;
@@ -60,7 +60,7 @@ skf_status skf_solve_merged(skf_dtype dtype, skf_solution *solution) {
   SKF_TRY(skf_solve_factor(factor, solution->x, v[Y]));
   if (factor->nullity) {
     SKF_TRY(SKF_RUN(engine, copy, v[TARGET], v[UNREACHED]));
-    SKF_TRY(SKF_RUN(engine, multiply, -1, factor->left, false, solution->x, 1, v[UNREACHED]));
+    SKF_TRY(SKF_RUN(engine, multiply, -1, factor->r, false, v[Y], 1, v[UNREACHED]));
   } else {
     all.cols -= targets;
   }
@@ -81,11 +81,7 @@ skf_status skf_solve_merged(skf_dtype dtype, skf_solution *solution) {
 static skf_status add_penalty(skf_engine *engine, const skf_problem *problem, skf_triangle *whole) {
   double *roots;
   SKF_TRY(skf_constant_vector(engine->ctx, whole->top.rows, sqrt(problem->ridge), &roots));
-  /* The rows are counted as a back end counts those of a ridge source. */
-  if (problem->rows.lead)
-    roots[0] = 0;
-  else
-    whole->used_rows += whole->top.rows;
+  if (problem->rows.lead) roots[0] = 0;
   return skf_add_diagonal(engine, roots, true, whole);
 }
 
@@ -96,9 +92,13 @@ skf_status skf_solve_triangle(skf_source *source, const skf_triangle *data,
   SKF_TRY(skf_open_solution(source, &solution));
   skf_engine *algebra = solution.factor.engine;
   skf_mark mark = skf_scratch_mark(ctx);
-  skf_triangle whole;
-  SKF_TRY(skf_open_triangle_like(algebra, data, &whole));
-  SKF_TRY(skf_merge_triangle(algebra, data, &whole));
+  skf_triangle whole = *data;
+  bool changes = problem->ridge > 0;
+  for (int64_t j = 0; j < source->unknowns; j++) changes |= data->maxima[j] == 0;
+  if (changes || !data->filled || data->top.memory != algebra->ops->memory) {
+    SKF_TRY(skf_open_triangle_like(algebra, data, &whole));
+    SKF_TRY(skf_merge_triangle(algebra, data, &whole));
+  }
   if (problem->ridge > 0) SKF_TRY(add_penalty(algebra, problem, &whole));
   SKF_TRY(adopt_triangle(source, &whole, &solution));
   skf_scratch_rewind(ctx, mark);

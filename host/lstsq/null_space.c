@@ -2,58 +2,78 @@
 
 #include <math.h>
 
+#include "common/cpu_algebra.h"
 #include "lstsq/algebra.h"
 
 /* A plain projection would magnify the rounding in a null vector by the ratio of the units, and so
  * move the fit. In echelon form, rounding can be told from a dependency and set to zero. */
 
-typedef struct {
-  double complex *entries; /* column-major */
-  int64_t rows, cols;
-} basis;
-
-static void drop_noise(double complex *vector, int64_t rows, double noise) {
-  double largest = 0;
-  for (int64_t i = 0; i < rows; i++)
-    if (skf_magnitude(vector[i]) > largest) largest = skf_magnitude(vector[i]);
-  for (int64_t i = 0; i < rows; i++)
-    if (skf_magnitude(vector[i]) < noise * largest) vector[i] = 0;
+static double magnitude(const double *vector, int64_t row, int64_t parts) {
+  return parts == 1 ? fabs(vector[row]) : fabs(vector[2 * row]) + fabs(vector[2 * row + 1]);
 }
 
-static int64_t largest_entry(const double complex *vector, int64_t rows, const double *units) {
-  int64_t best = 0;
-  double best_size = 0;
-  for (int64_t i = 0; i < rows; i++) {
-    double size = units ? skf_magnitude(vector[i]) / units[i] : skf_magnitude(vector[i]);
-    if (size > best_size) {
-      best = i;
-      best_size = size;
-    }
+static void drop_noise(skf_matrix null, int64_t col, double noise) {
+  double *vector = skf_address(null, 0, col), largest = 0;
+  int64_t parts = skf_parts(null.dtype);
+#pragma omp simd reduction(max : largest)
+  for (int64_t i = 0; i < null.rows; i++) {
+    double size = magnitude(vector, i, parts);
+    largest = size > largest ? size : largest;
   }
-  return best;
+  for (int64_t i = 0; i < null.rows; i++) {
+    double keep = magnitude(vector, i, parts) < noise * largest ? 0 : 1;
+    vector[parts * i] *= keep;
+    if (parts == 2) vector[2 * i + 1] *= keep;
+  }
 }
 
-/* Gauss-Jordan. Each pivot is its vector's largest entry; given units, the largest in those, and
- * `pivots` comes from an earlier call. */
-static void eliminate(basis null, const double *units, double noise, int64_t *pivots) {
+/* Column `to` = keep times itself + factor times column `from`, which may be the same. */
+static void combine(skf_matrix null, double keep, int64_t to, double complex factor, int64_t from) {
+  const double *in = skf_address(null, 0, from);
+  double *out = skf_address(null, 0, to), real = creal(factor), imaginary = cimag(factor);
+  if (!skf_is_complex(null.dtype)) {
+    for (int64_t i = 0; i < null.rows; i++) out[i] = keep * out[i] + real * in[i];
+    return;
+  }
+  for (int64_t i = 0; i < 2 * null.rows; i += 2) {
+    double first = in[i], second = in[i + 1];
+    out[i] = keep * out[i] + (real * first - imaginary * second);
+    out[i + 1] = keep * out[i + 1] + (real * second + imaginary * first);
+  }
+}
+
+/* A vector's largest entry in these units, unless its pivot is nearly as good. */
+static int64_t better_pivot(skf_matrix null, int64_t col, int64_t pivot, const double *units) {
+  const double *vector = skf_address(null, 0, col);
+  int64_t parts = skf_parts(null.dtype);
+  double best = 4 * magnitude(vector, pivot, parts) / units[pivot];
+  for (int64_t i = 0; i < null.rows; i++) {
+    double size = magnitude(vector, i, parts) / units[i];
+    if (!(size > best)) continue;
+    pivot = i;
+    best = size;
+  }
+  return pivot;
+}
+
+/* Steps of Gauss-Jordan, from one echelon form to another. */
+static skf_status exchange_pivots(const skf_null_space *space, double noise) {
+  skf_matrix null = space->basis;
   for (int64_t j = 0; j < null.cols; j++) {
-    double complex *vector = null.entries + j * null.rows;
-    int64_t pivot = largest_entry(vector, null.rows, units);
-    /* An earlier pivot that is nearly as good costs nothing to keep. */
-    if (units && 4 * skf_magnitude(vector[pivots[j]]) / units[pivots[j]] >=
-                     skf_magnitude(vector[pivot]) / units[pivot])
-      pivot = pivots[j];
-    pivots[j] = pivot;
-    double complex reciprocal = 1 / vector[pivot];
-    for (int64_t i = 0; i < null.rows; i++) vector[i] *= reciprocal;
-    vector[pivot] = 1;
-    for (int64_t k = 0; k < null.cols; k++) {
-      double complex *other = null.entries + k * null.rows, multiple = other[pivot];
-      if (k == j || multiple == 0) continue;
-      for (int64_t i = 0; i < null.rows; i++) other[i] -= multiple * vector[i];
-      if (noise > 0) drop_noise(other, null.rows, noise);
+    int64_t pivot = better_pivot(null, j, space->pivots[j], space->units);
+    if (pivot == space->pivots[j]) continue;
+    SKF_TRY(skf_poll(space->ctx));
+    space->pivots[j] = pivot;
+    combine(null, 0, j, 1 / skf_get(null, pivot, j), j);
+    skf_set(null, pivot, j, 1);
+    for (int64_t other = 0; other < null.cols; other++) {
+      double complex multiple = skf_get(null, pivot, other);
+      if (other == j || multiple == 0) continue;
+      combine(null, 1, other, -multiple, j);
+      if (noise > 0) drop_noise(null, other, noise);
     }
   }
+  return SKF_OK;
 }
 
 void skf_centre_units(int64_t count, const int *exponents, double *units) {
@@ -74,23 +94,18 @@ skf_status skf_open_null_space(const skf_factor *factor, const double *units, do
   SKF_TRY(skf_clone(ctx, SKF_HOST, factor->null, &space->basis));
   SKF_TRY(skf_scratch(ctx, SKF_HOST, nullity * sizeof(int64_t), (void **)&space->pivots));
   SKF_TRY(skf_work_matrix(&ctx->cpu, nullity, nullity, factor->null.dtype, &space->cholesky));
-  skf_mark mark = skf_scratch_mark(ctx);
-  skf_matrix promoted;
-  SKF_TRY(skf_work_matrix(&ctx->cpu, n, nullity, SKF_COMPLEX128, &promoted));
-  SKF_TRY(skf_store(ctx, space->basis, promoted));
 
   /* First any stable echelon form, in which noise shows; then the one whose dependent columns are
    * the smallest, as those take the smallest share of the shortest solution's fit. */
-  basis null = {promoted.data, n, nullity};
-  eliminate(null, NULL, 0, space->pivots);
-  for (int64_t j = 0; j < nullity; j++) drop_noise(null.entries + j * n, n, noise);
-  eliminate(null, units, noise, space->pivots);
-  for (int64_t j = 0; j < nullity; j++)
-    for (int64_t i = 0; i < n; i++) {
-      double complex entry = null.entries[i + j * n];
-      skf_set(space->basis, i, j, entry == 0 ? 0 : entry * (units[space->pivots[j]] / units[i]));
-    }
-  skf_scratch_rewind(ctx, mark);
+  SKF_TRY(skf_cpu_echelon(ctx->cpu.state, space->basis, space->pivots));
+  for (int64_t j = 0; j < nullity; j++) drop_noise(space->basis, j, noise);
+  SKF_TRY(exchange_pivots(space, noise));
+  int shift = skf_is_complex(space->basis.dtype);
+  for (int64_t j = 0; j < nullity; j++) {
+    double *vector = skf_address(space->basis, 0, j);
+    for (int64_t i = 0; i < n << shift; i++)
+      if (vector[i] != 0) vector[i] *= units[space->pivots[j]] / units[i >> shift];
+  }
   SKF_TRY(SKF_RUN(&ctx->cpu, multiply, 1, space->basis, true, space->basis, 0, space->cholesky));
   space->usable = true;
   return SKF_RUN(&ctx->cpu, cholesky, space->cholesky, &space->usable);

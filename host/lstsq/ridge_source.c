@@ -43,6 +43,7 @@ skf_status skf_add_ridge(double ridge, bool intercept, skf_ridge_source *storage
                                 .penalty = {.a = skf_col_range(rows, 0, penalised),
                                             .b = skf_col_range(rows, penalised, data->targets),
                                             .lead = intercept ? SKF_LEAD_ZEROS : SKF_LEAD_NONE,
+                                            .penalty = true,
                                             .first_row = data->rows}};
   storage->source.read = read_with_penalty;
   storage->source.sample = data->sample ? sample_with_penalty : NULL;

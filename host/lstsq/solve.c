@@ -18,54 +18,66 @@ bool skf_prefers_householder(const skf_source *source, skf_method method) {
          source->rows < ctx->tuning.householder_aspect * source->unknowns;
 }
 
+typedef enum { BY_ENTRIES, BY_HOUSEHOLDER, BY_MERGING, BY_PASSES } route;
+
 /* Merging makes sure that host data crosses the bus once. With many columns its algebra would
  * hold up the bus, while the pilot nearly always gives one read too. */
-static bool must_merge(const skf_source *source) {
+static route dense_route(const skf_source *source, skf_method method) {
   const int64_t merged_width = 130;
-  return !source->rereadable || source->shared_rows ||
-         (source->crosses_bus && source->unknowns + source->targets <= merged_width);
+  if (skf_prefers_householder(source, method)) return BY_HOUSEHOLDER;
+  bool merges = !source->rereadable || source->shared_rows ||
+                (source->crosses_bus && source->unknowns + source->targets <= merged_width);
+  return merges ? BY_MERGING : BY_PASSES;
 }
 
-static skf_status merge(skf_source *source, bool householder, skf_solution *solution) {
-  SKF_TRY(skf_merge_rows(source, householder, solution));
+static route first_route(const skf_source *source, skf_method method) {
+  return method != SKF_METHOD_QR && skf_follows_entries(source) ? BY_ENTRIES
+                                                                : dense_route(source, method);
+}
+
+/* Each route that can fail hands over to the next. */
+static skf_status follow_route(route way, skf_source *source, const skf_problem *problem,
+                               skf_solution *solution) {
+  SKF_TRY(skf_open_solution(source, solution));
+  bool statistics = problem->sharp_factor || problem->triangle.data ||
+                    (problem->standard_errors.data && !problem->ridge);
+  if (way == BY_ENTRIES) {
+    SKF_TRY(skf_solve_by_entries(source, statistics, solution));
+    if (solution->converged) return SKF_OK;
+    way = dense_route(source, problem->method);
+  }
+  if (way == BY_PASSES) {
+    if (!statistics) SKF_TRY(skf_try_coarse_route(source, problem->seed, solution));
+    skf_mark mark = skf_scratch_mark(source->engine->ctx);
+    if (!solution->converged)
+      SKF_TRY(skf_climb_ladder(source, problem->seed, statistics, solution));
+    if (solution->converged) return SKF_OK;
+    skf_scratch_rewind(source->engine->ctx, mark);
+  }
+  SKF_TRY(skf_merge_rows(source, way != BY_MERGING, solution));
   return skf_solve_merged(source->dtype, solution);
 }
 
 skf_status skf_find_solution(skf_source *source, const skf_problem *problem,
                              skf_solution *solution) {
-  SKF_TRY(skf_open_solution(source, solution));
-  bool statistics = problem->sharp_factor || problem->triangle.data ||
-                    (problem->standard_errors.data && !problem->ridge);
-  if (problem->method != SKF_METHOD_QR && skf_follows_entries(source))
-    SKF_TRY(skf_solve_by_entries(source, statistics, solution));
-  if (solution->converged) return SKF_OK;
-  bool householder = skf_prefers_householder(source, problem->method);
-  if (householder || must_merge(source)) return merge(source, householder, solution);
-  if (!statistics) SKF_TRY(skf_try_coarse_route(source, problem->seed, solution));
-  if (solution->converged) return SKF_OK;
-  skf_context *ctx = source->engine->ctx;
-  skf_mark mark = skf_scratch_mark(ctx);
-  SKF_TRY(skf_climb_ladder(source, problem->seed, statistics, solution));
-  if (solution->converged) return SKF_OK;
-  /* The ladder can stall on singular values that fade through the rank rule with no gap. */
-  skf_scratch_rewind(ctx, mark);
-  return merge(source, true, solution);
+  SKF_TRY(follow_route(first_route(source, problem->method), source, problem, solution));
+  return solution->factor.nullity ? skf_form_pseudo_inverse(&solution->factor) : SKF_OK;
 }
 
 skf_status skf_solve_source(skf_source *data, const skf_problem *problem, skf_matrix x,
                             skf_outcome *outcome) {
-  bool householder = skf_prefers_householder(data, problem->method);
-  bool by_entries = problem->method != SKF_METHOD_QR && skf_follows_entries(data);
-  if (!by_entries && (householder || must_merge(data))) {
+  route way = first_route(data, problem->method);
+  /* A ridge joins a triangle more cheaply than it joins the rows. */
+  if (way == BY_HOUSEHOLDER || way == BY_MERGING) {
     skf_triangle whole;
-    SKF_TRY(skf_whole_triangle(data, householder, &whole));
+    SKF_TRY(skf_whole_triangle(data, way == BY_HOUSEHOLDER, &whole));
     return skf_solve_triangle(data, &whole, problem, x, outcome);
   }
   skf_source *source = data;
   skf_ridge_source with_ridge;
   SKF_TRY(skf_add_ridge(problem->ridge, problem->rows.lead, &with_ridge, &source));
   skf_solution solution;
-  SKF_TRY(skf_find_solution(source, problem, &solution));
+  SKF_TRY(follow_route(way, source, problem, &solution));
   return skf_write_answer(data, problem, &solution, x, outcome);
 }
 

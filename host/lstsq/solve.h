@@ -45,7 +45,8 @@ skf_status skf_solve_problem(skf_context *ctx, skf_engine *engine, const skf_pro
 skf_status skf_solve_source(skf_source *source, const skf_problem *problem, skf_matrix x,
                             skf_outcome *outcome);
 
-/* The first half of that: picks a route and takes it. `source` includes any ridge rows. */
+/* The first half of that: picks a route and takes it. `source` includes any ridge rows. A
+ * factor with nullity comes with its pseudo-inverse. */
 skf_status skf_find_solution(skf_source *source, const skf_problem *problem,
                              skf_solution *solution);
 

@@ -81,7 +81,6 @@ skf_status skf_sum_exact_gram(skf_source *source, const double *scale, skf_exact
   const skf_sparse_source *sparse = skf_sparse_behind(source);
   int64_t n = source->unknowns, width = n + source->targets;
   *gram = (skf_exact_gram){.source = source, .scale = scale, .used_rows = sparse->used_rows};
-  if (skf_as_ridge_source(source) && !sparse->rows.dense.lead) gram->used_rows += n;
   SKF_TRY(skf_scratch_doubles(ctx, width, &gram->units));
   for (int64_t j = 0; j < width; j++)
     gram->units[j] =

@@ -4,6 +4,7 @@
 
 #include "lstsq/algebra.h"
 #include "lstsq/answer.h"
+#include "lstsq/wide_basis.h"
 #include "lstsq/wide_sweep.h"
 
 enum { MOST_SWEEPS = 12 };
@@ -19,22 +20,26 @@ typedef struct {
   skf_matrix lead_share; /* of z; under ridge it must vanish, and the intercept is free */
   skf_matrix slack;      /* the last block of z */
   skf_matrix misfit;     /* b less the fit of x and the intercept */
-  skf_matrix residual;   /* the part of S^H z - b that some z removes */
+  skf_matrix residual;   /* the part of b - S^H z that some z removes */
+  skf_matrix spare;
   double *lengths, *sizes, *remaining; /* |x|, |S| |z| + |b|, and |residual| */
 } solver;
 
-static skf_status open_solver(skf_engine *engine, const skf_problem *problem, solver *self) {
+static skf_status open_solver(skf_engine *engine, const skf_problem *problem, bool check,
+                              solver *self) {
   skf_context *ctx = engine->ctx;
   *self = (solver){.problem = problem};
-  SKF_TRY(skf_open_wide_system(engine, problem, &self->system));
+  SKF_TRY(skf_open_wide_system(engine, problem, check, &self->system));
   if (self->system.hides_rank) return SKF_OK;
   skf_matrix b = self->system.b;
   SKF_TRY(skf_work_matrix(&ctx->cpu, b.rows, MOST_SWEEPS * b.cols, b.dtype, &self->all_steps));
-  skf_matrix *zeros[] = {&self->intercept, &self->lead_share, &self->slack,
-                         &self->misfit,    &self->residual,   &self->sweep.fitted};
-  for (size_t i = 0; i < sizeof zeros / sizeof zeros[0]; i++) {
-    SKF_TRY(skf_work_matrix(&ctx->cpu, i < 2 ? 1 : b.rows, b.cols, b.dtype, zeros[i]));
-    SKF_TRY(skf_set_zero(&ctx->cpu, *zeros[i]));
+  skf_matrix *parts[] = {&self->intercept, &self->lead_share,   &self->slack, &self->misfit,
+                         &self->residual,  &self->sweep.fitted, &self->spare};
+  for (size_t i = 0; i < sizeof parts / sizeof parts[0]; i++) {
+    *parts[i] = skf_row_range(b, 0, i < 2 ? 1 : b.rows);
+    parts[i]->ld = parts[i]->rows;
+    SKF_TRY(skf_scratch_doubles(ctx, parts[i]->rows * b.cols * skf_parts(b.dtype),
+                                (double **)&parts[i]->data));
   }
   double **arrays[] = {&self->sweep.squares, &self->lengths, &self->sizes, &self->remaining};
   for (size_t i = 0; i < sizeof arrays / sizeof arrays[0]; i++)
@@ -48,11 +53,14 @@ static skf_status update_residual(solver *self) {
   skf_matrix misfit = self->misfit, residual = self->residual;
   SKF_TRY(SKF_RUN(cpu, copy, system->b, misfit));
   SKF_TRY(SKF_RUN(cpu, add, -1, self->sweep.fitted, misfit));
-  SKF_TRY(SKF_RUN(cpu, multiply, -1, system->lead, false, self->intercept, 1, misfit));
-  SKF_TRY(SKF_RUN(cpu, rescale, system->slack, self->slack, NULL, NULL, residual));
-  SKF_TRY(SKF_RUN(cpu, add, -1, misfit, residual));
-
-  if (system->factor.nullity) SKF_TRY(SKF_RUN(cpu, add, 1, system->conflict, residual));
+  if (self->problem->rows.lead)
+    SKF_TRY(SKF_RUN(cpu, multiply, -1, system->lead, false, self->intercept, 1, misfit));
+  SKF_TRY(SKF_RUN(cpu, copy, misfit, residual));
+  if (system->has_slack) {
+    SKF_TRY(SKF_RUN(cpu, rescale, system->slack, self->slack, NULL, NULL, self->spare));
+    SKF_TRY(SKF_RUN(cpu, add, -1, self->spare, residual));
+  }
+  if (system->factor.nullity) SKF_TRY(SKF_RUN(cpu, add, -1, system->conflict, residual));
   SKF_TRY(skf_subtract_null_part(&system->factor, residual, residual));
   SKF_TRY(SKF_RUN(cpu, column_norms, residual, self->remaining));
 
@@ -79,7 +87,7 @@ static skf_status measure_response(solver *self) {
   SKF_TRY(skf_set_identity(cpu, 1, spare));
   SKF_TRY(skf_sweep_wide(system, &sweep));
   for (int64_t i = 0; i < m; i++) sweep.squares[i] = system->slack[i] * system->slack[i];
-  SKF_TRY(SKF_RUN(cpu, rescale, sweep.squares, system->whitener, NULL, NULL, spare));
+  SKF_TRY(SKF_RUN(cpu, rescale, sweep.squares, system->factor.pseudo_inverse, NULL, NULL, spare));
   SKF_TRY(SKF_RUN(cpu, add, 1, spare, product));
   skf_matrix lead_row = skf_row_range(spare, 0, 1);
   SKF_TRY(SKF_RUN(cpu, copy, system->whitened_lead, lead_row));
@@ -88,14 +96,12 @@ static skf_status measure_response(solver *self) {
   return SKF_RUN(cpu, householder, self->response, kept);
 }
 
-/* The step that changes S^H z by alpha times `change`. */
-static skf_status find_step(const solver *self, double alpha, skf_matrix change, skf_matrix step) {
+/* The step that changes S^H z by `change`. */
+static skf_status find_step(const solver *self, skf_matrix change, skf_matrix step) {
   skf_engine *cpu = self->system.factor.engine;
-  if (!self->response.data)
-    return SKF_RUN(cpu, multiply, alpha, self->system.whitener, true, change, 0, step);
+  if (!self->response.data) return skf_whiten_wide(&self->system, true, change, step);
   int64_t m = step.rows, kept = m - self->system.factor.nullity;
-  SKF_TRY(
-      SKF_RUN(cpu, multiply, alpha, skf_col_range(self->response, m, m), false, change, 0, step));
+  SKF_TRY(SKF_RUN(cpu, multiply, 1, skf_col_range(self->response, m, m), false, change, 0, step));
   return SKF_RUN(cpu, triangular, SKF_TRIANGLE_SOLVE, 1, skf_part(self->response, 0, 0, kept, kept),
                  skf_row_range(step, 0, kept));
 }
@@ -107,7 +113,7 @@ static skf_status free_intercept(solver *self, skf_matrix step) {
   skf_matrix direction, amounts;
   double complex effect = 0;
   SKF_TRY(skf_scratch_like(cpu->ctx, SKF_HOST, system->lead, &direction));
-  SKF_TRY(find_step(self, 1, system->lead, direction));
+  SKF_TRY(find_step(self, system->lead, direction));
   SKF_TRY(SKF_RUN(cpu, multiply, 1, system->whitened_lead, false, direction, 0,
                   skf_view(&effect, 1, 1, SKF_COLUMN_MAJOR, step.dtype)));
   if (effect == 0) return SKF_OK; /* no row has any weight */
@@ -121,14 +127,15 @@ static skf_status free_intercept(solver *self, skf_matrix step) {
 static skf_status take_step(solver *self, skf_matrix step) {
   const skf_wide_system *system = &self->system;
   skf_engine *cpu = system->factor.engine;
-  SKF_TRY(find_step(self, -1, self->residual, step));
-  if (self->problem->rows.lead && self->problem->ridge > 0) SKF_TRY(free_intercept(self, step));
-  SKF_TRY(SKF_RUN(cpu, multiply, 1, system->whitened_lead, false, step, 1, self->lead_share));
-  SKF_TRY(SKF_RUN(cpu, multiply, 1, system->whitened_lead, false, step, 1, self->intercept));
-  skf_matrix change = self->residual;
-  SKF_TRY(SKF_RUN(cpu, multiply, 1, system->whitener, false, step, 0, change));
-  SKF_TRY(SKF_RUN(cpu, rescale, system->slack, change, NULL, NULL, change));
-  return SKF_RUN(cpu, add, 1, change, self->slack);
+  SKF_TRY(find_step(self, self->residual, step));
+  if (self->problem->rows.lead) {
+    if (self->problem->ridge > 0) SKF_TRY(free_intercept(self, step));
+    SKF_TRY(SKF_RUN(cpu, multiply, 1, system->whitened_lead, false, step, 1, self->lead_share));
+    SKF_TRY(SKF_RUN(cpu, multiply, 1, system->whitened_lead, false, step, 1, self->intercept));
+  }
+  if (!system->has_slack) return SKF_OK;
+  SKF_TRY(skf_find_slack(system, step, self->spare));
+  return SKF_RUN(cpu, add, 1, self->spare, self->slack);
 }
 
 static skf_status refine(solver *self, bool *converged) {
@@ -188,17 +195,21 @@ static skf_matrix user_rows(const exchange *self, int64_t first, int64_t count) 
 static skf_status store_piece(void *user, int64_t first, skf_matrix piece) {
   exchange *self = user;
   skf_context *ctx = self->solver->system.factor.engine->ctx;
+  int64_t count = piece.rows * skf_parts(piece.dtype);
+  double factor = row_factor(self, first), *values;
+  double signed_factor = skf_is_complex(piece.dtype) ? -factor : factor; /* to conjugate */
   skf_matrix converted;
   SKF_TRY(skf_scratch_like(ctx, SKF_HOST, piece, &converted));
+  SKF_TRY(skf_scratch_doubles(ctx, 2 * count, &values));
+  double *lost = values + count;
   for (int64_t j = 0; j < piece.cols; j++) {
+    const double *column = skf_address(piece, 0, j);
+    for (int64_t i = 0; i < count; i++) values[i] = column[i] * (i % 2 ? signed_factor : factor);
+    skf_in_user_units(values, count, self->solver->system.exponents[j], self->x.dtype,
+                      skf_address(converted, 0, j), lost);
+    for (int64_t i = 0; factor != 1 && i < count; i++) lost[i] /= factor;
     if (first == 0) self->squares[j] = 0;
-    for (int64_t i = 0; i < piece.rows; i++) {
-      double complex value = conj(skf_get(piece, i, j)) * row_factor(self, first);
-      double lost;
-      skf_set(converted, i, j,
-              skf_in_user_units(value, self->solver->system.exponents[j], self->x.dtype, &lost));
-      self->squares[j] += pow(lost / row_factor(self, first), 2);
-    }
+    skf_add_squares(skf_as_column(lost, count), &self->squares[j]);
   }
   return skf_store(ctx, converted, user_rows(self, first, piece.rows));
 }
@@ -247,7 +258,7 @@ skf_status skf_solve_wide(skf_engine *engine, skf_problem *problem, skf_matrix x
   solver self;
   exchange output = {.solver = &self, .x = x};
   bool converged, out_of_range = false;
-  SKF_TRY(open_solver(engine, problem, &self));
+  SKF_TRY(open_solver(engine, problem, false, &self));
   if (self.system.hides_rank) {
     outcome->reads += self.system.reads;
     return hand_over(ctx, problem);
@@ -277,7 +288,7 @@ skf_status skf_compare_wide(skf_context *ctx, skf_problem *problem, skf_matrix x
   solver self;
   exchange input = {.solver = &self, .x = x};
   bool converged;
-  SKF_TRY(open_solver(&ctx->cpu, problem, &self));
+  SKF_TRY(open_solver(&ctx->cpu, problem, true, &self));
   if (self.system.hides_rank) return hand_over(ctx, problem);
   SKF_TRY(skf_scratch_doubles(ctx, x.cols, &input.squares));
   SKF_TRY(refine(&self, &converged));

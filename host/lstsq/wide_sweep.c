@@ -1,13 +1,15 @@
 #include "lstsq/wide_sweep.h"
 
 #include "lstsq/algebra.h"
+#include "lstsq/wide_basis.h"
 
 typedef struct {
   skf_wide_system *system;
   const skf_sweep *sweep;
   skf_matrix steps, packed, piece, product; /* in the engine's memory */
   skf_matrix whitener, whitened;            /* likewise, but absent if W is already in `steps` */
-  skf_matrix lost;                          /* what rounding has dropped from `fitted` */
+  skf_matrix whole; /* x, if reflections have formed it; then there are no `steps` */
+  skf_matrix lost;  /* what rounding has dropped from `fitted` */
 } sweeper;
 
 /* Kahan's summation: there may be very many pieces. */
@@ -25,7 +27,8 @@ static skf_status sweep_piece(sweeper *self, const skf_rows *rows) {
   skf_engine *engine = self->system->transposed.source.engine;
   const skf_sweep *sweep = self->sweep;
   skf_matrix packed = skf_row_range(self->packed, 0, rows->a.rows), on_host;
-  skf_matrix piece = skf_row_range(self->piece, 0, rows->a.rows);
+  skf_matrix piece = self->whole.data ? skf_row_range(self->whole, rows->first_row, rows->a.rows)
+                                      : skf_row_range(self->piece, 0, rows->a.rows);
   SKF_TRY(SKF_RUN(engine, pack, rows, NULL, skf_pass_scale(&self->system->columns), packed));
   skf_matrix basis = packed;
   if (self->whitener.data) {
@@ -77,14 +80,30 @@ static skf_status sweep_entries(const sweeper *self) {
   return skf_copy(engine->ctx, self->product, sweep->fitted);
 }
 
+static skf_status reflect_steps(sweeper *self) {
+  const skf_wide_system *system = self->system;
+  skf_engine *cpu = system->factor.engine;
+  skf_matrix steps = self->sweep->steps, part;
+  int64_t count = self->sweep->fitted.cols;
+  SKF_TRY(skf_work_matrix(cpu, system->transposed.source.rows, count, steps.dtype, &self->whole));
+  SKF_TRY(skf_reflect_step(system, skf_col_range(steps, 0, count), self->whole));
+  if (steps.cols > count) SKF_TRY(skf_scratch_like(cpu->ctx, SKF_HOST, self->whole, &part));
+  for (int64_t first = count; first < steps.cols; first += count) {
+    SKF_TRY(skf_reflect_step(system, skf_col_range(steps, first, count), part));
+    SKF_TRY(SKF_RUN(cpu, add, 1, part, self->whole));
+  }
+  return SKF_OK;
+}
+
 static skf_status prepare_steps(sweeper *self, int64_t piece_rows) {
   const skf_wide_system *system = self->system;
   skf_engine *engine = system->transposed.source.engine, *cpu = system->factor.engine;
   skf_context *ctx = engine->ctx;
   skf_matrix steps = self->sweep->steps, scaled;
   if (system->whitens_rows) {
-    SKF_TRY(skf_scratch_like(ctx, SKF_HOST, system->whitener, &scaled));
-    SKF_TRY(SKF_RUN(cpu, rescale, system->factors, system->whitener, NULL, NULL, scaled));
+    skf_matrix whitener = system->factor.pseudo_inverse;
+    SKF_TRY(skf_scratch_like(ctx, SKF_HOST, whitener, &scaled));
+    SKF_TRY(SKF_RUN(cpu, rescale, system->factors, whitener, NULL, NULL, scaled));
     SKF_TRY(skf_in_memory(ctx, engine->ops->memory, scaled, &self->whitener));
     SKF_TRY(skf_work_matrix(engine, piece_rows, steps.rows, steps.dtype, &self->whitened));
     return skf_in_memory(ctx, engine->ops->memory, steps, &self->steps);
@@ -92,8 +111,8 @@ static skf_status prepare_steps(sweeper *self, int64_t piece_rows) {
   SKF_TRY(skf_scratch_like(ctx, SKF_HOST, steps, &scaled));
   /* Block by block, so that an old step gives the same bits in every sweep. */
   for (int64_t first = 0, count = self->sweep->fitted.cols; first < steps.cols; first += count)
-    SKF_TRY(SKF_RUN(cpu, multiply, 1, system->whitener, false, skf_col_range(steps, first, count),
-                    0, skf_col_range(scaled, first, count)));
+    SKF_TRY(skf_whiten_wide(system, false, skf_col_range(steps, first, count),
+                            skf_col_range(scaled, first, count)));
   SKF_TRY(SKF_RUN(cpu, rescale, system->factors, scaled, NULL, NULL, scaled));
   return skf_in_memory(ctx, engine->ops->memory, scaled, &self->steps);
 }
@@ -112,7 +131,7 @@ skf_status skf_sweep_wide(skf_wide_system *system, const skf_sweep *sweep) {
 
   skf_mark mark = skf_scratch_mark(ctx);
   sweeper self = {.system = system, .sweep = sweep};
-  SKF_TRY(prepare_steps(&self, rows));
+  SKF_TRY(system->reflections ? reflect_steps(&self) : prepare_steps(&self, rows));
   SKF_TRY(skf_work_matrix(engine, rows, m, source->dtype, &self.packed));
   SKF_TRY(skf_work_matrix(engine, rows, targets, source->dtype, &self.piece));
   SKF_TRY(skf_work_matrix(engine, m, targets, source->dtype, &self.product));

@@ -8,6 +8,7 @@
 #include "lstsq/merge.h"
 #include "lstsq/null_space.h"
 #include "lstsq/sparse_route.h"
+#include "lstsq/wide_basis.h"
 
 /* Brings B and the weights to the host, and checks them. */
 static skf_status read_targets(skf_context *ctx, const skf_problem *problem,
@@ -27,6 +28,44 @@ static skf_status read_targets(skf_context *ctx, const skf_problem *problem,
   return SKF_OK;
 }
 
+/* Refinement makes up for a factor from a Gram matrix of this condition, in one more sweep. */
+static const double refinable_condition = 1e4;
+
+static bool can_keep_reflections(const skf_source *source, int64_t targets) {
+  const int64_t most_rows = 1 << 18; /* or their sums would grow long */
+  int64_t m = source->unknowns, entry = skf_entry_bytes(skf_work_dtype(source->dtype));
+  if (source->engine != &source->engine->ctx->cpu || source->crosses_bus) return false;
+  return source->rows <= skf_min(most_rows, source->budget / 2 / ((m + 3 * targets) * entry)) ||
+         (source->rows <= 4 * m && targets <= m);
+}
+
+static bool has_dead_column(const skf_factor *factor) {
+  for (int64_t j = 0; j < factor->r.cols; j++)
+    if (factor->dead[j]) return true;
+  return false;
+}
+
+/* Tries the Gram matrix first, where that is cheaper. */
+static skf_status factor_keeping_reflections(skf_wide_system *system, skf_method method,
+                                             skf_solution *solution) {
+  skf_source *source = &system->transposed.source;
+  skf_factor *factor = &solution->factor;
+  if (!skf_prefers_householder(source, method)) {
+    bool usable;
+    solution->reads++;
+    SKF_TRY(skf_plain_cholesky(source, refinable_condition, factor, &usable));
+    if (usable && !has_dead_column(factor)) return SKF_OK;
+  }
+  solution->reads++;
+  SKF_TRY(skf_survey(source, &solution->columns));
+  SKF_TRY(skf_cpu_keep_block(source->engine->state, &system->transposed.whole,
+                             skf_pass_scale(&solution->columns), factor->r, &system->reflections));
+  /* A dead column's entry is taken out again with its length, when the factor is extended. */
+  for (int64_t j = 0; j < source->unknowns; j++)
+    if (factor->dead[j]) skf_set(factor->r, j, j, 1);
+  return skf_normalise_factor(factor, factor->r);
+}
+
 static skf_status factor_transposed(skf_source *source, skf_method method, skf_solution *solution) {
   if (method != SKF_METHOD_QR && skf_follows_entries(source))
     SKF_TRY(skf_factor_by_entries(source, solution));
@@ -34,13 +73,12 @@ static skf_status factor_transposed(skf_source *source, skf_method method, skf_s
   bool householder = skf_prefers_householder(source, method), usable;
   if (householder || source->crosses_bus) return skf_merge_rows(source, householder, solution);
   skf_factor *factor = &solution->factor;
-  SKF_TRY(skf_cholesky_qr(source, NULL, SKF_ACCURATE_CONDITION, factor, &usable, &solution->reads));
-  for (int64_t j = 0; j < source->unknowns; j++) usable &= !factor->dead[j];
-  if (usable) return SKF_OK;
+  SKF_TRY(skf_cholesky_qr(source, NULL, refinable_condition, factor, &usable, &solution->reads));
+  if (usable && !has_dead_column(factor)) return SKF_OK;
   solution->reads++;
   SKF_TRY(skf_survey(source, &solution->columns));
   if (!solution->columns.rescaled) return SKF_OK;
-  SKF_TRY(skf_cholesky_qr(source, solution->columns.scale, SKF_ACCURATE_CONDITION, factor, &usable,
+  SKF_TRY(skf_cholesky_qr(source, solution->columns.scale, refinable_condition, factor, &usable,
                           &solution->reads));
   return usable ? SKF_OK : skf_reject_range(source);
 }
@@ -60,10 +98,9 @@ static double lead_entry(const skf_problem *problem, const skf_wide_system *syst
 }
 
 /* Turns the factor of A^T into that of S. A row of zeros or of no weight becomes a dead column. */
-static skf_status extend_factor(const skf_problem *problem, skf_wide_system *system,
-                                skf_factor *factor) {
-  skf_engine *engine = factor->engine;
-  skf_context *ctx = engine->ctx;
+static skf_status extend_factor(const skf_problem *problem, skf_wide_system *system) {
+  skf_factor *factor = &system->factor;
+  skf_context *ctx = factor->engine->ctx;
   int64_t m = factor->r.cols;
   double *shares;
   SKF_TRY(skf_scratch_doubles(ctx, m, &shares));
@@ -72,7 +109,6 @@ static skf_status extend_factor(const skf_problem *problem, skf_wide_system *sys
   SKF_TRY(skf_scratch_doubles(ctx, m, &system->slack));
   SKF_TRY(skf_work_matrix(&ctx->cpu, m, 1, factor->r.dtype, &system->lead));
   system->lead_entry = lead_entry(problem, system, factor);
-  bool changed = problem->rows.lead || problem->ridge > 0 || system->used_rows < m;
   for (int64_t i = 0; i < m; i++) {
     double scale = system->columns.scale[i], used = system->roots[i] > 0;
     double length = factor->dead[i] ? 0 : used * factor->lengths[i];
@@ -87,18 +123,7 @@ static skf_status extend_factor(const skf_problem *problem, skf_wide_system *sys
     system->slack[i] = slack / system->norms[i] + factor->dead[i];
     system->factors[i] = factor->dead[i] ? 0 : 1 / norm;
   }
-  if (!changed) return SKF_OK;
-
-  skf_mark mark = skf_scratch_mark(ctx);
-  skf_matrix stack;
-  SKF_TRY(skf_work_matrix(engine, 2 * m + 1, m, factor->r.dtype, &stack));
-  SKF_TRY(SKF_RUN(engine, rescale, NULL, factor->r, shares, NULL, skf_row_range(stack, 0, m)));
-  SKF_TRY(skf_store(ctx, skf_transposed(system->lead), skf_row_range(stack, m, 1)));
-  SKF_TRY(skf_set_diagonal(engine, system->slack, skf_row_range(stack, m + 1, m)));
-  SKF_TRY(SKF_RUN(engine, householder, stack, m));
-  SKF_TRY(SKF_RUN(engine, copy, skf_row_range(stack, 0, m), factor->r));
-  skf_scratch_rewind(ctx, mark);
-  return SKF_OK;
+  return skf_extend_basis(system, shares);
 }
 
 /* Row i's norm in the user's units is mantissa(i) 2^exponent(i), which may not fit in a double. */
@@ -167,21 +192,7 @@ static skf_status find_conflict(skf_context *ctx, skf_dtype dtype, skf_wide_syst
   return SKF_OK;
 }
 
-static skf_status find_whitener(skf_wide_system *system) {
-  const skf_factor *factor = &system->factor;
-  skf_engine *cpu = factor->engine;
-  system->whitens_rows = factor->norm * factor->inverse_norm > 1e7;
-  system->whitener = factor->pseudo_inverse;
-  if (!factor->nullity) {
-    SKF_TRY(skf_scratch_like(cpu->ctx, SKF_HOST, factor->r, &system->whitener));
-    SKF_TRY(skf_set_identity(cpu, 1, system->whitener));
-    SKF_TRY(SKF_RUN(cpu, triangular, SKF_TRIANGLE_SOLVE, 1, factor->r, system->whitener));
-  }
-  SKF_TRY(skf_work_matrix(cpu, 1, factor->r.cols, factor->r.dtype, &system->whitened_lead));
-  return SKF_RUN(cpu, multiply, 1, system->lead, true, system->whitener, 0, system->whitened_lead);
-}
-
-skf_status skf_open_wide_system(skf_engine *engine, const skf_problem *problem,
+skf_status skf_open_wide_system(skf_engine *engine, const skf_problem *problem, bool check,
                                 skf_wide_system *system) {
   skf_context *ctx = engine->ctx;
   *system = (skf_wide_system){0};
@@ -200,13 +211,15 @@ skf_status skf_open_wide_system(skf_engine *engine, const skf_problem *problem,
 
   skf_solution solution;
   SKF_TRY(skf_open_solution(source, &solution));
-  SKF_TRY(factor_transposed(source, problem->method, &solution));
+  SKF_TRY(!check && !problem->sparse && can_keep_reflections(source, b.cols)
+              ? factor_keeping_reflections(system, problem->method, &solution)
+              : factor_transposed(source, problem->method, &solution));
   system->columns = solution.columns;
   system->reads = solution.reads;
-  SKF_TRY(extend_factor(problem, system, &solution.factor));
   system->factor = solution.factor;
   system->factor.engine = &ctx->cpu;
   SKF_TRY(skf_on_host(ctx, solution.factor.r, &system->factor.r));
+  SKF_TRY(extend_factor(problem, system));
   SKF_TRY(skf_measure_factor(&system->factor));
   SKF_TRY(skf_reveal_rank(&system->factor, skf_rank_tolerance(b.dtype)));
   if (system->factor.nullity) {
@@ -216,7 +229,7 @@ skf_status skf_open_wide_system(skf_engine *engine, const skf_problem *problem,
     system->hides_rank = rank > system->factor.rank;
     if (system->hides_rank) return SKF_OK;
   }
-  SKF_TRY(find_whitener(system));
+  SKF_TRY(skf_open_basis(system));
   SKF_TRY(scale_targets(ctx, b, system));
   SKF_TRY(skf_scratch_doubles(ctx, b.cols, &system->fragility));
   return system->factor.nullity ? find_conflict(ctx, b.dtype, system) : SKF_OK;

@@ -4,11 +4,13 @@
  *   S = [ lead            ] diag(1 / norms),  z = [ conj(intercept)                ]
  *       [ root(ridge / w) ]                       [ the residual that ridge allows ]
  *
- * and b is the conjugate of B over the same norms. If S W has orthonormal columns, z = S W W^H b.
- * Weights matter only through the ridge, and when the rows are dependent. */
+ * and b is the conjugate of B over the same norms. With W the pseudo-inverse of S's factor, S W has
+ * orthonormal columns, and z = S W W^H b. Weights matter only through the ridge, and when the rows
+ * are dependent. */
 #ifndef SKF_LSTSQ_WIDE_SYSTEM_H
 #define SKF_LSTSQ_WIDE_SYSTEM_H
 
+#include "common/cpu_algebra.h"
 #include "lstsq/solution.h"
 #include "lstsq/solve.h"
 #include "lstsq/sparse_source.h"
@@ -19,7 +21,6 @@ typedef struct {
   skf_sparse sparse;              /* A, if it is sparse, on the engine that it came with */
   skf_columns columns;            /* of A^T */
   skf_factor factor;              /* of S, with its rank revealed */
-  skf_matrix whitener;            /* W: the factor's pseudo-inverse */
   double *norms;                  /* in the units of the scaled A^T */
   double *roots;                  /* of the weights */
   double lead_entry;              /* 0 for no intercept */
@@ -33,15 +34,18 @@ typedef struct {
   int *exponents; /* column j of b is 2^-exponents[j] times the user's */
   /* S (W w) is cheap, but leaves a residual of the square of eps times the condition number. Where
    * that is above eps, (S W) w is formed instead. */
-  bool whitens_rows;
+  bool whitens_rows, has_slack;
+  /* Better than either, if they fit: the reflections that factored A^T, and any that made S of it.
+   */
+  skf_reflections *reflections, *extension;
   /* A few large columns make independent rows look dependent. Nothing else is then set up. */
   bool hides_rank;
   int64_t used_rows;
   int reads;
 } skf_wide_system;
 
-/* Checks the data and factors S, in new scratch. */
-skf_status skf_open_wide_system(skf_engine *engine, const skf_problem *problem,
+/* Checks the data and factors S, in new scratch. For a `check`, no reflections are kept. */
+skf_status skf_open_wide_system(skf_engine *engine, const skf_problem *problem, bool check,
                                 skf_wide_system *system);
 
 /* The weighted length, in the user's units, of one column of a residual of S^H z = b. */

@@ -89,7 +89,7 @@ typedef struct {
   skf_matrix gram;     /* n x n */
   skf_matrix gradient; /* n x k */
   double *squares;     /* k */
-  int64_t *used_rows;  /* how many have nonzero weight, leaving out blocks with SKF_LEAD_ZEROS */
+  int64_t *used_rows;  /* how many have nonzero weight, leaving out those of a penalty */
 } skf_pass;
 
 /* What `inspect` finds in a block. Columns count through [lead a b], and the weights come last. */

@@ -32,8 +32,14 @@ static inline void skf_restore_threads(const skf_thread_settings *usual) {
       skf_secure_threads(most)
 #define SKF_SECURE_BLAS_THREADS SKF_MOST_BLAS_THREADS(INT_MAX)
 
-/* For a LAPACK routine of so many multiply-adds. It starts threads again and again, which does not
- * repay unless there are many. */
-#define SKF_BLAS_THREADS_FOR(work) SKF_MOST_BLAS_THREADS((work) < 20000000 ? 1 : INT_MAX)
+/* For a routine of so many multiply-adds. BLAS starts threads for far less than repays, and if
+ * another program holds a core, each start can cost milliseconds. */
+#define SKF_BLAS_THREADS_FOR(work) SKF_MOST_BLAS_THREADS((work) < 2000000 ? 1 : INT_MAX)
+
+/* What reading an entry only once costs, in multiply-adds. */
+enum { SKF_STREAMED_WORK = 8 };
+
+/* LAPACK's routines start threads many times, so their work counts for this much less. */
+enum { SKF_LAPACK_STARTS = 16 };
 
 #endif

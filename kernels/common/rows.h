@@ -19,6 +19,7 @@ typedef enum {
 typedef struct {
   skf_matrix a, b, weights;
   skf_lead lead;
+  bool penalty;      /* the rows are not data, so they do not count as used */
   int64_t first_row; /* of this block in the whole problem */
 } skf_rows;
 

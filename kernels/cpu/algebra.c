@@ -7,11 +7,14 @@
 #include <string.h>
 
 #include "common/blas_threads.h"
+#include "common/cpu_algebra.h"
 #include "cpu/state.h"
 
-/* BLAS's matrix routines copy their operands, and its vector routines start threads too eagerly.
- * From this size of matrix, the copy is the worse. */
-enum { VECTOR_ENTRIES = 256 * 256 };
+/* In real multiply-adds, for so many entries that each meet so many columns. */
+static int64_t work_of(int64_t entries, int64_t columns, skf_dtype dtype) {
+  int64_t parts = skf_parts(dtype);
+  return entries * parts * skf_max(columns * parts, SKF_STREAMED_WORK);
+}
 
 skf_status skf_cpu_fits_blas(skf_device_state *state, skf_matrix m) {
   if (m.ld <= INT_MAX && m.cols <= INT_MAX) return SKF_OK;
@@ -28,6 +31,10 @@ skf_status skf_cpu_copy(skf_device_state *state, skf_matrix from, skf_matrix to)
     to = skf_transposed(to);
   }
   size_t bytes = from.rows * skf_entry_bytes(from.dtype);
+  if (from.ld == from.rows && to.ld == from.rows) {
+    bytes *= from.cols;
+    from.cols = 1;
+  }
   for (int64_t col = 0; bytes && col < from.cols; col++)
     memmove(skf_address(to, 0, col), skf_address(from, 0, col), bytes);
   return SKF_OK;
@@ -82,13 +89,13 @@ static void multiply_vector(double alpha, skf_matrix a, CBLAS_TRANSPOSE form, sk
 
 skf_status skf_cpu_multiply(skf_device_state *state, double alpha, skf_matrix a, bool adjoint,
                             skf_matrix b, double beta, skf_matrix c) {
-  SKF_SECURE_BLAS_THREADS;
   if (!c.rows || !c.cols) return SKF_OK;
+  SKF_BLAS_THREADS_FOR(work_of(a.rows * a.cols, c.cols, c.dtype));
   SKF_TRY(skf_cpu_fits_blas(state, a));
   SKF_TRY(skf_cpu_fits_blas(state, b));
   SKF_TRY(skf_cpu_fits_blas(state, c));
   CBLAS_TRANSPOSE form = adjoint ? CblasConjTrans : CblasNoTrans;
-  if (c.cols == 1 && a.rows * a.cols >= VECTOR_ENTRIES)
+  if (c.cols == 1 && b.rows)
     multiply_vector(alpha, a, form, b, beta, c);
   else if (skf_is_complex(c.dtype))
     cblas_zgemm(CblasColMajor, form, CblasNoTrans, c.rows, c.cols, b.rows, (double[2]){alpha},
@@ -99,19 +106,9 @@ skf_status skf_cpu_multiply(skf_device_state *state, double alpha, skf_matrix a,
   return SKF_OK;
 }
 
-static void triangle_on_vector(bool multiply, CBLAS_TRANSPOSE form, double alpha, skf_matrix r,
-                               double *b) {
-  for (int64_t i = 0; i < r.rows * skf_parts(r.dtype); i++) b[i] *= alpha;
-  if (skf_is_complex(r.dtype))
-    (multiply ? cblas_ztrmv : cblas_ztrsv)(CblasColMajor, CblasUpper, form, CblasNonUnit, r.rows,
-                                           r.data, r.ld, b, 1);
-  else
-    (multiply ? cblas_dtrmv : cblas_dtrsv)(CblasColMajor, CblasUpper, form, CblasNonUnit, r.rows,
-                                           r.data, r.ld, b, 1);
-}
-
 static void triangle_on_matrix(bool multiply, CBLAS_TRANSPOSE form, double alpha, skf_matrix r,
                                skf_matrix b) {
+  SKF_BLAS_THREADS_FOR(work_of(r.rows * r.rows / 2, b.cols, b.dtype));
   if (skf_is_complex(b.dtype))
     (multiply ? cblas_ztrmm : cblas_ztrsm)(CblasColMajor, CblasLeft, CblasUpper, form, CblasNonUnit,
                                            b.rows, b.cols, (double[2]){alpha}, r.data, r.ld, b.data,
@@ -123,37 +120,73 @@ static void triangle_on_matrix(bool multiply, CBLAS_TRANSPOSE form, double alpha
 
 skf_status skf_cpu_triangular(skf_device_state *state, skf_triangle_action action, double alpha,
                               skf_matrix r, skf_matrix b) {
-  SKF_SECURE_BLAS_THREADS;
   if (!b.rows || !b.cols) return SKF_OK;
   SKF_TRY(skf_cpu_fits_blas(state, r));
   SKF_TRY(skf_cpu_fits_blas(state, b));
-  CBLAS_TRANSPOSE form = action == SKF_TRIANGLE_SOLVE_ADJOINT ? CblasConjTrans : CblasNoTrans;
-  bool multiply = action == SKF_TRIANGLE_MULTIPLY;
-  /* A solve with a vector never starts threads. */
-  if (b.cols == 1 && (!multiply || r.rows * r.rows >= VECTOR_ENTRIES))
-    triangle_on_vector(multiply, form, alpha, r, b.data);
-  else
-    triangle_on_matrix(multiply, form, alpha, r, b);
+  bool adjoint = action == SKF_TRIANGLE_SOLVE_ADJOINT, multiply = action == SKF_TRIANGLE_MULTIPLY;
+  /* BLAS's matrix routines copy the triangle first. */
+  if (b.cols > 2) {
+    triangle_on_matrix(multiply, adjoint ? CblasConjTrans : CblasNoTrans, alpha, r, b);
+    return SKF_OK;
+  }
+  for (int64_t col = 0; col < b.cols; col++) {
+    double *x = skf_cpu_column(b, col);
+    for (int64_t i = 0; alpha != 1 && i < b.rows * skf_parts(b.dtype); i++) x[i] *= alpha;
+    skf_cpu_triangle_on_vector(&r, !multiply, adjoint, x);
+  }
   return SKF_OK;
 }
 
-/* Returns LAPACK's `info`. The blocked routine starts threads for matrices far too small. */
+skf_status skf_cpu_invert_triangle(skf_device_state *cpu, skf_matrix r) {
+  SKF_BLAS_THREADS_FOR(work_of(r.rows * r.rows / 6, r.rows, r.dtype) / SKF_LAPACK_STARTS);
+  SKF_TRY(skf_cpu_fits_blas(cpu, r));
+  int info = skf_is_complex(r.dtype)
+                 ? LAPACKE_ztrtri_work(LAPACK_COL_MAJOR, 'U', 'N', r.rows, r.data, r.ld)
+                 : LAPACKE_dtrtri_work(LAPACK_COL_MAJOR, 'U', 'N', r.rows, r.data, r.ld);
+  if (!info) return SKF_OK;
+  return cpu->services->fail(cpu->services->ctx, SKF_DEVICE_ERROR,
+                             "a factor of full rank could not be inverted");
+}
+
+/* With P m = [L; K] U, the basis is P^T [I; K L^-1]. A pivot of zero leaves L finite. */
+skf_status skf_cpu_echelon(skf_device_state *cpu, skf_matrix m, int64_t *pivots) {
+  SKF_BLAS_THREADS_FOR(work_of(m.rows * m.cols, m.cols, m.dtype) / SKF_LAPACK_STARTS);
+  SKF_TRY(skf_cpu_fits_blas(cpu, m));
+  skf_mark mark = skf_cpu_mark(cpu);
+  int *swaps, k = (int)m.cols, rest = (int)m.rows - k;
+  SKF_TRY(skf_cpu_scratch(cpu, k * sizeof *swaps, &swaps));
+  void *below = skf_address(m, k, 0);
+  if (skf_is_complex(m.dtype)) {
+    LAPACKE_zgetrf_work(LAPACK_COL_MAJOR, m.rows, k, m.data, m.ld, swaps);
+    cblas_ztrsm(CblasColMajor, CblasRight, CblasLower, CblasNoTrans, CblasUnit, rest, k,
+                (double[2]){1}, m.data, m.ld, below, m.ld);
+    LAPACKE_zlaset_work(LAPACK_COL_MAJOR, 'A', k, k, 0, 1, m.data, m.ld);
+    LAPACKE_zlaswp_work(LAPACK_COL_MAJOR, k, m.data, m.ld, 1, k, swaps, -1);
+  } else {
+    LAPACKE_dgetrf_work(LAPACK_COL_MAJOR, m.rows, k, m.data, m.ld, swaps);
+    cblas_dtrsm(CblasColMajor, CblasRight, CblasLower, CblasNoTrans, CblasUnit, rest, k, 1, m.data,
+                m.ld, below, m.ld);
+    LAPACKE_dlaset_work(LAPACK_COL_MAJOR, 'A', k, k, 0, 1, m.data, m.ld);
+    LAPACKE_dlaswp_work(LAPACK_COL_MAJOR, k, m.data, m.ld, 1, k, swaps, -1);
+  }
+  for (int j = 0; j < k; j++) {
+    pivots[j] = swaps[j] - 1;
+    for (int earlier = j - 1; earlier >= 0; earlier--)
+      if (pivots[j] == swaps[earlier] - 1) pivots[j] = earlier;
+  }
+  skf_cpu_rewind(cpu, mark);
+  return SKF_OK;
+}
+
+/* Returns LAPACK's `info`. */
 static int factor_upper(skf_matrix h) {
-  enum { MOST_UNBLOCKED = 200 };
-  int n = (int)h.rows, ld = (int)h.ld, info = 0;
-  if (skf_is_complex(h.dtype) && 2 * n <= MOST_UNBLOCKED)
-    LAPACK_zpotf2("U", &n, h.data, &ld, &info);
-  else if (skf_is_complex(h.dtype))
-    LAPACK_zpotrf("U", &n, h.data, &ld, &info);
-  else if (n <= MOST_UNBLOCKED)
-    LAPACK_dpotf2("U", &n, h.data, &ld, &info);
-  else
-    LAPACK_dpotrf("U", &n, h.data, &ld, &info);
-  return info;
+  SKF_BLAS_THREADS_FOR(work_of(h.rows * h.rows / 6, h.rows, h.dtype) / SKF_LAPACK_STARTS);
+  if (skf_is_complex(h.dtype))
+    return LAPACKE_zpotrf_work(LAPACK_COL_MAJOR, 'U', h.rows, h.data, h.ld);
+  return LAPACKE_dpotrf_work(LAPACK_COL_MAJOR, 'U', h.rows, h.data, h.ld);
 }
 
 skf_status skf_cpu_cholesky(skf_device_state *state, skf_matrix h, bool *factored) {
-  SKF_SECURE_BLAS_THREADS;
   *factored = true;
   if (!h.rows) return SKF_OK;
   SKF_TRY(skf_cpu_fits_blas(state, h));
@@ -168,13 +201,18 @@ skf_status skf_cpu_cholesky(skf_device_state *state, skf_matrix h, bool *factore
 }
 
 skf_status skf_cpu_column_norms(skf_device_state *state, skf_matrix m, double *norms) {
+  enum { CHAINS = 8 };
   (void)state;
   int64_t length = m.rows * skf_parts(m.dtype);
   for (int64_t col = 0; col < m.cols; col++) {
-    double sum = 0;
     const double *column = length ? skf_cpu_column(m, col) : NULL;
-#pragma omp simd reduction(+ : sum)
-    for (int64_t i = 0; i < length; i++) sum += column[i] * column[i];
+    double sums[CHAINS] = {0}, sum = 0;
+    int64_t i = 0;
+    for (; i + CHAINS <= length; i += CHAINS)
+      for (int chain = 0; chain < CHAINS; chain++)
+        sums[chain] += column[i + chain] * column[i + chain];
+    for (int chain = 0; i && chain < CHAINS; chain++) sum += sums[chain];
+    for (; i < length; i++) sum += column[i] * column[i];
     norms[col] = sqrt(sum);
   }
   return SKF_OK;

@@ -180,14 +180,24 @@ skf_status skf_cpu_householder(skf_device_state *state, skf_matrix m, int64_t co
   return SKF_OK;
 }
 
+static skf_status keep(skf_device_state *state, const skf_rows *rows, const double *scale,
+                       qr_job job, skf_reflections **q) {
+  job.keeps_q = true;
+  SKF_TRY(skf_cpu_scratch(state, sizeof **q, q));
+  if (job.q.count) SKF_TRY(factor(state, rows, scale, &job));
+  **q = job.q;
+  return SKF_OK;
+}
+
 skf_status skf_cpu_keep_reflections(skf_device_state *cpu, skf_matrix m, int64_t columns,
                                     skf_reflections **q) {
   skf_rows rows = as_rows(m);
-  qr_job job = {.q.count = columns, .result = m, .keeps_q = true};
-  SKF_TRY(skf_cpu_scratch(cpu, sizeof **q, q));
-  if (columns) SKF_TRY(factor(cpu, &rows, NULL, &job));
-  **q = job.q;
-  return SKF_OK;
+  return keep(cpu, &rows, NULL, (qr_job){.q.count = columns, .result = m}, q);
+}
+
+skf_status skf_cpu_keep_block(skf_device_state *cpu, const skf_rows *rows, const double *scale,
+                              skf_matrix r, skf_reflections **q) {
+  return keep(cpu, rows, scale, (qr_job){.q.count = r.rows, .result = r}, q);
 }
 
 static void apply_to_columns(void *shared, int64_t index, int thread) {

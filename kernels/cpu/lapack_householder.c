@@ -10,7 +10,7 @@ enum { WIDEST_PANEL = 32 };
 /* These routines fail only on bad arguments. */
 static skf_status reflect_in_panels(skf_device_state *state, skf_matrix m, int64_t columns) {
   int64_t panel = skf_min(WIDEST_PANEL, columns), rest = m.cols - columns;
-  SKF_BLAS_THREADS_FOR(m.rows * m.cols * columns);
+  SKF_BLAS_THREADS_FOR(m.rows * m.cols * columns / SKF_LAPACK_STARTS);
   skf_matrix t, work;
   SKF_TRY(skf_cpu_matrix(state, panel, columns, m.dtype, &t));
   SKF_TRY(skf_cpu_matrix(state, panel, m.cols, m.dtype, &work));

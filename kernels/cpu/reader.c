@@ -44,7 +44,7 @@ int64_t skf_read_weights(skf_reader *reader, double *room) {
     used = reader->leaves->take_roots(column);
     reader->roots = room;
   }
-  return reader->block->lead == SKF_LEAD_ZEROS ? 0 : used;
+  return reader->block->penalty ? 0 : used;
 }
 
 static void clear_columns(skf_tile tile, int64_t first, int64_t end) {

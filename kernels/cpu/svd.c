@@ -33,12 +33,12 @@ static int run_lapack(skf_matrix m, double *values, skf_matrix v, void *work, in
 }
 
 skf_status skf_cpu_svd(const skf_services *services, skf_matrix m, double *values, skf_matrix v) {
-  SKF_SECURE_BLAS_THREADS;
   const int64_t largest = 20000; /* the workspace, 5 n^2 numbers, has a 32-bit length */
   int64_t n = m.rows;
   if (n > largest)
     return services->fail(services->ctx, SKF_INVALID_ARGUMENT,
                           "the SVD that this problem needs is limited to %d columns", (int)largest);
+  SKF_BLAS_THREADS_FOR(n * n * n / SKF_LAPACK_STARTS);
   skf_mark mark = services->mark(services->ctx);
   double wanted[2], *reals = NULL;
   int *integers;

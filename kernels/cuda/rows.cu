@@ -43,7 +43,7 @@ skf_status inspect(skf_device_state *state, const skf_rows *rows, double *maxima
                dense_view(found, count, 1, SKF_FLOAT64, SKF_HOST)));
 
   if (width) memcpy(maxima, found + TALLY_MAXIMA, width * sizeof(double));
-  *findings = {-1, -1, rows->lead == SKF_LEAD_ZEROS ? 0 : (int64_t)found[TALLY_USED_ROWS]};
+  *findings = {-1, -1, rows->penalty ? 0 : (int64_t)found[TALLY_USED_ROWS]};
   if (found[TALLY_FIRST_BAD]) {
     auto position = (int64_t)~found[TALLY_FIRST_BAD];
     findings->bad_row = position / (width + 1);

@@ -47,7 +47,8 @@ test_block random_block(block_form form) {
       skf_dtype_name(form.dtype), (long)form.rows, (long)form.columns, layouts[form.a_layout],
       (long)form.targets, layouts[form.b_layout], (int)form.lead, (long)form.gap, (long)form.offset,
       (long)form.weight_step, level_name);
-  test_block block = {.form = form, .host.lead = form.lead};
+  test_block block = {.form = form,
+                      .host = {.lead = form.lead, .penalty = form.lead == SKF_LEAD_ZEROS}};
   skf_rows *host = &block.host;
   host->a = converted(random_matrix(form.rows, form.columns, form.dtype), form.dtype, form.a_layout,
                       form.gap);
@@ -85,7 +86,7 @@ wide_complex block_entry(const skf_rows *host, const double *scale, int64_t row,
 int64_t block_used_rows(const skf_rows *host) {
   int64_t used = 0;
   for (int64_t row = 0; row < host->a.rows; row++) used += weight_of(host, row) != 0;
-  return host->lead == SKF_LEAD_ZEROS ? 0 : used;
+  return host->penalty ? 0 : used;
 }
 
 void at_every_simd_level(void (*body)(void)) {

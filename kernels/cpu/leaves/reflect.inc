@@ -9,20 +9,24 @@ typedef struct {
   int64_t row, step, end_step;
 } mirror;
 
+enum { LONGEST_CHAIN = 128 }; /* of additions: repeated values bias long ones */
+
 /* Applies it to `width` real columns. */
 INLINE void mirror_group(const mirror *v, skf_tile columns, int parts, int width) {
-  vector sums[SKF_GROUP] = {0};
-  for (int64_t step = v->step; step < v->end_step; step++) {
-    vector real = step == v->step ? v->first[0] : v->below[0][step];
-    vector imaginary = step == v->step ? v->first[parts - 1] : v->below[parts - 1][step];
-    UNROLLED for (int col = 0; col < width; col++) {
-      sums[col] += real * column_of(columns, col)[step];
-      if (parts == 2 && col % 2 == 0) sums[col] += imaginary * column_of(columns, col + 1)[step];
-      if (parts == 2 && col % 2 == 1) sums[col] -= imaginary * column_of(columns, col - 1)[step];
-    }
-  }
   double amounts[SKF_GROUP] = {0};
-  add_group(sums, amounts, false);
+  for (int64_t step = v->step; step < v->end_step;) {
+    vector sums[SKF_GROUP] = {0};
+    for (int64_t end = skf_min(step + LONGEST_CHAIN, v->end_step); step < end; step++) {
+      vector real = step == v->step ? v->first[0] : v->below[0][step];
+      vector imaginary = step == v->step ? v->first[parts - 1] : v->below[parts - 1][step];
+      UNROLLED for (int col = 0; col < width; col++) {
+        sums[col] += real * column_of(columns, col)[step];
+        if (parts == 2 && col % 2 == 0) sums[col] += imaginary * column_of(columns, col + 1)[step];
+        if (parts == 2 && col % 2 == 1) sums[col] -= imaginary * column_of(columns, col - 1)[step];
+      }
+    }
+    add_group(sums, amounts, false);
+  }
   const double *row = columns.data + v->row;
   UNROLLED for (int col = 0; col < width; col++) {
     amounts[col] += v->head_parts[0] * row[col * columns.ld];
@@ -49,19 +53,19 @@ INLINE vector_bits lane_numbers(void) {
 
 /* Reads the part of v below its head, and returns its squared length. */
 INLINE double open_mirror(skf_tile column, int parts, mirror *v) {
-  vector sums[2] = {0};
+  vector total = {0};
   UNROLLED for (int part = 0; part < parts; part++) {
     const vector *below = v->below[part] = column_of(column, part);
     v->first[part] = (vector)((vector_bits)below[v->step] & (lane_numbers() > v->row % LANES));
-    sums[0] += v->first[part] * v->first[part];
-    int64_t step = v->step + 1;
-    for (; step + 1 < v->end_step; step += 2) {
-      sums[1] += below[step] * below[step];
-      sums[0] += below[step + 1] * below[step + 1];
+    total += v->first[part] * v->first[part];
+    for (int64_t step = v->step + 1; step < v->end_step;) {
+      vector sum = {0};
+      for (int64_t end = skf_min(step + LONGEST_CHAIN, v->end_step); step < end; step++)
+        sum += below[step] * below[step];
+      total += sum;
     }
-    if (step < v->end_step) sums[1] += below[step] * below[step];
   }
-  return sum_of_lanes(sums[0] + sums[1]);
+  return sum_of_lanes(total);
 }
 
 /* Brings the largest entry from `row` on near 1, by a power of two, and returns the inverse of

@@ -127,7 +127,7 @@ skf_status add_rows(skf_device_state *state, PassState *self, const skf_rows &ro
   problem.lead = rows.lead == SKF_LEAD_NONE ? 0 : (int)skf_parts(rows.a.dtype);
   problem.lead_value = rows.lead == SKF_LEAD_ONES;
   if (!problem.rows) return SKF_OK;
-  if (rows.lead != SKF_LEAD_ZEROS) {
+  if (!rows.penalty) {
     if (problem.weights.count)
       SKF_TRY(count_used_rows(state, problem, self->totals.counts));
     else

@@ -54,6 +54,11 @@ skf_status skf_sparse_column_norms(const skf_sparse *a, const double *roots, dou
 struct skf_map;
 const skf_sparse_pair *skf_sparse_of_map(const struct skf_map *map);
 
+/* Of such a map in host memory: a map of a copy of `count` distinct columns, each times its entry
+ * of `factors`. */
+skf_status skf_open_sparse_columns(const struct skf_map *map, const int64_t *indices, int64_t count,
+                                   const double *factors, struct skf_map *part);
+
 /* ---- Copies. */
 
 /* `a` itself if it lies in `memory`, and otherwise a copy. */

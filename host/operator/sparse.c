@@ -6,16 +6,20 @@
 #include "operator/csr.h"
 #include "operator/operator.h"
 
+static skf_status open_entries(skf_map *map, skf_csr a) {
+  skf_sparse opened;
+  SKF_TRY(skf_open_sparse(map->engine, "the operator's matrix", a, &opened));
+  SKF_TRY(skf_scratch(map->engine->ctx, SKF_HOST, sizeof(skf_sparse_pair), &map->own));
+  return skf_open_sparse_pair(&opened, map->own);
+}
+
 static skf_status open_sparse(skf_map *map) {
   const skf_csr *a = map->op->own;
   skf_matrix arrays[SKF_CSR_ARRAYS];
   skf_csr_arrays(a, arrays);
   for (int i = 0; i < SKF_CSR_ARRAYS; i++)
     SKF_TRY(skf_check_reachable(map->engine->ctx, "the operator's matrix", arrays[i]));
-  skf_sparse opened;
-  SKF_TRY(skf_open_sparse(map->engine, "the operator's matrix", *a, &opened));
-  SKF_TRY(skf_scratch(map->engine->ctx, SKF_HOST, sizeof(skf_sparse_pair), &map->own));
-  return skf_open_sparse_pair(&opened, map->own);
+  return open_entries(map, *a);
 }
 
 static skf_status apply(const skf_map *map, bool adjoint, skf_matrix x, skf_matrix y) {
@@ -71,13 +75,20 @@ static skf_status column_norms(const skf_map *map, double *norms, bool *found) {
   return skf_sparse_column_norms(&((const skf_sparse_pair *)map->own)->a, NULL, norms);
 }
 
+/* For each column, its last place among `indices`, or -1. */
+static skf_status find_places(const skf_map *map, const int64_t *indices, int64_t count,
+                              int64_t **places) {
+  SKF_TRY(skf_scratch_indices(map->engine->ctx, map->cols, places));
+  memset(*places, -1, map->cols * sizeof **places);
+  for (int64_t at = 0; at < count; at++) (*places)[indices[at]] = at;
+  return SKF_OK;
+}
+
 /* One read serves all the columns. */
 static skf_status columns(const skf_map *map, const int64_t *indices, skf_matrix to) {
   const skf_csr a = ((const skf_sparse_pair *)map->own)->a.csr;
   int64_t *places;
-  SKF_TRY(skf_scratch_indices(map->engine->ctx, a.cols, &places));
-  memset(places, -1, a.cols * sizeof *places);
-  for (int64_t at = 0; at < to.cols; at++) places[indices[at]] = at;
+  SKF_TRY(find_places(map, indices, to.cols, &places));
   SKF_TRY(skf_set_zero(map->engine, to));
   for (int64_t row = 0, entry = 0; row < a.rows; row++)
     for (int64_t end = skf_row_start(&a, row + 1); entry < end; entry++) {
@@ -97,6 +108,34 @@ static const skf_operator_kind sparse_kind = {
 
 const skf_sparse_pair *skf_sparse_of_map(const skf_map *map) {
   return map->kind == &sparse_kind ? map->own : NULL;
+}
+
+skf_status skf_open_sparse_columns(const skf_map *map, const int64_t *indices, int64_t count,
+                                   const double *factors, skf_map *part) {
+  skf_context *ctx = map->engine->ctx;
+  const skf_csr a = skf_sparse_of_map(map)->a.csr;
+  const int64_t parts = skf_parts(a.dtype);
+  skf_csr copy = {
+      .rows = a.rows, .cols = count, .dtype = skf_work_dtype(a.dtype), .index_type = a.index_type};
+  int64_t *places, *entries;
+  SKF_TRY(find_places(map, indices, count, &places));
+  SKF_TRY(skf_scratch_indices(ctx, a.entries + 1, &entries));
+  for (int64_t entry = 0; entry < a.entries; entry++) {
+    entries[copy.entries] = entry;
+    copy.entries += places[skf_entry_column(&a, entry)] >= 0;
+  }
+  SKF_TRY(skf_scratch_csr(ctx, copy, &copy));
+  for (int64_t row = 0, at = 0; row <= a.rows; row++) {
+    for (; at < copy.entries && entries[at] < skf_row_start(&a, row); at++) {
+      int64_t col = places[skf_entry_column(&a, entries[at])];
+      skf_set_index(copy.columns, copy.index_type, at, col);
+      for (int64_t k = 0; k < parts; k++)
+        ((double *)copy.values)[parts * at + k] = factors[col] * skf_entry_part(&a, entries[at], k);
+    }
+    skf_set_index(copy.offsets, copy.index_type, row, at);
+  }
+  *part = (skf_map){map->engine, a.rows, count, map->dtype, .kind = &sparse_kind};
+  return open_entries(part, copy);
 }
 
 skf_status skf_make_sparse(skf_context *ctx, const skf_csr *given, skf_operator **op) {

@@ -9,21 +9,6 @@
 enum { MOST_HALVINGS = 30 };
 enum { RESIDUAL, MOVE, IMAGE, READINGS }; /* squares that the stopping test reads */
 
-typedef struct {
-  skf_matrix gradient, x, move, residual, image;
-  double *readings;
-} workspace;
-
-static skf_status new_workspace(const skf_descent *run, workspace *work) {
-  skf_engine *engine = run->problem->engine;
-  skf_matrix *unknowns[] = {&work->gradient, &work->x, &work->move};
-  for (int at = 0; at < 3; at++)
-    SKF_TRY(skf_new_block(engine, run->x.rows, 1, run->x.dtype, unknowns[at]));
-  SKF_TRY(skf_new_block(engine, run->b.rows, 1, run->b.dtype, &work->residual));
-  SKF_TRY(skf_new_block(engine, run->b.rows, 1, run->b.dtype, &work->image));
-  return skf_new_scalars(engine, READINGS, &work->readings);
-}
-
 /* to = first + factor second, with its squared norm. */
 static skf_status add_and_measure(const skf_descent *run, skf_matrix first, double factor,
                                   skf_matrix second, skf_matrix to, double *square) {
@@ -32,7 +17,7 @@ static skf_status add_and_measure(const skf_descent *run, skf_matrix first, doub
 }
 
 /* The step that minimises the residual along the gradient; 0 if that is zero. */
-static skf_status first_step(const skf_descent *run, const workspace *work, double *step) {
+static skf_status first_step(const skf_descent *run, const skf_descent_room *work, double *step) {
   skf_engine *engine = run->problem->engine;
   double along, image;
   SKF_TRY(skf_map_apply(run->problem->map, work->gradient, work->image));
@@ -43,7 +28,7 @@ static skf_status first_step(const skf_descent *run, const workspace *work, doub
   return SKF_OK;
 }
 
-static skf_status try_step(const skf_descent *run, const workspace *work, double step,
+static skf_status try_step(const skf_descent *run, const skf_descent_room *work, double step,
                            double *readings) {
   SKF_TRY(add_and_measure(run, run->x, step, work->gradient, work->x, NULL));
   SKF_TRY(run->project(run->user, run->unit, work->x));
@@ -57,39 +42,41 @@ static skf_status try_step(const skf_descent *run, const workspace *work, double
   return isfinite(readings[RESIDUAL]) ? SKF_OK : skf_fail_on_products(run->problem);
 }
 
-static skf_status iterate(skf_descent *run, double progress, int64_t limit) {
+/* The trial becomes the iterate, and leaves its own vectors for the next. */
+static void accept_trial(skf_descent *run) {
+  const skf_matrix x = run->x, residual = run->residual;
+  run->x = run->room.x;
+  run->residual = run->room.residual;
+  run->room.x = x;
+  run->room.residual = residual;
+}
+
+skf_status skf_descend(skf_descent *run, double progress, int64_t limit) {
   const skf_recovery *problem = run->problem;
-  skf_engine *engine = problem->engine;
-  workspace work;
+  const skf_descent_room *work = &run->room;
   double step = 0, readings[READINGS];
-  SKF_TRY(new_workspace(run, &work));
   run->exhausted = false;
   for (bool first = true; run->iterations < limit; first = false) {
     double before = run->residual_norm;
-    SKF_TRY(skf_scale_block(engine, problem->gain, run->residual, work.image));
-    SKF_TRY(skf_map_adjoint(problem->map, work.image, work.gradient));
-    if (first) SKF_TRY(first_step(run, &work, &step));
+    SKF_TRY(skf_scale_block(problem->engine, problem->gain, run->residual, work->image));
+    SKF_TRY(skf_map_adjoint(problem->map, work->image, work->gradient));
+    if (first) SKF_TRY(first_step(run, work, &step));
     run->iterations++;
     for (int halvings = 0;; halvings++) {
       if (halvings > MOST_HALVINGS) return SKF_OK;
-      SKF_TRY(try_step(run, &work, ldexp(step, -halvings), readings));
+      SKF_TRY(try_step(run, work, ldexp(step, -halvings), readings));
       if (sqrt(readings[RESIDUAL]) < before) break;
+      /* Shorter steps would change the residual still less. */
+      if (readings[IMAGE] < SKF_LEAST_PROGRESS * SKF_LEAST_PROGRESS * before * before)
+        return SKF_OK;
     }
-    SKF_TRY(skf_copy(problem->ctx, work.x, run->x));
-    SKF_TRY(skf_copy(problem->ctx, work.residual, run->residual));
+    accept_trial(run);
     run->residual_norm = sqrt(readings[RESIDUAL]);
     if (run->residual_norm <= run->goal || run->residual_norm > (1 - progress) * before)
       return SKF_OK;
     if (readings[IMAGE] > 0) step = readings[MOVE] / readings[IMAGE];
   }
   run->exhausted = true;
-  return SKF_OK;
-}
-
-skf_status skf_descend(skf_descent *run, double progress, int64_t limit) {
-  skf_mark mark = skf_scratch_mark(run->problem->ctx);
-  SKF_TRY(iterate(run, progress, limit));
-  skf_scratch_rewind(run->problem->ctx, mark);
   return SKF_OK;
 }
 
@@ -101,7 +88,12 @@ skf_status skf_descent_begin(skf_descent *run, const skf_case *member, skf_matri
   run->b = b;
   run->residual_norm = INFINITY; /* so that the first step, into the class, is always taken */
   run->iterations = 0;
-  SKF_TRY(skf_new_block(problem->engine, problem->map->cols, 1, b.dtype, &run->x));
+  skf_matrix *unknowns[] = {&run->x, &run->room.gradient, &run->room.x, &run->room.move};
+  for (int at = 0; at < 4; at++)
+    SKF_TRY(skf_new_block(problem->engine, problem->map->cols, 1, b.dtype, unknowns[at]));
+  SKF_TRY(skf_new_block(problem->engine, b.rows, 1, b.dtype, &run->room.residual));
+  SKF_TRY(skf_new_block(problem->engine, b.rows, 1, b.dtype, &run->room.image));
+  SKF_TRY(skf_new_scalars(problem->engine, READINGS, &run->room.readings));
   SKF_TRY(skf_set_zero(problem->engine, run->x));
   return skf_clone(problem->ctx, b.memory, b, &run->residual);
 }
@@ -113,14 +105,8 @@ skf_status skf_descent_write(const skf_descent *run, skf_case *member, skf_matri
 }
 
 static skf_status measure_distance(const skf_descent *run, skf_matrix x, double *distance) {
-  skf_engine *engine = run->problem->engine;
-  skf_mark mark = skf_scratch_mark(engine->ctx);
-  skf_matrix gap;
-  SKF_TRY(skf_new_block(engine, x.rows, 1, x.dtype, &gap));
-  SKF_TRY(skf_add_scaled(engine, 1, run->x, -1, x, gap));
-  SKF_TRY(skf_block_norms(engine, gap, distance));
-  skf_scratch_rewind(engine->ctx, mark);
-  return SKF_OK;
+  SKF_TRY(skf_add_scaled(run->problem->engine, 1, run->x, -1, x, run->room.move));
+  return skf_block_norms(run->problem->engine, run->room.move, distance);
 }
 
 /* It descends on the answer's own data, which have no noise, until even the share of the push that
@@ -129,7 +115,7 @@ skf_status skf_look_for_rival(const skf_descent *run, bool *found) {
   const double push = 0.05, faint = 1e-2;
   const int64_t fewest_iterations = 50;
   const skf_recovery *problem = run->problem;
-  const double slight = 1e-2 / sqrt((double)skf_min(run->x.rows, run->b.rows));
+  const double slight = 2e-2 / sqrt((double)skf_min(run->x.rows, run->b.rows));
   skf_engine *engine = problem->engine;
   skf_mark mark = skf_scratch_mark(problem->ctx);
   skf_descent rival = *run;
@@ -138,7 +124,7 @@ skf_status skf_look_for_rival(const skf_descent *run, bool *found) {
   SKF_TRY(skf_new_block(engine, run->b.rows, 1, run->b.dtype, &rival.residual));
   SKF_TRY(skf_add_scaled(engine, 1, run->b, -1, run->residual, rival.b));
   SKF_TRY(skf_block_norms(engine, run->x, &size));
-  SKF_TRY(skf_new_normals(problem, problem->map->cols, 1, &rival.x));
+  SKF_TRY(skf_new_probes(problem, problem->map->cols, 1, &rival.x));
   SKF_TRY(
       skf_add_scaled(engine, 1, run->x, push * size / sqrt((double)run->x.rows), rival.x, rival.x));
   SKF_TRY(run->project(run->user, run->unit, rival.x));
@@ -147,10 +133,14 @@ skf_status skf_look_for_rival(const skf_descent *run, bool *found) {
   SKF_TRY(skf_block_norms(engine, rival.residual, &seen));
   SKF_TRY(measure_distance(&rival, run->x, &distances[0]));
   rival.residual_norm = seen;
-  rival.goal = faint * slight * seen;
-  SKF_TRY(skf_descend(&rival, SKF_LEAST_PROGRESS, run->iterations * 3 / 2 + fewest_iterations));
-  SKF_TRY(measure_distance(&rival, run->x, &distances[1]));
-  *found = distances[1] > sqrt(DBL_EPSILON) * push * size &&
+  const int64_t limit = run->iterations * 3 / 2 + fewest_iterations;
+  for (int stage = 0; stage < 2; stage++) {
+    rival.goal = (stage ? faint : 0.3) * slight * seen;
+    SKF_TRY(skf_descend(&rival, SKF_LEAST_PROGRESS, limit));
+    SKF_TRY(measure_distance(&rival, run->x, &distances[1]));
+    if (distances[1] <= slight * distances[0]) break;
+  }
+  *found = distances[1] > fmax(slight * distances[0], sqrt(DBL_EPSILON) * push * size) &&
            rival.residual_norm * distances[0] <= faint * seen * distances[1];
   skf_scratch_rewind(problem->ctx, mark);
   return SKF_OK;

@@ -6,6 +6,12 @@
 
 enum { SKF_DESCENT_ITERATIONS = 2000 }; /* unless the options say otherwise */
 
+/* What a step needs besides the iterate. */
+typedef struct {
+  skf_matrix gradient, x, move, residual, image;
+  double *readings;
+} skf_descent_room;
+
 /* It works with A times the problem's gain, so that x is near 1 like b. */
 typedef struct {
   const skf_recovery *problem;
@@ -15,8 +21,9 @@ typedef struct {
 
   /* The rest is set by skf_descent_begin. */
   const skf_case *member;
-  double unit, goal; /* the latter is the residual of an exact fit */
-  skf_matrix b, x, residual;
+  double unit, goal;         /* the latter is the residual of an exact fit */
+  skf_matrix b, x, residual; /* the last two move about */
+  skf_descent_room room;
   double residual_norm;
   int64_t iterations;
   bool exhausted; /* the last run ended at its limit */

@@ -4,6 +4,7 @@
 
 #include "lstsq/batched.h"
 #include "lstsq/lsmr.h"
+#include "operator/csr.h"
 #include "operator/operator.h"
 
 bool skf_suits_kernels(skf_engine *engine, const skf_fits *fits) {
@@ -25,7 +26,7 @@ typedef struct {
   const skf_map *whole;
   skf_picking picking;
   const double *factors; /* of the columns taken */
-  skf_map copied;        /* those columns, if the whole has a matrix */
+  skf_map copied;        /* those columns, if they can be copied */
 } submap;
 
 static skf_status apply_factors(const skf_map *part, skf_matrix from, skf_matrix to) {
@@ -41,7 +42,7 @@ skf_status skf_to_callers_units(const skf_map *part, skf_matrix x) {
 static skf_status apply_submap(const skf_map *part, bool adjoint, skf_matrix x, skf_matrix y) {
   const submap *own = part->own;
   skf_engine *engine = part->engine;
-  if (part->matrix.data) return skf_map_run(&own->copied, adjoint, x, y);
+  if (own->copied.kind) return skf_map_run(&own->copied, adjoint, x, y);
   skf_matrix taken = y;
   if (!adjoint) SKF_TRY(skf_new_block(engine, x.rows, x.cols, x.dtype, &taken));
   skf_matrix whole = taken;
@@ -57,8 +58,15 @@ static skf_status apply_submap(const skf_map *part, bool adjoint, skf_matrix x, 
   return skf_map_apply(own->whole, whole, y);
 }
 
+bool skf_can_copy_columns(const skf_map *map) {
+  return map->matrix.data || (skf_sparse_of_map(map) && map->engine->ops->memory == SKF_HOST);
+}
+
 static skf_status copy_columns(submap *own, skf_map *part) {
   skf_engine *engine = part->engine;
+  if (!own->whole->matrix.data)
+    return skf_open_sparse_columns(own->whole, own->picking.indices, part->cols, own->factors,
+                                   &own->copied);
   skf_move move = {own->whole->matrix, .from_columns = own->picking.indices, .count = part->cols};
   SKF_TRY(skf_new_block(engine, part->rows, part->cols, part->dtype, &move.to));
   SKF_TRY(SKF_SELECT(engine, move, &move));
@@ -83,7 +91,7 @@ skf_status skf_open_submap(const skf_map *whole, const int64_t *indices, int64_t
   SKF_TRY(skf_new_block(engine, count, 1, SKF_FLOAT64, &taken));
   own->factors = taken.data;
   SKF_TRY(SKF_VECTORS(engine, gather, own->picking, all, taken));
-  return whole->matrix.data ? copy_columns(own, part) : SKF_OK;
+  return skf_can_copy_columns(whole) ? copy_columns(own, part) : SKF_OK;
 }
 
 skf_status skf_find_residual(const skf_map *map, skf_matrix b, skf_matrix x, skf_matrix residual) {
@@ -125,25 +133,21 @@ skf_status skf_refine_fit(const skf_map *map, skf_matrix b, skf_refinement goal,
   return skf_find_residual(map, b, x, residual);
 }
 
-skf_status skf_new_normals(const skf_recovery *self, int64_t rows, int64_t cols,
-                           skf_matrix *normals) {
-  int64_t count = rows * cols * skf_parts(self->map->dtype);
-  int64_t run = skf_min(count, 1024); /* a column of normals is one task */
-  SKF_TRY(skf_new_block(self->engine, run, skf_ceil_div(count, run), SKF_FLOAT64, normals));
-  SKF_TRY(SKF_RUN(self->engine, draw_normals, ~SKF_INNER_SEED, 0, *normals));
-  normals->rows = normals->ld = rows;
-  normals->cols = cols;
-  normals->dtype = self->map->dtype;
-  return SKF_OK;
+skf_status skf_new_probes(const skf_recovery *self, int64_t rows, int64_t cols,
+                          skf_matrix *probes) {
+  SKF_TRY(skf_scratch_matrix(self->ctx, SKF_HOST, rows, cols, self->map->dtype, probes));
+  for (int64_t at = 0; at < rows * cols * skf_parts(probes->dtype); at++)
+    ((double *)probes->data)[at] = skf_start_vector((int)(at & INT32_MAX / 2));
+  return skf_in_memory(self->ctx, self->engine->ops->memory, *probes, probes);
 }
 
 skf_status skf_make_decoy(const skf_recovery *self, skf_matrix b) {
-  skf_matrix normals;
+  skf_matrix probes;
   skf_map unit;
   double norm;
-  SKF_TRY(skf_new_normals(self, self->map->cols, 1, &normals));
-  SKF_TRY(skf_open_submap(self->map, NULL, normals.rows, self->placed_reciprocals, &unit));
-  SKF_TRY(skf_map_apply(&unit, normals, b));
+  SKF_TRY(skf_new_probes(self, self->map->cols, 1, &probes));
+  SKF_TRY(skf_open_submap(self->map, NULL, probes.rows, self->placed_reciprocals, &unit));
+  SKF_TRY(skf_map_apply(&unit, probes, b));
   SKF_TRY(skf_block_norms(self->engine, b, &norm));
   return skf_scale_block(self->engine, 1 / norm, b, b);
 }

@@ -12,10 +12,13 @@ skf_status skf_fit_together(skf_engine *engine, const skf_fits *fits);
 
 /* A map of `count` distinct columns of A, or with NULL `indices` all, each times its factor. There
  * is a factor for every column of A; with indices and a matrix, NULL stands for ones. Both arrays
- * lie in the engine's memory, and must outlast it. Columns taken from a matrix are copied, and are
- * the map's own matrix. */
+ * lie in the engine's memory, and must outlast it. Where they can be, the columns taken are copied.
+ * Dense ones are then the map's own matrix. */
 skf_status skf_open_submap(const skf_map *whole, const int64_t *indices, int64_t count,
                            const double *factors, skf_map *part);
+
+/* Whether such a map of a few columns has cheaper products. */
+bool skf_can_copy_columns(const skf_map *map);
 
 /* Multiplies a solution for such a map by its factors, which makes it one for A. */
 skf_status skf_to_callers_units(const skf_map *part, skf_matrix x);
@@ -36,9 +39,8 @@ typedef struct {
 skf_status skf_refine_fit(const skf_map *map, skf_matrix b, skf_refinement goal, skf_matrix x,
                           skf_matrix residual, double *condition);
 
-/* A new block of standard normal numbers, complex if the map is. */
-skf_status skf_new_normals(const skf_recovery *self, int64_t rows, int64_t cols,
-                           skf_matrix *normals);
+/* A new block of numbers near 1 in size and in no pattern, complex if the map is. */
+skf_status skf_new_probes(const skf_recovery *self, int64_t rows, int64_t cols, skf_matrix *probes);
 
 /* Fills the column `b` with a unit vector in A's range that no sparse x is likely to give. */
 skf_status skf_make_decoy(const skf_recovery *self, skf_matrix b);

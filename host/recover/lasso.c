@@ -1,13 +1,14 @@
 /* Accelerated proximal gradient steps. Their length follows the curvature that they meet, since
- * the few columns of a sparse iterate have a far smaller norm than all of them. With a matrix in
- * host memory, the steps run on a copy of those columns, and the whole only checks the result. */
+ * the few columns of a sparse iterate have a far smaller norm than all of them. With a dense or
+ * sparse matrix in host memory, the steps run on a copy of those columns, and the whole only checks
+ * the result. */
 #include "recover/lasso.h"
 
 #include <float.h>
 
 #include "recover/fit.h"
 
-enum { STEPS_BETWEEN_TESTS = 4, FEWEST_COPIED_ENTRIES = 4096 };
+enum { STEPS_BETWEEN_TESTS = 4, FEWEST_COPIED_ENTRIES = 4096, SPARSE_DISCOUNT = 8 };
 enum { STEP, SIZE, ALONG_NEW, ALONG_OLD, MOVE, IMAGE, RESIDUAL, READINGS };
 static const double boldest_step = 0.6;
 
@@ -126,8 +127,10 @@ static skf_status take_steps(skf_lasso *self, int64_t count, double accuracy, bo
 }
 
 static bool may_narrow(const skf_lasso *self) {
-  const skf_matrix a = self->whole->matrix;
-  return a.data && a.memory == SKF_HOST && a.rows * a.cols >= FEWEST_COPIED_ENTRIES;
+  const skf_map *a = self->whole;
+  return skf_can_copy_columns(a) && a->engine->ops->memory == SKF_HOST &&
+         a->rows * a->cols >=
+             (a->matrix.data ? 1 : SPARSE_DISCOUNT) * (int64_t)FEWEST_COPIED_ENTRIES;
 }
 
 /* Solves on the columns of the nonzeros alone. */

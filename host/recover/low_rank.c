@@ -72,7 +72,9 @@ static skf_status try_higher_rank(truncation *self, skf_descent *run, skf_eviden
   double extra = freedom_of(self).dimension - evidence->freedom.dimension;
   double before = run->member->residual;
   self->sweeps = FIRST_SWEEPS;
-  SKF_TRY(skf_descend(run, SKF_LEAST_PROGRESS, run->iterations + RICHER_ITERATIONS));
+  /* Steps that gain far less than the new rank would on noise change no verdict. */
+  double progress = fmax(extra / evidence->measurements / 100, SKF_LEAST_PROGRESS);
+  SKF_TRY(skf_descend(run, progress, run->iterations + RICHER_ITERATIONS));
   evidence->unexplained =
       skf_beats_chance(evidence->measurements - evidence->freedom.dimension,
                        (skf_freedom){extra, extra}, run->residual_norm / before);

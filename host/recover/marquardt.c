@@ -8,9 +8,9 @@ skf_status skf_linearise(const skf_parametric *run, skf_matrix parameters, skf_m
   const skf_recovery *problem = run->problem;
   skf_mark mark = skf_scratch_mark(problem->ctx);
   skf_matrix members, fit = skf_col_range(to, 0, 1);
-  SKF_TRY(skf_new_block(problem->engine, problem->map->cols, to.cols, to.dtype, &members));
+  SKF_TRY(skf_new_block(problem->engine, run->map->cols, to.cols, to.dtype, &members));
   SKF_TRY(run->generate(run->user, parameters, members));
-  SKF_TRY(skf_map_apply(problem->map, members, to));
+  SKF_TRY(skf_map_apply(run->map, members, to));
   SKF_TRY(skf_scale_block(problem->engine, run->gain, to, to));
   skf_scratch_rewind(problem->ctx, mark);
   return skf_add_scaled(problem->engine, 1, run->b, -1, fit, fit);

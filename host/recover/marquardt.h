@@ -6,6 +6,7 @@
 
 typedef struct {
   const skf_recovery *problem;
+  const skf_map *map; /* A, for the members that `generate` writes */
   /* Writes the member to column 0 of `to`, a block of the map's dtype. If `to` has more columns,
    * they receive its derivatives by each parameter. */
   skf_status (*generate)(const void *user, skf_matrix parameters, skf_matrix to);

@@ -12,7 +12,7 @@
 /* An iteration that lowers the residual by less than this fraction has stalled. */
 #define SKF_LEAST_PROGRESS 1e-6
 
-/* For random starts and decoys. Far from the seeds that callers draw their operators with. */
+/* For random starts. Far from the seeds that callers draw their operators with. */
 #define SKF_INNER_SEED UINT64_C(0x9e3779b97f4a7c15)
 
 /* One problem of a batch. The solvers see its b times `scale`, a power of two that brings b near 1,
@@ -35,7 +35,7 @@ typedef struct {
   int64_t joint;               /* columns of B in a member */
   int64_t count;
   skf_case *cases;
-  double *lengths;      /* of A's columns, in host memory */
+  double *lengths;      /* of A's columns, in host memory; not for unions and networks */
   double longest, gain; /* of those, and a power of two near its reciprocal */
   /* The same, and their reciprocals with 0 for a zero column, in the engine's memory. */
   const double *placed_lengths, *placed_reciprocals;
@@ -81,7 +81,8 @@ skf_status skf_check_parameters(const skf_recovery *self, int64_t rows, bool com
  * member that is not finite gets its stop and its NaN outputs, or fails the call if it is alone. */
 skf_status skf_load_members(const skf_recovery *self, int64_t first, skf_matrix b);
 
-/* Writes x, a block in the caller's units, and completes the case of member `index`. */
+/* Writes x, a block in the caller's units, and completes the case of member `index`. It may spoil
+ * b. */
 typedef skf_status skf_member_solver(void *solver, int64_t index, skf_matrix b, skf_matrix x);
 
 /* Solves the members one after another, rewinding the scratch that each takes. */

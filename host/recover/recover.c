@@ -25,9 +25,7 @@ static skf_status measure_columns(skf_recovery *self) {
   bool exact = true;
   SKF_TRY(skf_scratch_doubles(self->ctx, n, &self->lengths));
   SKF_TRY(skf_scratch_doubles(self->ctx, n, &reciprocals));
-  skf_status measured = skf_map_column_norms(self->map, self->lengths, &exact);
-  if (measured == SKF_NON_FINITE) SKF_TRY(find_bad_entry(self));
-  SKF_TRY(measured);
+  SKF_TRY(skf_map_column_norms(self->map, self->lengths, &exact));
   if (!exact) level_estimates(self->lengths, n);
   for (int64_t j = 0; j < n; j++) {
     reciprocals[j] = isnormal(self->lengths[j]) ? 1 / self->lengths[j] : 0;
@@ -75,8 +73,12 @@ static skf_status solve(skf_recovery *self, skf_recover_report *report) {
   SKF_TRY(skf_check_recovery(self));
   SKF_TRY(
       skf_scratch(self->ctx, SKF_HOST, self->count * sizeof *self->cases, (void **)&self->cases));
-  SKF_TRY(measure_columns(self));
-  SKF_TRY(solve_class(self));
+  const bool needs_lengths =
+      self->model.kind > SKF_MODEL_UNION && self->model.kind != SKF_MODEL_NETWORK;
+  skf_status status = needs_lengths ? measure_columns(self) : SKF_OK;
+  if (status == SKF_OK) status = solve_class(self);
+  if (status == SKF_NON_FINITE) SKF_TRY(find_bad_entry(self));
+  SKF_TRY(status);
   *report = (skf_recover_report){.size = sizeof *report, .count = self->count, .first_failed = -1};
   for (int64_t index = 0; index < self->count; index++) report_member(self, index, report);
   if (report->failed) return skf_explain_stop(self, report);

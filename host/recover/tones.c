@@ -115,7 +115,7 @@ static skf_status solve_member(void *solver, int64_t index, skf_matrix b, skf_ma
   const skf_recovery *problem = self->problem;
   skf_case *member = &problem->cases[index];
   skf_parametric run = {
-      problem, generate, self, member, b, problem->gain, .residual = member->norm};
+      problem, problem->map, generate, self, member, b, problem->gain, .residual = member->norm};
   skf_matrix parameters;
   int64_t tones = 0, most = problem->model.sparsity;
   SKF_TRY(

@@ -17,7 +17,7 @@ static skf_status measure_products(const skf_recovery *self, signature *signatur
   const skf_map *map = self->map;
   const int64_t together = map->matrix.data ? PROBES : 1, parts = skf_parts(map->dtype);
   skf_matrix probes, products, host;
-  SKF_TRY(skf_new_normals(self, map->rows, PROBES, &probes));
+  SKF_TRY(skf_new_probes(self, map->rows, PROBES, &probes));
   SKF_TRY(skf_new_block(self->engine, map->cols, together, map->dtype, &products));
   for (int probe = 0; probe < PROBES; probe++) {
     if (probe % together == 0) {

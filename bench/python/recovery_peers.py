@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import scipy.optimize
@@ -14,14 +14,15 @@ norm = np.linalg.norm
 
 @dataclass
 class Sensing:
-    """Measurements with columns of about equal length. `dense` is None if it would be large."""
+    """Measurements with columns of about equal length. A peer that needs the entries of a sparse matrix
+    or a transform must form them: `dense` does, and is None if they would be too many."""
 
     name: str
     shape: tuple[int, int]
     ours: Any
     apply: Function
     adjoint: Function
-    dense: Any
+    dense: Callable[[], Any] | None
 
 
 def goal_for(b: Any, noise: float = 0) -> float:
@@ -35,8 +36,8 @@ def largest(sizes: Any, count: int) -> Any:
 def fit_support(a: Sensing, support: Any, b: Any, start: Any) -> tuple[Any, Any]:
     """The fit and its residual: by the normal equations, or by a few conjugate gradients."""
     x = np.zeros_like(start)
-    if a.dense is not None and len(support) <= 200:
-        taken = a.dense[:, support]
+    if isinstance(a.ours, np.ndarray) and len(support) <= 200:
+        taken = a.ours[:, support]
         adjoint = taken.conj().T
         x[support] = np.linalg.solve(adjoint @ taken, adjoint @ b)
         return x, b - taken @ x[support]
@@ -93,7 +94,8 @@ def growing_pursuit(a: Sensing, b: Any, noise: float) -> Any:
 
 def batch_pursuit(a: Sensing, b: Any, nonzeros: int) -> Any:
     """Subspace pursuit on all members at once, through the Gram matrix."""
-    gram = a.dense.conj().T @ a.dense
+    matrix = cast(Callable[[], Any], a.dense)()
+    gram = matrix.conj().T @ matrix
     products, active = a.adjoint(b).T, np.arange(b.shape[1])
     x, best = np.zeros(products.shape, b.dtype), np.zeros(len(active))
 
@@ -121,10 +123,14 @@ def batch_pursuit(a: Sensing, b: Any, nonzeros: int) -> Any:
         supports = np.take_along_axis(wide, largest(abs(fit(wide)[0]), nonzeros), 1)
 
 
-def fista(a: Sensing, b: Any, penalty: Any, step: float, accuracy: float) -> Any:
+def fista(a: Sensing, b: Any, penalty: float, accuracy: float) -> Any:
     """With restarts. The columns of b, if it has any, run together."""
+    step, probe = 1.0, b.reshape(len(b), -1)[:, 0]
+    for _ in range(8 if a.name.startswith(("dense", "sparse")) else 0):
+        probe = a.apply(a.adjoint(probe / norm(probe)))
+        step = 0.9 / float(norm(probe))
     x = ahead = np.zeros((a.shape[1], *b.shape[1:]), b.dtype)
-    threshold, run = (step * penalty).astype(b.real.dtype), 0
+    threshold, run = step * penalty, 0
     for _ in range(20000):
         moved = ahead - step * a.adjoint(a.apply(ahead) - b)
         moved *= 1 - threshold / np.maximum(abs(moved), threshold)

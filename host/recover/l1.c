@@ -15,11 +15,29 @@
 
 enum { USUAL_ITERATIONS = 10000 };
 
+/* While its support holds, the path is about straight, so the last two stages point to the next. */
+static skf_status extrapolate(skf_l1_path *self, double penalty) {
+  skf_lasso *lasso = &self->lasso;
+  const double last = lasso->penalty - self->earlier_penalty;
+  const double ratio = last == 0 ? 0 : fmax(fmin((penalty - lasso->penalty) / last, 1), -1);
+  skf_matrix *latest[2] = {&lasso->run.x, &lasso->residual};
+  for (int at = 0; at < 2; at++) {
+    const skf_matrix next = self->earlier[at];
+    SKF_TRY(skf_add_scaled(lasso->run.engine, 1 + ratio, *latest[at], -ratio, next, next));
+    self->earlier[at] = *latest[at];
+    *latest[at] = next;
+  }
+  self->earlier_penalty = lasso->penalty;
+  lasso->penalty = penalty;
+  lasso->run.momentum_steps = 0;
+  return SKF_OK;
+}
+
 skf_status skf_solve_stage(skf_l1_path *self, double penalty, double accuracy) {
   bool converged;
-  self->lasso.penalty = penalty;
-  SKF_TRY(skf_solve_lasso(&self->lasso, accuracy,
-                          skf_iteration_limit(self->problem, USUAL_ITERATIONS), &converged));
+  const int64_t limit = skf_iteration_limit(self->problem, USUAL_ITERATIONS);
+  if (self->lasso.run.iteration < limit) SKF_TRY(extrapolate(self, penalty));
+  SKF_TRY(skf_solve_lasso(&self->lasso, accuracy, limit, &converged));
   self->exhausted = !converged;
   self->member->residual = self->lasso.residual_norm;
   return SKF_OK;
@@ -71,9 +89,10 @@ static skf_status begin_member(skf_l1_path *self, skf_matrix b) {
   for (int64_t row = 0; row < host.rows; row++)
     skf_raise(&square, skf_abs_square(skf_get(host, row, 0)));
   if (!isfinite(square)) return skf_fail_on_products(problem);
-  lasso->penalty = self->top_penalty = sqrt(square);
+  lasso->penalty = self->earlier_penalty = self->top_penalty = sqrt(square);
   self->exhausted = false;
-  return SKF_OK;
+  SKF_TRY(skf_clone(problem->ctx, b.memory, lasso->run.x, &self->earlier[0]));
+  return skf_clone(problem->ctx, b.memory, b, &self->earlier[1]);
 }
 
 static skf_status solve_member(void *solver, int64_t index, skf_matrix b, skf_matrix x) {

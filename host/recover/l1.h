@@ -20,6 +20,9 @@ typedef struct {
   skf_case *member;
   skf_lasso lasso;
   double top_penalty; /* the least that gives x = 0 */
+  /* The stage before the last: its penalty, solution and residual. */
+  double earlier_penalty;
+  skf_matrix earlier[2];
   bool exhausted;
 } skf_l1_path;
 

@@ -6,7 +6,7 @@
 #include "recover/problem.h"
 
 /* Whether each column has such a twin, and so do all others of its block of the model. The answers
- * are in host scratch, and cost three adjoint products. */
+ * are in host scratch, and cost one to four adjoint products. */
 skf_status skf_find_twins(const skf_recovery *self, bool **twins);
 
 /* Whether any of these columns has one. Negative indices are skipped. */

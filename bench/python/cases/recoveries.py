@@ -27,16 +27,20 @@ def draw_sensing(trial: Trial, cols: int, kinds: tuple[str, ...] = KINDS) -> Sen
         a = trial.normal(rows, cols)
         a /= norm(a, axis=0)
         back = a.conj().T
-        return Sensing(f"dense {trial.order}", a.shape, a, a.__matmul__, back.__matmul__, a)
+        return Sensing(f"dense {trial.order}", a.shape, a, a.__matmul__, back.__matmul__, lambda: a)
     if kind == "sparse":
         a = sparse_matrix(trial, rows, cols)
-        dense = a.toarray("F") if rows * cols <= MOST_DENSE else None
+        dense = functools.partial(a.toarray, "F") if rows * cols <= MOST_DENSE else None
         return Sensing(kind, a.shape, a, a.__matmul__, a.conj().T.tocsr().__matmul__, dense)
     name = "fourier" if trial.dtype.kind == "c" else "cosine"
     taken = np.sort(trial.random.choice(cols, rows, replace=False))
     apply, adjoint = (functools.partial(by_peer, name, (cols,), taken, way) for way in (0, 1))
-    dense = apply(np.eye(cols, dtype=trial.dtype)) if rows * cols <= MOST_DENSE else None
+    dense = functools.partial(formed, adjoint, rows, trial) if rows * cols <= MOST_DENSE else None
     return Sensing(name, (rows, cols), getattr(operators, name)(cols)[taken], apply, adjoint, dense)
+
+
+def formed(adjoint: peers.Function, rows: int, trial: Trial) -> Any:
+    return adjoint(np.eye(rows, dtype=trial.dtype)).conj().T
 
 
 def sparse_matrix(trial: Trial, rows: int, cols: int, each: int = 12) -> Any:
@@ -44,7 +48,11 @@ def sparse_matrix(trial: Trial, rows: int, cols: int, each: int = 12) -> Any:
     band = rows // each
     places = trial.random.integers(band, size=(cols, each)) + band * np.arange(each)
     signs = trial.random.choice([-1, 1], places.size) / math.sqrt(each)
-    parts = signs.astype(trial.dtype), places.ravel(), each * np.arange(cols + 1)
+    parts = (
+        signs.astype(trial.dtype),
+        places.ravel().astype("i4"),
+        each * np.arange(cols + 1, dtype="i4"),
+    )
     return scipy.sparse.csc_array(parts, (rows, cols)).tocsr()
 
 
@@ -101,9 +109,9 @@ def race(
 def sklearn_pursuit(a: Sensing, b: Any, **limit: Any) -> dict[str, Entry]:
     from sklearn.linear_model import orthogonal_mp
 
-    if a.dense is None or b.dtype.kind == "c":
+    if (dense := a.dense) is None or b.dtype.kind == "c":
         return {}
-    return {"scikit-learn OMP": lambda: orthogonal_mp(a.dense, b, precompute=b.ndim > 1, **limit)}
+    return {"scikit-learn OMP": lambda: orthogonal_mp(dense(), b, precompute=b.ndim > 1, **limit)}
 
 
 def sparse(chosen: bool, trial: Trial) -> Outcome:
@@ -191,25 +199,19 @@ def penalised_l1(batch: bool, trial: Trial) -> Outcome:
     x, share = spikes(trial, a.shape[1], draw_count(trial, a), members), trial.choose([0.1, 0.01])
     b = measure(trial, a, x, 0.01)[0]
     b /= abs(a.adjoint(b)).max(0)
-    probe = trial.normal(a.shape[1])
-    for _ in range(20):
-        probe = a.adjoint(a.apply(probe / norm(probe)))
-    fista = functools.partial(peers.fista, a, step=0.9 / float(norm(probe)))
-    penalty = np.array(share)
-    rivals: dict[str, Entry] = {"NumPy": lambda: fista(b, penalty, accuracy=1e-4)}
-    matrix = a.ours.tocsc() if a.name == "sparse" else a.dense
-    if a.name == "sparse":
-        matrix.indices, matrix.indptr = (v.astype("i4") for v in (matrix.indices, matrix.indptr))
+    accuracy = max(1e-7, 100 * trial.eps)
+    rivals: dict[str, Entry] = {"NumPy": lambda: peers.fista(a, b, share, accuracy)}
+    matrix = (lambda: a.ours) if a.name == "sparse" else a.dense
     if matrix is not None and b.dtype.kind != "c":
-        lasso = Lasso(share / len(b), fit_intercept=False, tol=1e-6)
-        rivals["scikit-learn Lasso"] = lambda: lasso.fit(matrix, b).coef_.T
-    if a.dense is not None and b.dtype.kind != "c" and not batch:
+        lasso = Lasso(share / len(b), fit_intercept=False, tol=accuracy / 10)
+        rivals["scikit-learn Lasso"] = lambda: lasso.fit(matrix(), b).coef_.T
+    if (dense := a.dense) is not None and b.dtype.kind != "c" and not batch:
         lars = LassoLars(share / len(b), fit_intercept=False, fit_path=False)
-        rivals["scikit-learn LARS"] = lambda: lars.fit(a.dense, b).coef_.ravel()
-    sharp = fista(b.astype(np.result_type(b, float)), penalty, accuracy=1e-6)
+        rivals["scikit-learn LARS"] = lambda: lars.fit(dense(), b).coef_.ravel()
+    sharp = peers.fista(a, b.astype(np.result_type(b, float)), share, accuracy / 10)
     options = {"model": "l1", "penalty": share, "unweighted": True}
     words = f"penalty {share}" + f", {members} signals" * batch
-    return race(trial, a, words, b, options, rivals, sharp, 1e-4)
+    return race(trial, a, words, b, options, rivals, sharp)
 
 
 def low_rank(trial: Trial) -> Outcome:
@@ -304,7 +306,7 @@ def command(trial: Trial) -> Outcome:
     a = draw_sensing(trial, cols, ("dense",))
     count = draw_count(trial, a)
     x = spikes(trial, cols, count)
-    np.save(trial.folder / "a.npy", a.dense)
+    np.save(trial.folder / "a.npy", a.ours)
     np.save(trial.folder / "b.npy", a.apply(x))
     model = "l1" if trial.dtype.kind == "c" else trial.choose(list(SCRIPTS))
     script = "import numpy as np\na, b = np.load('a.npy'), np.load('b.npy')\n"

@@ -8,7 +8,7 @@
 
 /* A tile of interleaved lines is TILE_BYTES wide. Short lines with no gaps go RUN_ENTRIES at a
  * time, and those of LONG_BYTES are split in two axes. */
-enum { TILE_BYTES = 128, RUN_ENTRIES = 512, LONG_BYTES = 192 << 10, SHORTEST_PART = 4 };
+enum { TILE_BYTES = 128, RUN_ENTRIES = 512, LONG_BYTES = 192 << 10 };
 enum { CACHE_LINE = 64, ROWS_AHEAD = 16, ENTRY_WORK = 60 };
 
 /* The lines along one axis. Each of `slabs` holds `step` lines, interleaved. */
@@ -113,17 +113,19 @@ static skf_status transform_axis(skf_device_state *state, axis_job job) {
  * then the rows. Writing the former as rows leaves the result in order. */
 static skf_status transform_any_axis(skf_device_state *state, axis_job job) {
   const int64_t length = job.lines.length;
-  if (job.step > 1 || length * job.entry_bytes < LONG_BYTES) return transform_axis(state, job);
+  const int64_t padded = job.step == 1 && length > RUN_ENTRIES ? skf_padded_length(length) : 0;
+  if (job.step > 1 || skf_max(length, 2 * padded) * job.entry_bytes < LONG_BYTES)
+    return transform_axis(state, job);
   int64_t part = (int64_t)sqrt((double)length);
   while (length % part) part--;
-  if (part < SHORTEST_PART) return transform_axis(state, job);
+  if (part == 1) return transform_axis(state, job);
   skf_mark mark = skf_cpu_mark(state);
   axis_job columns = job, rows = job;
   if (job.from == job.to)
     SKF_TRY(skf_cpu_scratch(state, job.slabs * length * job.entry_bytes, &columns.to));
   columns.turning = true;
-  columns.lines.length = rows.step = part;
-  columns.step = rows.lines.length = length / part;
+  columns.lines.length = rows.step = length / part;
+  columns.step = rows.lines.length = part;
   rows.from = columns.to;
   SKF_TRY(transform_axis(state, columns));
   SKF_TRY(transform_axis(state, rows));

@@ -69,14 +69,16 @@ void skf_cpu_forget_plans(skf_device_state *state) {
   free(state->plans);
 }
 
-/* The least length of 4, 5 or 6 times a power of two that holds the convolution, or 0. */
-static int64_t padded_length(int64_t length) {
-  int64_t rest = length;
-  for (int64_t factor = 2; factor <= LARGEST_PLAIN_FACTOR; factor++)
+/* Untimed plans are good for powers of two times 1, 5 or 25, and poor with a factor of 3. */
+int64_t skf_padded_length(int64_t length) {
+  static const int64_t multiples[] = {16, 20, 25};
+  int64_t rest = length / (length & -length);
+  for (int64_t factor = 3; factor <= LARGEST_PLAIN_FACTOR && rest > LARGEST_PLAIN_FACTOR;
+       factor += 2)
     while (rest % factor == 0) rest /= factor;
-  for (int64_t power = 1; rest > 1; power *= 2)
-    for (int64_t padded = 4 * power; padded < 7 * power; padded += power)
-      if (padded >= 2 * length - 1) return padded;
+  for (int64_t power = 1; rest > LARGEST_PLAIN_FACTOR; power *= 2)
+    for (int at = 0; at < 3; at++)
+      if (multiples[at] * power >= 2 * length - 1) return multiples[at] * power;
   return 0;
 }
 
@@ -140,7 +142,7 @@ static skf_status make_plan(skf_device_state *state, skf_line_transform lines, i
                             skf_entry_bytes(lines.single ? SKF_COMPLEX64 : SKF_COMPLEX128),
                         .fftw = state->fftw,
                         .multiply = products[skf_runs_wide(state)][lines.single],
-                        .padded = padded_length(lines.length)};
+                        .padded = skf_padded_length(lines.length)};
   int64_t entries = plan.padded ? plan.padded : lines.count * lines.pitch;
   int64_t bytes = skf_round_up(entries * plan.entry_bytes, ALIGNMENT);
   skf_mark mark = skf_cpu_mark(state);

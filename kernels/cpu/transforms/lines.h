@@ -7,6 +7,9 @@
 
 typedef struct skf_line_plan skf_line_plan;
 
+/* Of the transforms that stand in for a line with a large prime factor; 0 for any other. */
+int64_t skf_padded_length(int64_t length);
+
 /* The plan lasts until the next of these calls. Unless `whole` is 0, the lines are the strided
  * parts of a line of that length, and the plan can turn them. */
 skf_status skf_plan_lines(skf_device_state *state, skf_line_transform lines, int64_t whole,

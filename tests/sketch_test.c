@@ -139,8 +139,8 @@ TEST_EVERY_LEVEL(long_and_wide_sparse_signs_are_their_matrices) {
                                       {2051, 2, 3100, 2}, {5000, 5000, 3, 1}, {3860, 29, 700, 2},
                                       {40000, 1, 900, 1}, {700, 1, 1500, 67}, {9, 4, 9000, 1},
                                       {3, 1, 9000, 1},    {300, 1, 700, 140}, {5000, 1, 31000, 9},
-                                      {515, 4, 4000, 3},  {2600, 1, 25000, 1}};
-  int64_t count = sizeof shapes / sizeof *shapes - (backend == TEST_EMULATED ? 4 : 0);
+                                      {515, 4, 4000, 3},  {43, 8, 500, 270},  {2600, 1, 25000, 1}};
+  int64_t count = sizeof shapes / sizeof *shapes - (backend == TEST_EMULATED ? 5 : 0);
   for (int64_t round = 0; round < (backend == TEST_EMULATED ? 1 : 2) * count; round++) {
     const int64_t *shape = shapes[round % count];
     check_block(sparse(shape[0], shape[1]), shape[2], shape[3], round + round / count);
@@ -148,7 +148,8 @@ TEST_EVERY_LEVEL(long_and_wide_sparse_signs_are_their_matrices) {
   }
 }
 
-/* The CPU takes such runs four at a time, with a loop for each layout, precision and weighting. */
+/* The CPU takes such runs four at a time, with a loop for each layout, precision and weighting, or
+ * else through tiles. */
 TEST_EVERY_LEVEL(middling_runs_are_their_matrices) {
   for (int64_t round = 0; round < (backend == TEST_EMULATED ? 4 : 40); round++) {
     int64_t nonzeros = 1 + round % 3, rows = random_integer(128 * nonzeros, 170 * nonzeros);
@@ -157,7 +158,7 @@ TEST_EVERY_LEVEL(middling_runs_are_their_matrices) {
   }
 }
 
-TEST(gaussian_is_its_matrix) {
+TEST_EVERY_LEVEL(gaussian_is_its_matrix) {
   for (int64_t round = 0; round < 12; round++) {
     check_block(gaussian(random_integer(1, 30)), random_integer(1, 120), random_integer(1, 9),
                 round);

@@ -123,7 +123,9 @@ SKF_INLINE void skf_write_unscored(const skf_draw_job *job, int64_t replicate, i
 /* The last step of a draw with scores, given the bits of those in its leaf. */
 SKF_INLINE void skf_write_found(const skf_draw_job *job, int64_t replicate, int64_t draw,
                                 const skf_search *search, const uint64_t *bits) {
-  int64_t outcome = skf_find_outcome(search, bits);
+  uint64_t quanta[SKF_LEAF];
+  for (int i = 0; i < SKF_LEAF; i++) quanta[i] = skf_quantum(bits[i], (int)search->sums.exponent);
+  int64_t outcome = skf_find_outcome(search, quanta);
   double score = skf_value(&job->group.index.scores, outcome);
   uint64_t quantum = skf_quantum(skf_score_bits(score), (int)search->sums.exponent);
   skf_write_outcome(job, skf_draw_position(job, replicate, draw), outcome,

@@ -75,6 +75,33 @@ typedef struct {
   int64_t ahead; /* bytes from what is read to what is prefetched */
 } skf_signed_runs;
 
+/* What one band of a sparse sign sketch takes from consecutive runs. */
+typedef struct {
+  skf_tile rows;         /* has a column for each row of the runs, and then one of zeros */
+  const double *factors; /* for each of those: its root, and that negated */
+  int64_t runs, run, length;
+  const int32_t *shifts; /* for each run */
+  const uint64_t *signs; /* for each place */
+  int bit;               /* for the first run; the others follow */
+} skf_signed_band;
+
+/* Counters of random words (see common/rows.h), which drawing replaces by the words. */
+enum { SKF_COUNTERS = 128 };
+typedef struct {
+  uint32_t words[4][SKF_COUNTERS];
+} skf_counters;
+
+static inline void skf_set_counter(skf_counters *counters, int at, uint64_t index, uint32_t draw) {
+  counters->words[0][at] = (uint32_t)index;
+  counters->words[1][at] = (uint32_t)(index >> 32);
+  counters->words[2][at] = draw;
+}
+
+/* The first or second pair of words. */
+static inline uint64_t skf_drawn_bits(const skf_counters *drawn, int at, int64_t pair) {
+  return (uint64_t)drawn->words[2 * pair + 1][at] << 32 | drawn->words[2 * pair][at];
+}
+
 typedef struct {
   const char *name;
 
@@ -123,6 +150,12 @@ typedef struct {
    * numbers between aligned rows or columns. `scale` has a factor for each real number in a row.
    * These and the signs have a line of room at their ends. */
   void (*add_signed)(const skf_signed_runs *runs, const double *scale, double *sums, int64_t ld);
+  /* The same from a tile, to sums that have an aligned row for each place, `ld` apart. */
+  void (*add_band)(const skf_signed_band *band, double *sums, int64_t ld, skf_lookahead *ahead);
+
+  void (*draw_words)(uint64_t seed, uint32_t purpose, int count, skf_counters *counters);
+  /* The pairs of skf_write_normals, to rounding. It writes whole, aligned lines. */
+  void (*make_normals)(const skf_counters *drawn, int count, double *first, double *second);
 
   /* to += factor from, in the arithmetic of common/extended.h. */
   void (*add_extended)(double factor_high, double factor_low, const double *high, const double *low,

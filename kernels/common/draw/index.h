@@ -111,8 +111,10 @@ SKF_INLINE uint64_t skf_quantum(uint64_t bits, int tile_exponent) {
 
 /* Scores past the end count as 0. */
 SKF_INLINE void skf_read_leaf(const skf_values *scores, int64_t leaf, uint64_t *bits) {
-  if (!scores->single && scores->step == 1 && (leaf + 1) * SKF_LEAF <= scores->count) {
-    for (int i = 0; i < SKF_LEAF; i++)
+  if (scores->step == 1 && (leaf + 1) * SKF_LEAF <= scores->count) {
+    for (int i = 0; scores->single && i < SKF_LEAF; i++)
+      bits[i] = skf_score_bits(((const float *)scores->data)[leaf * SKF_LEAF + i]);
+    for (int i = 0; !scores->single && i < SKF_LEAF; i++)
       bits[i] = skf_score_bits(((const double *)scores->data)[leaf * SKF_LEAF + i]);
     return;
   }
@@ -138,16 +140,28 @@ SKF_INLINE int64_t skf_share_exponent(const skf_score_summary *summary, int64_t 
   return skf_rough_exponent(summary, tile_count) - spare;
 }
 
+/* One step of a binary search for the first running sum that is above `target`. */
+SKF_INLINE void skf_halve(const uint64_t *ends, uint64_t target, uint32_t *low, uint32_t *high) {
+  uint32_t middle = *low + (*high - *low) / 2;
+  uint32_t above = -(uint32_t)(ends[middle] > target); /* a mask: no branch can predict this */
+  *low += (middle + 1 - *low) & ~above;
+  *high -= (*high - middle) & above;
+}
+
 /* The first of ends[low] to ends[high] that is above `target`, or else `high`. */
 SKF_INLINE uint32_t skf_first_above(const uint64_t *ends, uint32_t low, uint32_t high,
                                     uint64_t target) {
-  while (low < high) {
-    uint32_t middle = low + (high - low) / 2;
-    uint32_t above = -(uint32_t)(ends[middle] > target); /* a mask: no branch can predict this */
-    low += (middle + 1 - low) & ~above;
-    high -= (high - middle) & above;
-  }
+  while (low < high) skf_halve(ends, target, &low, &high);
   return low;
+}
+
+/* The same where ends[high] is above, and a guide has left so few that two steps usually do. Taking
+ * both is quicker than finding out how many are needed. */
+SKF_INLINE uint32_t skf_first_above_nearby(const uint64_t *ends, uint32_t low, uint32_t high,
+                                           uint64_t target) {
+  skf_halve(ends, target, &low, &high);
+  skf_halve(ends, target, &low, &high);
+  return skf_first_above(ends, low, high, target);
 }
 
 /* What the least random bits whose top is `bucket` would pick, among `count` running sums. */
@@ -177,8 +191,9 @@ SKF_INLINE void skf_find_tile(const skf_score_index *index, skf_search *search) 
   uint64_t bucket = search->tile_bits >> index->guide_shift;
   bool last = bucket == UINT64_MAX >> index->guide_shift;
   uint32_t high = last ? (uint32_t)(index->tile_count - 1) : index->tile_guide[bucket + 1];
-  search->tile = skf_first_above(index->tile_ends, index->tile_guide[bucket], high,
-                                 skf_high_product(search->tile_bits, index->summary.shares.total));
+  search->tile =
+      skf_first_above_nearby(index->tile_ends, index->tile_guide[bucket], high,
+                             skf_high_product(search->tile_bits, index->summary.shares.total));
 }
 
 SKF_INLINE void skf_narrow_leaves(const skf_score_index *index, skf_search *search) {
@@ -192,17 +207,17 @@ SKF_INLINE void skf_narrow_leaves(const skf_score_index *index, skf_search *sear
 SKF_INLINE void skf_find_leaf(const skf_score_index *index, skf_search *search) {
   const uint64_t *ends = index->leaf_ends + search->tile * SKF_TILE_LEAVES;
   uint64_t target = skf_high_product(search->leaf_bits, search->sums.total);
-  uint32_t leaf = skf_first_above(ends, search->low, search->high, target);
+  uint32_t leaf = skf_first_above_nearby(ends, search->low, search->high, target);
   search->leaf = search->tile * SKF_TILE_LEAVES + leaf;
   search->rest = ends[leaf] - target;
 }
 
-/* Given the bits of the leaf's scores. */
-SKF_INLINE int64_t skf_find_outcome(const skf_search *search, const uint64_t *bits) {
+/* Given the quanta of the leaf's scores. */
+SKF_INLINE int64_t skf_find_outcome(const skf_search *search, const uint64_t *quanta) {
   uint64_t later = 0;
   int found = SKF_LEAF - 1;
   for (int i = SKF_LEAF - 1; i > 0; i--) {
-    later += skf_quantum(bits[i], (int)search->sums.exponent);
+    later += quanta[i];
     found -= later < search->rest;
   }
   return search->leaf * SKF_LEAF + found;

@@ -5,17 +5,14 @@
 #include "cpu/tasks.h"
 
 enum {
-  RUN = 128,      /* draws that go through each step of the search together */
-  DRAW_WORK = 200 /* a draw takes as long as this many multiply-adds */
+  RUN = SKF_COUNTERS, /* draws that go through each step of the search together */
+  DRAW_WORK = 200     /* a draw takes as long as this many multiply-adds */
 };
 
-static inline void random_bits(const skf_draw_job *job, int64_t replicate, int64_t index,
-                               uint64_t *first, uint64_t *second) {
-  uint32_t draw = (uint32_t)(job->first_replicate + replicate);
-  philox4x32_ctr_t words = skf_random_words(job->seed, index, draw, job->group.purpose);
-  *first = skf_join_words(words.v[0], words.v[1]);
-  *second = skf_join_words(words.v[2], words.v[3]);
-}
+typedef struct {
+  skf_draw_job job;
+  const skf_leaves *leaves;
+} drawing;
 
 /* Draws are numbered through all replicates, so that short replicates still fill a run. */
 typedef struct {
@@ -27,12 +24,17 @@ static inline place next_place(const skf_draw_job *job, place at) {
                                         : (place){at.replicate + 1, 0};
 }
 
-static void draw_unscored(const skf_draw_job *job, place at, int64_t count) {
-  for (int64_t i = 0; i < count; i++, at = next_place(job, at)) {
-    uint64_t high = 0, low = 0;
-    if (job->group.rule == SKF_RULE_IID) random_bits(job, at.replicate, at.draw, &high, &low);
-    skf_write_unscored(job, at.replicate, at.draw, high, low);
-  }
+static void draw_bits(const drawing *self, place at, int count, skf_counters *drawn) {
+  const skf_draw_job *job = &self->job;
+  for (int i = 0; i < count; i++, at = next_place(job, at))
+    skf_set_counter(drawn, i, at.draw, (uint32_t)(job->first_replicate + at.replicate));
+  self->leaves->draw_words(job->seed, job->group.purpose, count, drawn);
+}
+
+static void draw_unscored(const skf_draw_job *job, place at, int count, const skf_counters *drawn) {
+  for (int i = 0; i < count; i++, at = next_place(job, at))
+    skf_write_unscored(job, at.replicate, at.draw, skf_drawn_bits(drawn, i, 0),
+                       skf_drawn_bits(drawn, i, 1));
 }
 
 static void fetch_leaf(const skf_values *scores, int64_t leaf) {
@@ -42,12 +44,34 @@ static void fetch_leaf(const skf_values *scores, int64_t leaf) {
   __builtin_prefetch((const char *)scores->data + last * pitch);
 }
 
-static void draw_scored(const skf_draw_job *job, place first, int64_t count) {
+/* skf_write_found for a run of searches, a step at a time, so that most of it is in vectors. */
+static void write_found(const skf_draw_job *job, place at, int count, const skf_search *searches) {
+  const skf_score_index *index = &job->group.index;
+  uint64_t quanta[RUN * SKF_LEAF];
+  int exponents[RUN * SKF_LEAF];
+  int64_t outcomes[RUN];
+  double expected[RUN];
+  for (int64_t i = 0; i < count; i++) {
+    skf_read_leaf(&index->scores, searches[i].leaf, quanta + i * SKF_LEAF);
+    for (int j = 0; j < SKF_LEAF; j++) exponents[i * SKF_LEAF + j] = (int)searches[i].sums.exponent;
+  }
+  for (int i = 0; i < count * SKF_LEAF; i++) quanta[i] = skf_quantum(quanta[i], exponents[i]);
+  for (int64_t i = 0; i < count; i++) {
+    outcomes[i] = skf_find_outcome(&searches[i], quanta + i * SKF_LEAF);
+    uint64_t quantum = quanta[i * SKF_LEAF + (outcomes[i] & (SKF_LEAF - 1))];
+    expected[i] = skf_expected_of(index, searches[i].sums, quantum, job->group.count);
+  }
+  for (int i = 0; i < count; i++, at = next_place(job, at))
+    skf_write_outcome(job, skf_draw_position(job, at.replicate, at.draw), outcomes[i], expected[i]);
+}
+
+static void draw_scored(const skf_draw_job *job, place at, int count, const skf_counters *drawn) {
   const skf_score_index *index = &job->group.index;
   skf_search searches[RUN], *end = searches + count;
-  place at = first;
-  for (skf_search *search = searches; search < end; search++, at = next_place(job, at)) {
-    random_bits(job, at.replicate, at.draw, &search->tile_bits, &search->leaf_bits);
+  for (int i = 0; i < count; i++) {
+    skf_search *search = &searches[i];
+    search->tile_bits = skf_drawn_bits(drawn, i, 0);
+    search->leaf_bits = skf_drawn_bits(drawn, i, 1);
     __builtin_prefetch(index->tile_guide + (search->tile_bits >> index->guide_shift));
   }
   for (skf_search *search = searches; search < end; search++) {
@@ -64,24 +88,27 @@ static void draw_scored(const skf_draw_job *job, place first, int64_t count) {
     skf_find_leaf(index, search);
     fetch_leaf(&index->scores, search->leaf);
   }
-  at = first;
-  for (skf_search *search = searches; search < end; search++, at = next_place(job, at)) {
-    uint64_t bits[SKF_LEAF];
-    skf_read_leaf(&index->scores, search->leaf, bits);
-    skf_write_found(job, at.replicate, at.draw, search, bits);
-  }
+  write_found(job, at, count, searches);
 }
 
 static void draw_task(void *argument, int64_t run, int thread) {
   (void)thread;
-  const skf_draw_job job = *(const skf_draw_job *)argument; /* a copy cannot alias the outputs */
-  int64_t first = run * RUN, count = skf_min(RUN, job.replicates * job.group.count - first);
+  const skf_draw_job job = ((const drawing *)argument)->job; /* a copy cannot alias the outputs */
+  int64_t first = run * RUN;
+  int count = (int)skf_min(RUN, job.replicates * job.group.count - first);
   place at = {first / job.group.count, first % job.group.count};
-  if (job.group.index.scores.data)
-    draw_scored(&job, at, count);
+  skf_counters drawn;
+  if (job.group.rule == SKF_RULE_IID)
+    draw_bits(argument, at, count, &drawn);
   else
-    draw_unscored(&job, at, count);
+    drawn = (skf_counters){0};
+  if (job.group.index.scores.data)
+    draw_scored(&job, at, count, &drawn);
+  else
+    draw_unscored(&job, at, count, &drawn);
 }
+
+SKF_TASK_IN_VECTORS(draw_task)
 
 static void toss_task(void *argument, int64_t task, int thread) {
   (void)thread;
@@ -89,19 +116,20 @@ static void toss_task(void *argument, int64_t task, int thread) {
   skf_jump_table jumps;
   skf_toss toss = skf_toss_begin(job, task);
   while (toss.walk.at < toss.walk.end) {
-    uint64_t jump_bits, coin_bits;
-    random_bits(job, toss.replicate, toss.walk.at, &jump_bits, &coin_bits);
-    skf_toss_step(job, &toss, jumps, jump_bits, coin_bits);
+    uint32_t draw = (uint32_t)(job->first_replicate + toss.replicate);
+    philox4x32_ctr_t words = skf_random_words(job->seed, toss.walk.at, draw, job->group.purpose);
+    skf_toss_step(job, &toss, jumps, skf_join_words(words.v[0], words.v[1]),
+                  skf_join_words(words.v[2], words.v[3]));
   }
   skf_toss_end(job, &toss);
 }
 
 skf_status skf_cpu_draw(skf_device_state *state, const skf_draw_job *job) {
-  (void)state;
   int64_t draws = job->replicates * job->group.count, threads = skf_threads_for(draws * DRAW_WORK);
   if (job->group.rule == SKF_RULE_BERNOULLI)
     skf_run_tasks(toss_task, (void *)job, job->replicates * job->parts, threads);
   else
-    skf_run_tasks(draw_task, (void *)job, skf_ceil_div(draws, RUN), threads);
+    skf_run_tasks(SKF_BEST_TASK(state, draw_task), &(drawing){*job, state->leaves},
+                  skf_ceil_div(draws, RUN), threads);
   return SKF_OK;
 }

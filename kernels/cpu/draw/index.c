@@ -59,20 +59,12 @@ static void index_task(void *argument, int64_t tile, int thread) {
   __atomic_fetch_add(&job->positives, index_tile(job->index, tile), __ATOMIC_RELAXED);
 }
 
-#ifdef SKF_X86_LEAVES
-/* The same code, with vectors that can shift each lane by its own amount. */
-__attribute__((target("avx2"), flatten)) static void index_task_avx2(void *argument, int64_t tile,
-                                                                     int thread) {
-  index_task(argument, tile, thread);
-}
-#else
-#define index_task_avx2 index_task
-#endif
+SKF_TASK_IN_VECTORS(index_task)
 
 skf_status skf_cpu_index_scores(skf_device_state *state, skf_score_index *index) {
   int64_t tiles = index->tile_count;
   indexing job = {index, 0};
-  skf_run_tasks(state->leaves == &skf_portable_leaves ? index_task : index_task_avx2, &job, tiles,
+  skf_run_tasks(SKF_BEST_TASK(state, index_task), &job, tiles,
                 skf_threads_for(index->scores.count * SCORE_WORK));
   skf_score_summary *summary = &index->summary;
   *summary = (skf_score_summary){.positives = job.positives};

@@ -29,4 +29,8 @@ INLINE vector deal_pairs(vector first, vector second, bool odd) {
   return _mm256_permute2f128_pd(first, second, 0x20);
 }
 
+INLINE vector_words low_products(vector_words words, uint32_t factor) {
+  return (vector_words)_mm256_mul_epu32((__m256i)words, _mm256_set1_epi64x(factor));
+}
+
 #include "cpu/leaves/table.inc"

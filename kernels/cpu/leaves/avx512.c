@@ -26,4 +26,8 @@ INLINE vector deal_pairs(vector first, vector second, bool odd) {
   return _mm512_shuffle_f64x2(first, second, 0x88);
 }
 
+INLINE vector_words low_products(vector_words words, uint32_t factor) {
+  return (vector_words)_mm512_mul_epu32((__m512i)words, _mm512_set1_epi64(factor));
+}
+
 #include "cpu/leaves/table.inc"

@@ -25,4 +25,8 @@ INLINE vector deal_pairs(vector first, vector second, bool odd) {
   return first;
 }
 
+INLINE vector_words low_products(vector_words words, uint32_t factor) {
+  return (words & UINT32_MAX) * factor;
+}
+
 #include "cpu/leaves/table.inc"

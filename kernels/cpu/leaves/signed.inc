@@ -1,7 +1,5 @@
 /* Adding rows with random signs, straight from the caller's matrix. */
 
-typedef uint64_t vector_words __attribute__((vector_size(8 * LANES)));
-
 /* What the loops are compiled for. */
 typedef struct {
   int runs;
@@ -98,4 +96,40 @@ static void add_signed(const skf_signed_runs *runs, const double *scale, double 
     add_runs(*runs, scale, sums, ld, SKF_RUNS_AT_ONCE, true);
   else
     add_runs(*runs, scale, sums, ld, SKF_RUNS_AT_ONCE, false);
+}
+
+/* For `width` vectors of each row, from number `at` on. Each place's sum stays in registers. */
+INLINE void gather_runs(const skf_signed_band *band, int64_t at, double *sums, int64_t ld,
+                        skf_lookahead *ahead, int width) {
+  const int64_t length = band->length, run = band->run, step = band->rows.ld;
+  const int64_t runs = band->runs, zeros = runs * run;
+  for (int64_t place = 0; place < length; place++, sums += ld) {
+    uint64_t signs = band->signs[place] >> band->bit;
+    vector *to = (vector *)(sums + at), totals[4];
+    UNROLLED for (int i = 0; i < width; i++) totals[i] = to[i];
+    for (int64_t i = 0; i < runs; i += 4) look_ahead(ahead, 16 * width);
+    for (int64_t r = 0, start = 0; r < runs; r++, start += run, signs >>= 1) {
+      int64_t within = place + band->shifts[r];
+      within = within >= length ? within - length : within;
+      int64_t row = within == run ? zeros : start + within;
+      const vector *terms = (const vector *)(band->rows.data + row * step + at);
+      double factor = band->factors[2 * row + (int64_t)(signs & 1)];
+      UNROLLED for (int i = 0; i < width; i++) totals[i] += terms[i] * factor;
+    }
+    UNROLLED for (int i = 0; i < width; i++) to[i] = totals[i];
+  }
+}
+
+static void add_band(const skf_signed_band *band, double *sums, int64_t ld,
+                     skf_lookahead *shared_ahead) {
+  skf_lookahead ahead = *shared_ahead;
+  for (int64_t at = 0; at < band->rows.rows; at += 4 * LANES) {
+    switch (skf_ceil_div(band->rows.rows - at, LANES)) {
+    case 1: gather_runs(band, at, sums, ld, &ahead, 1); break;
+    case 2: gather_runs(band, at, sums, ld, &ahead, 2); break;
+    case 3: gather_runs(band, at, sums, ld, &ahead, 3); break;
+    default: gather_runs(band, at, sums, ld, &ahead, 4);
+    }
+  }
+  shared_ahead->next = ahead.next;
 }

@@ -6,6 +6,7 @@
 #include "cpu/leaves/sparse.inc"
 #include "cpu/leaves/substitute.inc"
 
+#include "cpu/leaves/random.inc"
 #include "cpu/leaves/row_squares.inc"
 
 #include "cpu/batched/bundle.inc"
@@ -22,6 +23,9 @@ const skf_leaves LEAVES = {.name = LEAVES_NAME,
                            .single_products = single_products,
                            .squares = squares,
                            .add_signed = add_signed,
+                           .add_band = add_band,
+                           .draw_words = draw_words,
+                           .make_normals = make_normals,
                            .row_squares = row_squares,
                            .absorb = absorb,
                            .add_extended = add_extended,

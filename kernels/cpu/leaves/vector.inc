@@ -4,6 +4,7 @@
  *   first_doubles, first_floats  load up to LANES numbers from any address, and fill up with zeros
  *   deal_lanes                   the even or odd lanes of two vectors, interleaved
  *   deal_pairs                   the even or odd pairs of lanes of two vectors, one after the other
+ *   low_products                 the low 32 bits of each lane times a factor, in 64 bits
  */
 #include <math.h>
 
@@ -15,6 +16,7 @@
 
 typedef double vector __attribute__((vector_size(8 * LANES), may_alias));
 typedef int64_t vector_bits __attribute__((vector_size(8 * LANES)));
+typedef uint64_t vector_words __attribute__((vector_size(8 * LANES)));
 typedef float vector_floats __attribute__((vector_size(8 * LANES)));
 
 INLINE vector *column_of(skf_tile tile, int64_t col) {

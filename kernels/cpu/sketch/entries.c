@@ -1,10 +1,9 @@
 /* The operations that work an entry at a time. Each task takes a few rows, or one column. */
-#include "cpu/random.h"
 #include "cpu/reader.h"
 #include "cpu/sketch/sketch.h"
 #include "cpu/tasks.h"
 
-enum { TASK_ROWS = SKF_STRIP, NORMAL_WORK = 300, ENTRY_WORK = 20 };
+enum { TASK_ROWS = SKF_STRIP, NORMAL_WORK = 60, ENTRY_WORK = 20 };
 
 typedef struct {
   skf_reader reader; /* of no rows yet */
@@ -52,26 +51,44 @@ skf_status skf_cpu_add_picks(skf_device_state *state, skf_picks picks, const skf
 }
 
 typedef struct {
+  const skf_leaves *leaves;
   uint64_t seed;
   int64_t first_row;
   skf_matrix to;
+  int64_t pairs; /* in a column */
 } drawing;
 
-static void draw_column(void *shared, int64_t col, int thread) {
+/* Pairs are numbered through all the columns. */
+static void draw_pairs(void *shared, int64_t task, int thread) {
   (void)thread;
-  const drawing *job = shared;
-  for (int64_t pair = 0; 2 * pair < job->to.rows; pair++) {
-    philox4x32_ctr_t words =
-        skf_random_words(job->seed, job->first_row + col, pair, SKF_PURPOSE_NORMALS);
-    skf_write_normals(words.v, job->to, pair, col);
+  const drawing job = *(const drawing *)shared;
+  int64_t first = task * SKF_COUNTERS, parts = skf_parts(job.to.dtype);
+  int count = (int)skf_min(job.pairs * job.to.cols - first, SKF_COUNTERS);
+  _Alignas(SKF_LINE) double normals[2][SKF_COUNTERS];
+  double *entries[SKF_COUNTERS];
+  bool whole[SKF_COUNTERS];
+  skf_counters drawn;
+  for (int64_t i = 0, col = first / job.pairs, pair = first % job.pairs; i < count; i++) {
+    skf_set_counter(&drawn, (int)i, job.first_row + col, pair);
+    entries[i] = (double *)job.to.data + (col * job.to.ld + 2 * pair) * parts;
+    whole[i] = 2 * pair + 1 < job.to.rows;
+    col += ++pair == job.pairs;
+    pair = pair == job.pairs ? 0 : pair;
   }
+  job.leaves->draw_words(job.seed, SKF_PURPOSE_NORMALS, count, &drawn);
+  job.leaves->make_normals(&drawn, count, normals[0], normals[1]);
+  for (int i = 0; i < count; i++)
+    for (int member = 0; member <= whole[i]; member++) {
+      entries[i][member * parts + parts - 1] = 0;
+      entries[i][member * parts] = normals[member][i];
+    }
 }
 
 skf_status skf_cpu_draw_normals(skf_device_state *state, uint64_t seed, int64_t first_row,
                                 skf_matrix to) {
-  (void)state;
-  drawing job = {seed, first_row, to};
-  skf_run_tasks(draw_column, &job, to.cols, skf_threads_for(to.rows * to.cols * NORMAL_WORK));
+  drawing job = {state->leaves, seed, first_row, to, skf_ceil_div(to.rows, 2)};
+  skf_run_tasks(draw_pairs, &job, skf_ceil_div(job.pairs * to.cols, SKF_COUNTERS),
+                skf_threads_for(to.rows * to.cols * NORMAL_WORK));
   return SKF_OK;
 }
 

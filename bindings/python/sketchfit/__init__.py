@@ -17,12 +17,13 @@ from ._native import STATUSES, lib, text
 from ._network import Network
 from ._operator import Operator
 from ._plan import Plan, plan
+from ._ragged import lstsq_ragged
 from ._recover import STOPS, Recovery, recover
 from ._regress import fit
 from ._regression import Diagnostics, Prediction, Regression
 from ._scores import Scores, leverage, scores
 from ._sketch import SketchSize, plan_sketch, sketch
-from ._solve import lstsq, lstsq_groups, lstsq_ragged
+from ._solve import lstsq, lstsq_groups
 from ._space import Design, Space, design
 from ._surrogate import Equations, Surrogate, surrogate
 from .stream import Accumulator

@@ -49,10 +49,10 @@ def row_lists(call: Call, rows: Any) -> tuple[int, Any]:
         if weights and weights.shape != indices.shape:
             raise ValueError(f"the sample has {indices.shape} rows, but {weights.shape} weights")
         bounds = starts.numpy()
-        lengths = np.diff(bounds, prepend=0)
-        if lengths.min() < 0:
+        lengths = bounds[1:] - bounds[:-1]
+        if bounds[0] < 0 or lengths.min(initial=0) < 0:
             raise ValueError("starts may not be negative, nor decrease")
-        count, longest = len(bounds) - 1, int(lengths[1:].max(initial=0))
+        count, longest = len(bounds) - 1, int(lengths.max(initial=0))
         total = indices.shape[0] if indices else int(bounds[-1])
     elif indices.ndim == 2:
         count, longest = indices.shape

@@ -1,18 +1,17 @@
 """`lstsq`, which chooses between the solvers by the shapes of its arguments."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from . import _batch
-from ._arrays import ABSENT, INT64, Array
-from ._batch import Members, Request, solve_members
+from ._arrays import ABSENT, Array
+from ._batch import Request, solve_members
 from ._call import Call
 from ._draws import Sample, row_lists
 from ._fit import METHODS, Fit
 from ._iterative import iterate, operator_for
-from ._native import ffi, lib
+from ._native import lib
 from ._operator import is_operator
 from ._ranks import together
 from ._single import check_right_sides, mismatch, solve_single
@@ -212,63 +211,3 @@ def lstsq_groups(a: Any, b: Any, starts: Any, weights: Any = None, **options: An
     """Fits each run of rows `starts[p]:starts[p + 1]`, such as the groups of a sorted table, as a
     member of one batch. `options` are those of `lstsq`."""
     return lstsq(a, b, weights, rows=Sample(None, None, starts), **options)
-
-
-def lstsq_ragged(
-    a: Sequence[Any],
-    b: Sequence[Any],
-    weights: Sequence[Any] | None = None,
-    ridge: Any = 0.0,
-    *,
-    statistics: bool = False,
-    check: bool = False,
-    factor: bool = False,
-    device: Any = "auto",
-    memory: int | str | None = None,
-) -> Fit:
-    """Solves a batch whose members differ in size, given as lists of arrays, without copying them.
-    `x`, `standard_errors` and `r` come back as lists. The other arguments are those of `lstsq`."""
-    given = {"a": a, "b": b} if weights is None else {"a": a, "b": b, "weights": weights}
-    if not len(a) or any(len(arrays) != len(a) for arrays in given.values()):
-        raise ValueError(f"{', '.join(given)} must be lists of one length, and not empty")
-    call = Call(*a, *b, *given.get("weights", ()), device=device, memory=memory)
-    lists = {
-        name: [call.read(value, f"{name}[{p}]") for p, value in enumerate(values)]
-        for name, values in given.items()
-    }
-    call.adopt_dtype([array for arrays in lists.values() for array in arrays])
-    sides = lists["b"][0].shape[1:]
-    for design, right, *own in zip(*lists.values(), strict=True):
-        if design.ndim != 2 or len(sides) > 1 or right.shape != (design.shape[0], *sides):
-            raise mismatch(design.shape, right, "each a must be (m, n), and b (m,) or (m, k)")
-        if own and own[0].shape != design.shape[:1]:
-            raise mismatch(design.shape, own[0], "there must be one for each row")
-    batches = {
-        name: _describe_views(call, arrays, call.real if name == "weights" else call.dtype)
-        for name, arrays in lists.items()
-    }
-    size = batches["a"].rows, batches["a"].cols
-    members = Members(
-        len(a), *size, sides, batches["a"], batches["b"], batches.get("weights", ffi.NULL)
-    )
-    fit = solve_members(call, members, Request(ridge, statistics, bool(check), factor))
-    widths = list(enumerate(design.shape[1] for design in lists["a"]))
-    fit.x = [fit.x[p, :width] for p, width in widths]
-    if statistics:
-        fit.standard_errors = [fit.standard_errors[p, :width] for p, width in widths]
-    if factor:
-        fit.r = [fit.r[p, :width, :width] for p, width in widths]
-    return fit
-
-
-def _describe_views(call: Call, arrays: list[Array], dtype: Any) -> Any:
-    views = [call.beside_outputs(array.convert(dtype)).view[0] for array in arrays]
-    table = np.frombuffer(ffi.buffer(ffi.new("skf_matrix[]", views)), INT64)
-    return call.struct(
-        "skf_batch",
-        rows=max(view.rows for view in views),
-        cols=max(view.cols for view in views),
-        views=call.beside_outputs(call.read(table, "the views")).pointer,
-        dtype=views[0].dtype,
-        memory=call.memory,
-    )

@@ -26,6 +26,8 @@ static void start_reading(input *in) {
   in->start = lseek(in->descriptor, 0, SEEK_CUR);
   in->bytes.descriptor = in->descriptor;
   bool regular = fstat(in->descriptor, &about) == 0 && S_ISREG(about.st_mode) && in->start == 0;
+  /* A longer pipe lets its writer run on while we work; a refusal leaves it as it was. */
+  if (in->start < 0) fcntl(in->descriptor, F_SETPIPE_SZ, 1 << 20);
   if (regular && !starts_as_gzip(in->descriptor)) in->mappable_bytes = about.st_size;
 }
 

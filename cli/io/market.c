@@ -1,5 +1,6 @@
 #include "io/market.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 
@@ -111,12 +112,22 @@ static bool is_index(double index, int64_t size) {
   return index >= 1 && index <= (double)size && index <= 0x1p53 && index == (double)(int64_t)index;
 }
 
+/* Returns where a field of a few digits ends, or NULL if it is anything else. */
+static const char *parse_index(const char *start, double *value) {
+  const char *at = start;
+  int64_t sum = 0;
+  for (; is_digit(*at) && at - start < DBL_DIG; at++) sum = 10 * sum + (*at - '0');
+  *value = (double)sum;
+  return at > start && is_blank(*at) ? at : NULL;
+}
+
 /* Moves `rest` to the line's ending. */
 static bool parse_entry(const banner *m, span *rest, block *b) {
   double *entry = (double *)(b->result.values.data + b->result.values.size);
   const char *at = rest->start;
   for (int i = 0; i < entry_width(m); i++) {
-    at = parse_number(at, rest->end, '.', &entry[i]);
+    const char *end = m->sparse && i < 2 ? parse_index(at, &entry[i]) : NULL;
+    at = end ? end : parse_number(at, rest->end, '.', &entry[i]);
     if (!at || !(is_blank(*at) || is_line_end(*at))) return refuse_line(m, *rest, &b->why);
     if (!isfinite(entry[i]) && !b->result.first_gap.line)
       b->result.first_gap = (place){b->lines + 1, i + 1};

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <omp.h>
 #include <string.h>
 
 #include "solve/checkpoint.h"
@@ -120,10 +121,20 @@ static bool is_fed(const feed *f, int index) {
          (index != INPUT_WEIGHTS || p->form != BATCH || p->member_weights);
 }
 
+/* A solver's thread that shares a core with the reader holds up all the others. With few cores and
+ * many columns, though, the reader is mostly idle. */
+static bool reader_needs_core(const feed *f) {
+  const int many_threads = 4, few_columns = 128;
+  reader_kind kind = f->readers[INPUT_A].kind;
+  return (kind == READ_PIPE || kind == READ_TEXT) && f->solver_threads > 1 &&
+         (f->solver_threads > many_threads || f->whole->cols <= few_columns);
+}
+
 feed feed_open(const settings *s, array_reader *readers, const problem *p) {
   feed f = {.whole = p,
             .readers = readers,
             .end = INT64_MAX,
+            .solver_threads = omp_get_max_threads(),
             .bar = progress_start(p->form == BATCH ? "members" : "rows")};
   double row_bytes = 0;
   for (int i = 0; i < INPUTS; i++) {
@@ -134,6 +145,7 @@ feed feed_open(const settings *s, array_reader *readers, const problem *p) {
   }
   /* Long pieces are quicker, and those of plain files need no other memory beside them. */
   f.step = (int64_t)fmax((measure(readers, p).copied ? 1 : 3) * piece_bytes(s) / row_bytes, 1);
+  if (reader_needs_core(&f)) omp_set_num_threads(f.solver_threads - 1);
   return f;
 }
 
@@ -212,6 +224,7 @@ bool feed_next(feed *f, piece **next, failure *why) {
 
 void feed_close(feed *f) {
   wait_for_reader(f);
+  omp_set_num_threads(f->solver_threads);
   progress_clear(&f->bar);
   for (int i = 0; i < 2; i++) problem_free(&f->pieces[i].part);
 }

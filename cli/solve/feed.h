@@ -21,7 +21,8 @@ typedef struct {
   int64_t step; /* rows in a piece */
   int64_t end;  /* the row to stop at, if not the last: lower it before the first feed_next */
   piece pieces[2];
-  int turn; /* the piece that is being read */
+  int turn;           /* the piece that is being read */
+  int solver_threads; /* as they were before it opened */
   pthread_t thread;
   bool running, succeeded;
   failure why;

@@ -28,7 +28,7 @@ static skf_status find_triangle(skf_engine *engine, skf_rows rows, const skf_spa
   SKF_TRY(skf_open_rows(engine, rows, sparse, ctx->tuning.budget, &source));
   SKF_TRY(skf_open_solution(&source.source, &solution));
   if (skf_follows_entries(&source.source))
-    SKF_TRY(skf_factor_by_entries(&source.source, &solution));
+    SKF_TRY(skf_factor_by_entries(&source.source, SKF_SHARP_CONDITION, &solution));
   if (!solution.converged) SKF_TRY(skf_merge_rows(&source.source, true, &solution));
   SKF_TRY(skf_copy(ctx, solution.factor.r, found->r));
   for (int64_t col = 0; col < n; col++)

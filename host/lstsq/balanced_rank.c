@@ -64,7 +64,8 @@ static skf_status find_rank(skf_source *balanced, int64_t *rank) {
   const double margin = 16;
   skf_solution solution;
   SKF_TRY(skf_open_solution(balanced, &solution));
-  if (skf_follows_entries(balanced)) SKF_TRY(skf_factor_by_entries(balanced, &solution));
+  if (skf_follows_entries(balanced))
+    SKF_TRY(skf_factor_by_entries(balanced, SKF_SHARP_CONDITION, &solution));
   if (!solution.converged) SKF_TRY(skf_merge_rows(balanced, true, &solution));
   SKF_TRY(skf_measure_factor(&solution.factor));
   SKF_TRY(skf_reveal_rank(&solution.factor, margin * skf_rank_tolerance(balanced->dtype)));

@@ -141,7 +141,7 @@ static skf_status add_rows(void *user, const skf_rows *given) {
     if (!taken) {
       skf_mark mark = skf_scratch_mark(ctx);
       block = leading_part(rows, unguided_rows(self));
- SKF_TRY(reduce_block(self, &block));
+      SKF_TRY(reduce_block(self, &block));
       skf_scratch_rewind(ctx, mark);
       SKF_TRY(keep_carry(self));
     }

@@ -8,7 +8,7 @@
 #include "lstsq/merge.h"
 #include "lstsq/sparse_gram.h"
 
-static const double refinable_condition = 1e6, sharp_condition = 32;
+static const double refinable_condition = 1e6;
 
 typedef struct {
   skf_solution *solution;
@@ -26,21 +26,37 @@ static skf_status open_route(skf_source *source, skf_solution *solution, route *
   return SKF_OK;
 }
 
-/* Rounds columns of the sums, from `first` on and down to the diagonal, to a work matrix in any
- * memory. Below the diagonal it writes zeros, or with `whole` the rest. */
-static skf_status round_sums(const route *self, int64_t first, bool whole, skf_matrix to) {
+/* The sums are kept by rows, and a column of a Hermitian matrix is the conjugate of its row. */
+static void round_gram(skf_extended_matrix sums, skf_matrix to) {
+  for (int64_t j = 0; j < to.cols; j++)
+    for (int64_t part = 0; part < sums.parts; part++) {
+      const double *row = skf_high_word(sums, j, 0, part);
+      double *column = (double *)skf_address(to, 0, j) + part, sign = part ? -1 : 1;
+      for (int64_t i = 0; i < to.rows; i++) column[i * sums.parts] = sign * row[i];
+    }
+}
+
+static void round_upper(skf_extended_matrix sums, int64_t first, skf_matrix to) {
   const int64_t tile = 16;
-  skf_context *ctx = self->exact.source->engine->ctx;
-  skf_extended_matrix sums = self->exact.sums;
-  skf_mark mark = skf_scratch_mark(ctx);
-  skf_matrix host = to;
-  if (to.memory != SKF_HOST) SKF_TRY(skf_scratch_like(ctx, SKF_HOST, to, &host));
   for (int64_t start = 0; start < to.cols; start += tile)
     for (int64_t i = 0; i < to.rows; i++)
       for (int64_t j = start; j < skf_min(start + tile, to.cols); j++)
         for (int64_t part = 0; part < sums.parts; part++)
-          ((double *)skf_address(host, i, j))[part] =
-              whole || i <= first + j ? *skf_high_word(sums, i, first + j, part) : 0;
+          ((double *)to.data)[(i + j * to.ld) * sums.parts + part] =
+              i <= first + j ? *skf_high_word(sums, i, first + j, part) : 0;
+}
+
+/* Rounds columns of the sums, from `first` on and with zeros below the diagonal, to a work matrix
+ * in any memory; or with `whole`, all of M^H M. */
+static skf_status round_sums(const route *self, int64_t first, bool whole, skf_matrix to) {
+  skf_context *ctx = self->exact.source->engine->ctx;
+  skf_mark mark = skf_scratch_mark(ctx);
+  skf_matrix host = to;
+  if (to.memory != SKF_HOST) SKF_TRY(skf_scratch_like(ctx, SKF_HOST, to, &host));
+  if (whole)
+    round_gram(self->exact.sums, host);
+  else
+    round_upper(self->exact.sums, first, host);
   if (to.memory != SKF_HOST) SKF_TRY(skf_copy(ctx, host, to));
   skf_scratch_rewind(ctx, mark);
   return SKF_OK;
@@ -132,7 +148,7 @@ skf_status skf_solve_by_entries(skf_source *source, bool sharp, skf_solution *so
   route self;
   bool factored;
   SKF_TRY(open_route(source, solution, &self));
-  SKF_TRY(factor_rounded(&self, sharp ? sharp_condition : refinable_condition, &factored));
+  SKF_TRY(factor_rounded(&self, sharp ? SKF_SHARP_CONDITION : refinable_condition, &factored));
   if (factored) SKF_TRY(refine(&self));
   if (solution->converged) return SKF_OK;
   SKF_TRY(factor_extended(&self, &factored));
@@ -140,11 +156,11 @@ skf_status skf_solve_by_entries(skf_source *source, bool sharp, skf_solution *so
   return factored ? skf_solve_merged(source->dtype, solution) : SKF_OK;
 }
 
-skf_status skf_factor_by_entries(skf_source *source, skf_solution *solution) {
+skf_status skf_factor_by_entries(skf_source *source, double limit, skf_solution *solution) {
   skf_mark mark = skf_scratch_mark(source->engine->ctx);
   route self;
   SKF_TRY(open_route(source, solution, &self));
-  SKF_TRY(factor_rounded(&self, sharp_condition, &solution->converged));
+  SKF_TRY(factor_rounded(&self, limit, &solution->converged));
   if (!solution->converged) SKF_TRY(factor_extended(&self, &solution->converged));
   skf_scratch_rewind(source->engine->ctx, mark);
   return SKF_OK;

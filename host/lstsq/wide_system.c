@@ -68,7 +68,7 @@ static skf_status factor_keeping_reflections(skf_wide_system *system, skf_method
 
 static skf_status factor_transposed(skf_source *source, skf_method method, skf_solution *solution) {
   if (method != SKF_METHOD_QR && skf_follows_entries(source))
-    SKF_TRY(skf_factor_by_entries(source, solution));
+    SKF_TRY(skf_factor_by_entries(source, refinable_condition, solution));
   if (solution->converged) return SKF_OK;
   bool householder = skf_prefers_householder(source, method), usable;
   if (householder || source->crosses_bus) return skf_merge_rows(source, householder, solution);

@@ -48,11 +48,13 @@ def draw_matrix(trial: Trial, rows: int, cols: int, per_row: int) -> tuple[str, 
     return pattern, a + scipy.sparse.csr_matrix((np.full(cols, 2, a.dtype), diagonal), a.shape)
 
 
-def draw_problem(trial: Trial, rows: int, cols: int, per_row: int, wide: bool = False) -> Problem:
+def draw_problem(
+    trial: Trial, rows: int, cols: int, per_row: int, wide: bool = False, hardest: float = 1e3
+) -> Problem:
     """Every row comes twice, with opposite noise, which is then orthogonal to the columns. Each
     odd column may be nearly its neighbour, which no scaling mends. A wide A is the adjoint."""
     pattern, half = draw_matrix(trial, rows // 2, cols, per_row)
-    condition = trial.choose([1, 1, 30 if trial.eps > 1e-10 else 1e3])
+    condition = trial.choose([1, 1, min(hardest, 30) if trial.eps > 1e-10 else hardest])
     if condition > 1:
         odd = np.arange(cols) % 2
         gaps = np.where(odd, np.geomspace(1 / condition, 1, cols), 1)
@@ -132,15 +134,14 @@ def solve(trial: Trial, wide: bool) -> Outcome:
 
 
 def iterate(trial: Trial) -> Outcome:
-    cols = trial.size(tiny=(5, 100), ragged=(300, 1e4), large=(1e4, 3e4))
-    rows = cols * trial.between(4, 16)
-    p = draw_problem(trial, rows, cols, trial.between(2, 8), trial.chance(0.25))
+    cols = trial.size(tiny=(5, 100), ragged=(300, 1e4), large=(5e3, 2e4))
+    rows = cols * trial.between(6, 16)
+    p = draw_problem(trial, rows, cols, trial.between(2, 8), trial.chance(0.25), 10 if cols < 2000 else 1)
     as_operator = trial.chance(0.5)
     a = scipy.sparse.linalg.aslinearoperator(p.a) if as_operator else p.a
 
     def ours() -> Any:
-        limits: dict[str, Any] = {"tolerance": p.tolerance, "max_iterations": 10**5}
-        return sketchfit.lstsq(a, p.b, method="lsmr", device=trial.device, **limits).x
+        return sketchfit.lstsq(a, p.b, method="lsmr", tolerance=p.tolerance, device=trial.device).x
 
     name = p.name + ", as an operator" * as_operator
     return trial.race(name, ours, iterative_peers(p, a), p.error, p.tolerance)

@@ -97,6 +97,8 @@ class SmallBlocks:
         rows = shape[0] if lead else 1
         if rows > self.most_rows or shape[-1] != self.cols:
             return False
+        if 8 * rows > self.most_rows and not a.flags.c_contiguous:  # the copy would cost more
+            return False
         b = _as_block(b, dtype, lead, self.targets)
         a_view, b_view, weights_view = self.views
         if weights is None:

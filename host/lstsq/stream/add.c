@@ -25,7 +25,8 @@ static int64_t budget_for(const skf_engine *engine, const skf_rows *rows) {
                  skf_max(skf_max(rows->a.rows, 128 * skf_unknowns(rows)) * row_bytes, least));
 }
 
-/* Adds the rows to a host triangle, or to `guide`, which is set to the accumulator's: to a copy in scratch if it is to change. */
+/* Adds the rows to a host triangle, or to `guide`, which is set to the accumulator's: to a copy in
+ * scratch if it is to change. */
 static skf_status reduce_into(skf_engine *engine, const skf_accumulator *self, skf_rows rows,
                               skf_guide *guide, skf_triangle *into) {
   *guide = self->guide;
@@ -148,6 +149,16 @@ static skf_status add_few_rows(skf_context *ctx, skf_accumulator *self, skf_rows
   return admit_waiting(ctx, self, rows.a.rows, NULL);
 }
 
+/* With a guide, the CPU takes a fairly short block in less time than it would copy it. */
+static bool should_wait(const skf_context *ctx, const skf_accumulator *self, const skf_rows *rows) {
+  const int64_t fewest_entries = 4096;
+  int64_t count = rows->a.rows, width = skf_width(rows);
+  bool on_cpu = ctx->options.device != SKF_DEVICE_CUDA && !ctx->cuda.state;
+  if (on_cpu && self->guide.ready && count >= 2 * width && count * width >= fewest_entries)
+    return false;
+  return 2 * count < enough_rows(ctx, self);
+}
+
 static skf_status add_rows(skf_context *ctx, skf_accumulator *self, const skf_matrix *a,
                            const skf_matrix *b, const skf_matrix *weights) {
   skf_rows rows = {.lead = self->lead, .first_row = self->rows};
@@ -158,7 +169,7 @@ static skf_status add_rows(skf_context *ctx, skf_accumulator *self, const skf_ma
   if (!a->rows) return SKF_OK;
   self->weighted |= weights != NULL;
   int64_t used_rows = 0;
-  if (2 * a->rows < enough_rows(ctx, self)) {
+  if (should_wait(ctx, self, &rows)) {
     SKF_TRY(add_few_rows(ctx, self, rows, &used_rows));
   } else {
     skf_engine *engine;

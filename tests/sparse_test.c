@@ -102,7 +102,7 @@ TEST(iterating_first_changes_no_answer) {
     describe_case("trial %d", trial);
     skf_dtype dtype = trial % 4;
     bool wide = random_integer(0, 2) == 0, spoilt = trial % 3 == 2;
-    skf_matrix tall = thin_matrix(2400, 300, 4, dtype);
+    skf_matrix tall = thin_matrix(2400, 300, trial % 2 ? 3 : 5, dtype);
     double gap = random_integer(0, 1) ? 0 : sqrt(skf_epsilon(dtype));
     for (int64_t i = 0; i < tall.rows && spoilt; i++)
       skf_set(tall, i, 7, 2 * skf_get(tall, i, 200) + gap * skf_get(tall, i, 7));
@@ -118,7 +118,7 @@ TEST(iterating_first_changes_no_answer) {
     CHECK(got.report.method == SKF_METHOD_LSMR || spoilt);
     CHECK(got.report.rank == dense.report.rank);
     CHECK(got.report.residual_df == dense.report.residual_df);
-    CHECK_AT_MOST(relative_error(got.x, dense.x), 16 * dense.report.error_estimate);
+    CHECK_AT_MOST(relative_error(got.x, dense.x), 2 * dense.report.error_estimate);
     CHECK_AT_MOST(fabs(got.report.residual_norm - dense.report.residual_norm),
                   16 * dense.report.error_estimate * frobenius_norm(asked.b));
     free_matrices();

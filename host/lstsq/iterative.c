@@ -133,7 +133,7 @@ static skf_status iterate(solver *self, double *error, bool *converged) {
   skf_engine *engine = self->system.engine;
   skf_lsmr *lsmr = &self->lsmr;
   /* The first run's error is counted in full, beside the second's and rounding. */
-  skf_lsmr_goal goal = {.tolerance = self->options->tolerance / 4};
+  skf_lsmr_goal goal = {.tolerance = self->options->tolerance / 4, .thorough = self->attempt > 0};
   SKF_TRY(skf_block_norms(engine, self->b, &goal.target));
   SKF_TRY(skf_copy(engine->ctx, self->b, lsmr->u));
   SKF_TRY(clear(self, self->y));

@@ -84,7 +84,8 @@ static skf_status advance(const skf_lsmr *lsmr, const recurrence *r, skf_matrix 
 static void judge(skf_lsmr *lsmr, const recurrence *r, skf_lsmr_goal goal, double x_length,
                   skf_lsmr_result *result) {
   if (lsmr->condition > 0) lsmr->inverse_norm = lsmr->condition / lsmr->norm;
-  double epsilon = skf_epsilon(lsmr->u.dtype), gradient = fabs(r->zeta_bar);
+  double epsilon = skf_epsilon(lsmr->u.dtype) / (goal.thorough ? 8 : 1),
+         gradient = fabs(r->zeta_bar);
   double length = fmax(goal.length, x_length), inverse = lsmr->inverse_norm;
   result->residual = r->residual;
   result->inverse_squares = r->inverse_squares;

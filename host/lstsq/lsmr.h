@@ -28,6 +28,7 @@ typedef struct {
   double target;    /* |b| */
   double vanished;  /* stop if |x| falls below this */
   double pace;      /* if not 0, give up once that needs |x| to fall by more than this each step */
+  bool thorough;    /* go on a little beyond rounding, to be as accurate as a factorisation */
 } skf_lsmr_goal;
 
 typedef struct {

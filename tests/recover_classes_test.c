@@ -148,6 +148,22 @@ TEST(the_callers_projection_works_in_the_callers_units) {
   CHECK_MESSAGE("projection callback returned 7");
 }
 
+TEST(the_members_of_a_batch_find_their_own_pieces) {
+  enum { COUNT = 19, BAD = 2 };
+  skf_matrix a = random_matrix(10, 15, SKF_FLOAT64), vectors = random_matrix(15, 6, a.dtype);
+  skf_matrix mix = zero_matrix(6, COUNT, a.dtype);
+  for (int64_t at = 0; at < COUNT; at++)
+    add_nonzeros(skf_part(mix, at % 3 * 2, at, 2, 1), 2, 1, false);
+  skf_matrix x = matrix_product(vectors, false, mix), b = matrix_product(a, false, x);
+  skf_set(b, 4, BAD, NAN);
+  skf_model model = {.kind = SKF_MODEL_UNION, .pieces = 3, .vectors = &vectors};
+  recovered found = recover_dense(a, b, model, DEFAULTS);
+  CHECK(found.report.failed == 1 && found.report.first_failed == BAD);
+  for (int64_t at = 0; at < COUNT; at++)
+    if (at != BAD)
+      CHECK_AT_MOST(relative_error(skf_col_range(found.x, at, 1), skf_col_range(x, at, 1)), 1e-13);
+}
+
 TEST(a_union_finds_its_piece) {
   for (int trial = 0; trial < trial_count(20, 2); trial++) {
     skf_dtype dtype = trial % 2 ? SKF_COMPLEX128 : SKF_FLOAT64;

@@ -108,6 +108,19 @@ TEST(a_search_goes_on_while_the_residual_shows_small_entries) {
   CHECK(is_recovered(recover_dense(a, matrix_product(a, false, x), SPARSE(0), DEFAULTS), x));
 }
 
+TEST(noise_settles_on_a_tall_matrix_unless_its_columns_are_dependent) {
+  skf_matrix a = random_matrix(120, 12, SKF_FLOAT64), x = zero_matrix(12, 1, a.dtype);
+  add_nonzeros(x, 7, 1, true);
+  skf_matrix b = with_noise(matrix_product(a, false, x), 0.1);
+  recovered found = recover_dense(a, b, SPARSE(0), DEFAULTS);
+  CHECK(found.report.stop == SKF_RECOVER_SETTLED);
+  CHECK_AT_MOST(relative_error(found.x, x), found.report.error_estimate);
+  if (backend == TEST_EMULATED) return;
+  a = matrix_product(skf_col_range(a, 0, 9), false, random_matrix(9, 12, a.dtype));
+  b = with_noise(matrix_product(a, false, x), 0.01);
+  CHECK_STATUS(recover_dense(a, b, SPARSE(0), DEFAULTS).status, SKF_NOT_CONVERGED);
+}
+
 /* Even frequencies cannot tell a place from the one half a period on. One odd frequency can. */
 TEST(columns_that_are_multiples_of_others_are_ambiguous) {
   skf_matrix a = new_matrix(25, 48, SKF_COMPLEX128), x = zero_matrix(48, 1, a.dtype);

@@ -14,8 +14,8 @@ norm = np.linalg.norm
 
 @dataclass
 class Sensing:
-    """Measurements with columns of about equal length. A peer that needs the entries of a sparse matrix
-    or a transform must form them: `dense` does, and is None if they would be too many."""
+    """Measurements with columns of about equal length. A peer that needs the entries of a sparse
+    matrix or a transform must form them: `dense` does, and is None if they would be too many."""
 
     name: str
     shape: tuple[int, int]

@@ -101,7 +101,7 @@ skf_status skf_find_residual(const skf_map *map, skf_matrix b, skf_matrix x, skf
 
 skf_status skf_refine_fit(const skf_map *map, skf_matrix b, skf_refinement goal, skf_matrix x,
                           skf_matrix residual, double *condition) {
-  const int64_t most_iterations = 300;
+  const int64_t usual_iterations = 300;
   skf_engine *engine = map->engine;
   skf_mark mark = skf_scratch_mark(engine->ctx);
   skf_scaled_system system = {.engine = engine, .a = *map, .rows = map->rows, .cols = map->cols};
@@ -121,7 +121,7 @@ skf_status skf_refine_fit(const skf_map *map, skf_matrix b, skf_refinement goal,
                          .target = 1 + goal.residual / (2 * DBL_EPSILON * sqrt((double)b.cols))};
     skf_lsmr_result result;
     double norm;
-    lsmr.iterations_left = most_iterations;
+    lsmr.iterations_left = goal.iterations ? goal.iterations : usual_iterations;
     SKF_TRY(skf_find_residual(map, skf_col_range(b, col, 1), column, lsmr.u));
     SKF_TRY(skf_block_norms(engine, lsmr.u, &norm));
     SKF_TRY(skf_set_zero(engine, change));
@@ -150,4 +150,28 @@ skf_status skf_make_decoy(const skf_recovery *self, skf_matrix b) {
   SKF_TRY(skf_map_apply(&unit, probes, b));
   SKF_TRY(skf_block_norms(self->engine, b, &norm));
   return skf_scale_block(self->engine, 1 / norm, b, b);
+}
+
+/* Any direction that A hardly sees would keep about a unit of the probe from coming back. */
+skf_status skf_find_whole_condition(const skf_recovery *self, double *condition) {
+  const skf_refinement goal = {.reduction = 1e-7, .iterations = 50};
+  const double most_missed = 1e-3;
+  const skf_map *map = self->map;
+  skf_mark mark = skf_scratch_mark(self->ctx);
+  skf_matrix probe, found, b, residual;
+  skf_map unit;
+  double missed;
+  SKF_TRY(skf_new_probes(self, map->cols, 1, &probe));
+  SKF_TRY(skf_new_block(self->engine, map->cols, 1, map->dtype, &found));
+  SKF_TRY(skf_new_block(self->engine, map->rows, 1, map->dtype, &b));
+  SKF_TRY(skf_new_block(self->engine, map->rows, 1, map->dtype, &residual));
+  SKF_TRY(skf_open_submap(map, NULL, map->cols, self->placed_reciprocals, &unit));
+  SKF_TRY(skf_map_apply(&unit, probe, b));
+  SKF_TRY(skf_set_zero(self->engine, found));
+  SKF_TRY(skf_refine_fit(&unit, b, goal, found, residual, condition));
+  SKF_TRY(skf_add_scaled(self->engine, 1, found, -1, probe, found));
+  SKF_TRY(skf_block_norms(self->engine, found, &missed));
+  if (!(missed <= most_missed)) *condition = INFINITY;
+  skf_scratch_rewind(self->ctx, mark);
+  return SKF_OK;
 }

@@ -28,9 +28,10 @@ skf_status skf_find_residual(const skf_map *map, skf_matrix b, skf_matrix x, skf
 
 /* When to stop refining a fit. */
 typedef struct {
-  double reduction; /* the residual or its gradient is about this fraction of the change made */
-  double angle;     /* and, unless this is 0, the gradient is this fraction of the residual */
-  double residual;  /* or else the residual is this small */
+  double reduction;   /* the residual or its gradient is about this fraction of the change made */
+  double angle;       /* and, unless this is 0, the gradient is this fraction of the residual */
+  double residual;    /* or else the residual is this small */
+  int64_t iterations; /* at most; 0: the usual limit */
 } skf_refinement;
 
 /* Improves `x` as a fit of b by LSMR, and leaves b - A x in `residual`. The map's columns are near
@@ -44,5 +45,9 @@ skf_status skf_new_probes(const skf_recovery *self, int64_t rows, int64_t cols, 
 
 /* Fills the column `b` with a unit vector in A's range that no sparse x is likely to give. */
 skf_status skf_make_decoy(const skf_recovery *self, skf_matrix b);
+
+/* About four times the condition number of all of A's unit columns, if that is below 10 or so, and
+ * otherwise infinity. */
+skf_status skf_find_whole_condition(const skf_recovery *self, double *condition);
 
 #endif

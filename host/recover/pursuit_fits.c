@@ -107,7 +107,7 @@ static skf_refinement refinement_of(const pursuit *self, int64_t at, const fitte
   const bool loose = !self->round || self->chase->rough, is_trial = set == &self->trial;
   const double reduction = loose ? 3e-2 : is_trial ? 1e-3 : 1e-2, angle = 3e-2;
   return (skf_refinement){reduction, is_trial ? angle : 0,
-                          self->chase->goals[self->members[at]] / 30};
+                          .residual = self->chase->goals[self->members[at]] / 30};
 }
 
 /* Starts from the values of another set, unless that is NULL. */

@@ -95,10 +95,34 @@ static double generic_condition(const skf_recovery *problem, int64_t blocks) {
   return 3 * (1 + root) / (1 - root);
 }
 
+static bool is_tall(const skf_recovery *problem) {
+  return problem->map->rows >= 2 * problem->map->cols;
+}
+
+/* A tall A has a small range, in which any decoy fits well. If its columns are far from dependent,
+ * the residual bounds the error all the same. */
+static skf_status weigh_decoy(skf_support_judge *self, const skf_pursued *result, int64_t blocks,
+                              const skf_case *member, skf_evidence *evidence) {
+  const double overstated = 4;
+  const bool scarce = evidence->scarce;
+  SKF_TRY(try_decoy(self, blocks, &evidence->decoy));
+  evidence->scarce |=
+      result->extra && skf_beats_chance(evidence->measurements, evidence->freedom, evidence->decoy);
+  if (!is_tall(self->problem) ||
+      skf_stop_status(skf_judge(self->problem, member, evidence)) == SKF_OK)
+    return SKF_OK;
+  if (self->whole_condition == 0)
+    SKF_TRY(skf_find_whole_condition(self->problem, &self->whole_condition));
+  if (isinf(self->whole_condition)) return SKF_OK;
+  evidence->scarce = scarce;
+  evidence->decoy = fmin(overstated / self->whole_condition, 1);
+  return SKF_OK;
+}
+
 /* Chance is reckoned for generic rows. Nearly dependent columns, or a decoy that fits better than
  * chance, show that these are not: a small residual then says little of x. */
-skf_status skf_judge_support(const skf_support_judge *judge, const skf_pursued *result,
-                             skf_lists rows, int64_t blocks, skf_case *member) {
+skf_status skf_judge_support(skf_support_judge *judge, const skf_pursued *result, skf_lists rows,
+                             int64_t blocks, skf_case *member) {
   const skf_recovery *problem = judge->problem;
   skf_evidence evidence = skf_first_evidence(problem, skf_block_freedom(problem, blocks));
   bool exact = skf_fits_exactly(problem, member, member->residual);
@@ -111,7 +135,7 @@ skf_status skf_judge_support(const skf_support_judge *judge, const skf_pursued *
   evidence.ambiguous |= skf_any_twin(judge->twins, rows.indices, rows.length);
   evidence.exhausted = result->exhausted;
   /* Unless most of b's space is out of A's reach, small entries of x may pass for all the noise. */
-  if (judge->searching && problem->map->rows < 2 * problem->map->cols) evidence.most_error = 0.1;
+  if (judge->searching && !is_tall(problem)) evidence.most_error = 0.1;
   if (blocks && !exact) {
     SKF_TRY(find_scarcity(judge, result, blocks, fraction, &evidence));
     evidence.scarce |= result->extra &&
@@ -120,11 +144,8 @@ skf_status skf_judge_support(const skf_support_judge *judge, const skf_pursued *
                                              result->wide_residual / result->residual) ||
                            (evidence.scarce && result->condition * fraction > 1e-4);
   }
-  if (blocks && skf_stop_status(skf_judge(problem, member, &evidence)) == SKF_OK) {
-    SKF_TRY(try_decoy(judge, blocks, &evidence.decoy));
-    evidence.scarce |=
-        result->extra && skf_beats_chance(evidence.measurements, evidence.freedom, evidence.decoy);
-  }
+  if (blocks && skf_stop_status(skf_judge(problem, member, &evidence)) == SKF_OK)
+    SKF_TRY(weigh_decoy(judge, result, blocks, member, &evidence));
   skf_conclude(problem, member, &evidence);
   return SKF_OK;
 }

@@ -6,9 +6,10 @@
 
 typedef struct {
   const skf_recovery *problem;
-  bool searching; /* the sparsity is chosen from the data */
-  bool *twins;    /* of each column */
-  double *decoys; /* by the number of blocks; NaN until tried */
+  bool searching;         /* the sparsity is chosen from the data */
+  bool *twins;            /* of each column */
+  double *decoys;         /* by the number of blocks; NaN until tried */
+  double whole_condition; /* from skf_find_whole_condition; 0 until tried */
   /* The caller fills these for each member: the squared norm of each of its blocks, on unit
    * columns. */
   double *energies;
@@ -18,7 +19,7 @@ skf_status skf_open_support_judge(const skf_recovery *problem, bool searching, i
                                   skf_support_judge *judge);
 
 /* Sets the member's stop. `rows` holds its support, with -1 for those that were dropped. */
-skf_status skf_judge_support(const skf_support_judge *judge, const skf_pursued *result,
-                             skf_lists rows, int64_t blocks, skf_case *member);
+skf_status skf_judge_support(skf_support_judge *judge, const skf_pursued *result, skf_lists rows,
+                             int64_t blocks, skf_case *member);
 
 #endif

@@ -84,6 +84,14 @@ def test_basis_pursuit_is_the_linear_programs_minimum(random):
         assert weights @ abs(raised.value.result.x) == pytest.approx(best.fun, rel=1e-3)
 
 
+@pytest.mark.parametrize("options", [{"model": "sparse:40"}, {"model": "l1", "penalty": 0.01}])
+def test_a_copy_of_a_sparse_matrixs_columns_gives_the_same_answer(random, options):
+    a = scipy.sparse.random(400, 900, 0.05, "csr", "f4", 1, lambda n: random.normal(size=n))
+    b = a @ (1j * sparse_signal(random, 900, 40))
+    found = sketchfit.recover(a, b, **options)
+    assert error(found.x, sketchfit.recover(a.toarray(), b, **options).x) < 1e-7
+
+
 def test_a_penalty_gives_the_lasso(random):
     lasso = pytest.importorskip("sklearn.linear_model").Lasso
     a, b = random.normal(size=(30, 50)) * random.uniform(0.5, 2, 50), random.normal(size=30)
@@ -135,6 +143,13 @@ def test_structured_models_by_keyword(random):
     assert error(found.amplitudes, np.array([1j, -1j])) < 1e-9
     found = sketchfit.recover(points, np.exp(9j * points), "tones:1:-20:20")
     assert error(found.frequencies, np.array([9])) < 1e-9
+
+
+def test_the_bias_of_a_networks_last_layer_counts(random):
+    inner, outer, bias = random.normal(size=(12, 3)), random.normal(size=(40, 12)), np.arange(40.0)
+    a, x = random.normal(size=(20, 80)).view(complex), outer @ np.tanh(inner[:, 0]) + bias
+    found = sketchfit.recover(a, a @ x, "network", network=[(inner, None, "tanh"), (outer, bias)])
+    assert error(found.x, x) < 1e-9
 
 
 def test_networks(random):

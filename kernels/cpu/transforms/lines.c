@@ -22,6 +22,13 @@ typedef void product(const void *a, const void *b, double complex factor, int64_
     const real *restrict x = a, *restrict y = b;                                                   \
     const real re = (real)creal(factor), im = (real)cimag(factor);                                 \
     real *restrict z = to;                                                                         \
+    if (factor == 1) {                                                                             \
+      for (int64_t i = 0; i < 2 * count; i += 2) {                                                 \
+        z[i] = x[i] * y[i] - x[i + 1] * y[i + 1];                                                  \
+        z[i + 1] = x[i + 1] * y[i] + x[i] * y[i + 1];                                              \
+      }                                                                                            \
+      return;                                                                                      \
+    }                                                                                              \
     for (int64_t i = 0; i < 2 * count; i += 2) {                                                   \
       real first = y[i] * re - y[i + 1] * im, second = y[i + 1] * re + y[i] * im;                  \
       z[i] = x[i] * first - x[i + 1] * second;                                                     \

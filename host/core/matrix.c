@@ -37,8 +37,7 @@ skf_status skf_store(skf_context *ctx, skf_matrix from, skf_matrix to) {
   skf_mark mark = skf_scratch_mark(ctx);
   skf_matrix host = to;
   if (to.memory != SKF_HOST) SKF_TRY(skf_scratch_like(ctx, SKF_HOST, to, &host));
-  for (int64_t col = 0; col < to.cols; col++)
-    for (int64_t row = 0; row < to.rows; row++) skf_set(host, row, col, skf_get(from, row, col));
+  SKF_TRY(ctx->cpu.ops->vectors->convert(ctx->cpu.state, from, false, host));
   if (to.memory != SKF_HOST) SKF_TRY(skf_copy(ctx, host, to));
   skf_scratch_rewind(ctx, mark);
   return SKF_OK;

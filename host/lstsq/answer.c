@@ -8,26 +8,10 @@
 #include "lstsq/algebra.h"
 #include "lstsq/underdetermined.h"
 
-/* Three factors reach any exponent that two doubles can differ by. */
-static void multiply_by_power(const double *from, int64_t count, int exponent, double *to) {
-  double third = ldexp(1, exponent / 3), rest = ldexp(1, exponent - 2 * (exponent / 3));
-  for (int64_t i = 0; i < count; i++) to[i] = from[i] * third * third * rest;
-}
-
-void skf_in_user_units(const double *values, int64_t count, int exponent, skf_dtype dtype,
-                       double *stored, double *lost) {
-  if (exponent)
-    multiply_by_power(values, count, exponent, stored);
-  else
-    memcpy(stored, values, count * sizeof *stored);
-  for (int64_t i = 0; skf_is_single(dtype) && i < count; i++) {
-    /* GCC 12 drops a conversion to float and back once it has vectorised a pair of them. */
-    volatile float rounded = (float)stored[i];
-    stored[i] = rounded;
-  }
-  if (exponent) multiply_by_power(stored, count, -exponent, lost);
-  const double *restored = exponent ? lost : stored;
-  for (int64_t i = 0; i < count; i++) lost[i] = restored[i] - values[i];
+skf_unit_change skf_unit_change_for(int exponent, skf_dtype dtype) {
+  if (!exponent) return (skf_unit_change){1, 1, 1, 1, skf_is_single(dtype)};
+  double twice = ldexp(1, exponent / 3), once = ldexp(1, exponent - 2 * (exponent / 3));
+  return (skf_unit_change){twice, once, 1 / twice, 1 / once, skf_is_single(dtype)};
 }
 
 void skf_record_target(const skf_problem *problem, int64_t target, double residual, double error,
@@ -290,29 +274,23 @@ static skf_status write_triangle(const skf_solution *solution, skf_matrix triang
   return skf_store(ctx, r, triangle);
 }
 
-/* Converts one column of x, and says whether that lost more than rounding would. `room` holds two
- * columns. */
+/* Converts one column of x, and says whether that lost more than rounding would. */
 static bool convert_column(const skf_solution *solution, int64_t target, skf_dtype dtype,
-                           skf_matrix x, double *room) {
+                           skf_matrix x) {
   const skf_factor *factor = &solution->factor;
   int shift = skf_is_complex(x.dtype);
-  int64_t count = x.rows << shift, run = solution->columns.rescaled ? 1 : count;
-  double *column = skf_address(x, 0, target), *values = room, *changes = room + count;
-  for (int64_t i = 0; i < count; i++) values[i] = factor->dead[i >> shift] ? 0 : column[i];
-  for (int64_t i = 0; i < count; i += run)
-    skf_in_user_units(values + i, run, skf_user_exponent(solution, i >> shift, target), dtype,
-                      column + i, changes + i);
-  double largest = 0, lost = 0;
-  bool finite = true;
-#pragma omp simd reduction(max : largest, lost) reduction(& : finite)
-  for (int64_t i = 0; i < count; i++) {
-    double size = factor->lengths[i >> shift] * fabs(values[i]);
-    double change = factor->lengths[i >> shift] * fabs(changes[i]);
-    largest = size > largest ? size : largest;
-    lost = change > lost ? change : lost;
-    finite &= change < INFINITY;
+  double *column = skf_address(x, 0, target), largest = 0, lost = 0;
+  skf_unit_change change = skf_unit_change_for(0, dtype);
+  for (int64_t i = 0; i < x.rows << shift; i++) {
+    int64_t row = i >> shift;
+    if (solution->columns.rescaled)
+      change = skf_unit_change_for(skf_user_exponent(solution, row, target), dtype);
+    double value = factor->dead[row] ? 0 : column[i], dropped;
+    column[i] = skf_in_user_units(change, value, &dropped);
+    skf_raise(&largest, factor->lengths[row] * fabs(value));
+    skf_raise(&lost, factor->lengths[row] * dropped);
   }
-  return !finite || lost > fmax(solution->errors[target], skf_epsilon(dtype)) * largest;
+  return !isfinite(lost) || lost > fmax(solution->errors[target], skf_epsilon(dtype)) * largest;
 }
 
 skf_status skf_write_answer(skf_source *data, const skf_problem *problem, skf_solution *solution,
@@ -327,10 +305,8 @@ skf_status skf_write_answer(skf_source *data, const skf_problem *problem, skf_so
   if (problem->triangle.data) SKF_TRY(write_triangle(solution, problem->triangle));
 
   bool out_of_range = false;
-  double *room;
-  SKF_TRY(skf_scratch_doubles(ctx, 2 * x.rows * skf_parts(x.dtype), &room));
   for (int64_t j = 0; j < x.cols; j++) {
-    bool lost = convert_column(solution, j, x.dtype, host, room);
+    bool lost = convert_column(solution, j, x.dtype, host);
     double residual = solution->residuals[j] / solution->columns.scale[x.rows + j];
     skf_record_target(problem, j, residual, lost ? INFINITY : errors[j], outcome);
     out_of_range |= lost;

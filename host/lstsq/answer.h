@@ -13,10 +13,26 @@ skf_status skf_write_answer(skf_source *data, const skf_problem *problem, skf_so
 /* The power of two that turns an entry of the solution's x into the user's. */
 int skf_user_exponent(const skf_solution *solution, int64_t row, int64_t target);
 
-/* Multiplies real numbers by 2^exponent, and rounds them as `dtype` would. `lost` gets the changes,
- * in the old units. The arrays do not overlap. */
-void skf_in_user_units(const double *values, int64_t count, int exponent, skf_dtype dtype,
-                       double *stored, double *lost);
+/* Multiplication by a power of two, then rounding to a dtype. Three factors reach any exponent that
+ * two doubles can differ by. */
+typedef struct {
+  double twice, once, inverse_twice, inverse_once;
+  bool single;
+} skf_unit_change;
+
+skf_unit_change skf_unit_change_for(int exponent, skf_dtype dtype);
+
+/* Of a real number. *lost is what rounding changed, in the old units. */
+static inline double skf_in_user_units(skf_unit_change change, double value, double *lost) {
+  double stored = value * change.twice * change.twice * change.once;
+  if (change.single) {
+    /* GCC 12 drops a conversion to float and back once it has vectorised a pair of them. */
+    volatile float rounded = (float)stored;
+    stored = rounded;
+  }
+  *lost = fabs(stored * change.inverse_twice * change.inverse_twice * change.inverse_once - value);
+  return stored;
+}
 
 /* These add to the outcome, and the first also to the problem's outputs. */
 void skf_record_target(const skf_problem *problem, int64_t target, double residual, double error,

@@ -40,17 +40,13 @@ static skf_status form_null_space(skf_factor *factor) {
 
 /* Keeps the singular values above the tolerance. This is done on the CPU for every engine. */
 static skf_status truncate(skf_factor *factor, double tolerance) {
-  const int sharp_products = 24; /* the norm now sets the limit */
   skf_context *ctx = factor->engine->ctx;
   skf_mark mark = skf_scratch_mark(ctx);
   skf_truncation *cut;
   skf_matrix r;
-  double norm;
-  SKF_TRY(skf_power_steps(factor->engine, factor->r, SKF_OF_TRIANGLE, sharp_products, &norm));
-  skf_raise(&factor->norm, norm);
   SKF_TRY(skf_scratch(ctx, SKF_HOST, sizeof *cut, (void **)&cut));
   SKF_TRY(skf_on_host(ctx, factor->r, &r));
-  SKF_TRY(skf_truncate(ctx, r, tolerance * factor->norm, cut));
+  SKF_TRY(skf_truncate(ctx, r, factor->norm, tolerance, cut));
   factor->nullity = r.cols - cut->kept;
   if (!factor->nullity) {
     skf_raise(&factor->inverse_norm, cut->inverse_norm);

@@ -172,11 +172,12 @@ static skf_status store_solution(const solver *self, int exponent, double error,
   for (int64_t i = 0; i < host.rows; i++) {
     double complex value = skf_get(host, i, 0);
     double scale = self->system.host_scale[i];
-    double parts[] = {creal(value) * scale, cimag(value) * scale}, stored[2], changes[2];
-    skf_in_user_units(parts, 2, exponent, x.dtype, stored, changes);
-    skf_set(host, i, 0, __builtin_complex(stored[0], stored[1]));
+    skf_unit_change change = skf_unit_change_for(exponent, x.dtype);
+    double changes[2], real = skf_in_user_units(change, creal(value) * scale, &changes[0]);
+    double imaginary = skf_in_user_units(change, cimag(value) * scale, &changes[1]);
+    skf_set(host, i, 0, __builtin_complex(real, imaginary));
     skf_raise(&largest, skf_magnitude(value));
-    skf_raise(&changed, (fabs(changes[0]) + fabs(changes[1])) / scale);
+    skf_raise(&changed, (changes[0] + changes[1]) / scale);
   }
   *lost = !(changed <= fmax(error, skf_epsilon(x.dtype)) * largest);
   SKF_TRY(skf_store(ctx, host, x));

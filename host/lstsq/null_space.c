@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "common/cpu_algebra.h"
+#include "common/vectors.h"
 #include "lstsq/algebra.h"
 
 /* A plain projection would magnify the rounding in a null vector by the ratio of the units, and so
@@ -76,6 +77,48 @@ static skf_status exchange_pivots(const skf_null_space *space, double noise) {
   return SKF_OK;
 }
 
+static void gather_rows(skf_matrix from, const int64_t *rows, skf_matrix to) {
+  int shift = skf_is_complex(to.dtype);
+  for (int64_t col = 0; col < to.cols; col++) {
+    const double *in = skf_address(from, 0, col);
+    double *out = skf_address(to, 0, col);
+    for (int64_t i = 0; i < to.rows << shift; i++)
+      out[i] = in[(rows[i >> shift] << shift) + (i & shift)];
+  }
+}
+
+static skf_status gather_rest(skf_null_space *space) {
+  skf_matrix basis = space->basis;
+  int64_t count = 0, *others;
+  SKF_TRY(skf_scratch(space->ctx, SKF_HOST, basis.rows * sizeof *others, (void **)&others));
+  for (int64_t i = 0; i < basis.rows; i++) others[i] = i;
+  for (int64_t j = 0; j < basis.cols; j++) others[space->pivots[j]] = -1;
+  for (int64_t i = 0; i < basis.rows; i++)
+    if (others[i] >= 0) others[count++] = i;
+  space->others = others;
+  SKF_TRY(skf_work_matrix(&space->ctx->cpu, count, basis.cols, basis.dtype, &space->rest));
+  gather_rows(basis, others, space->rest);
+  return SKF_OK;
+}
+
+static bool is_wide(skf_matrix m) { return m.rows < m.cols; }
+
+static skf_status factor_rest(skf_null_space *space) {
+  skf_engine *cpu = &space->ctx->cpu;
+  skf_matrix tall = space->rest;
+  int64_t side = skf_min(tall.rows, tall.cols);
+  SKF_TRY(skf_work_matrix(cpu, side, side, tall.dtype, &space->cholesky));
+  skf_mark mark = skf_scratch_mark(space->ctx);
+  if (is_wide(space->rest)) {
+    SKF_TRY(skf_work_matrix(cpu, tall.cols, side, tall.dtype, &tall));
+    SKF_TRY(cpu->ops->vectors->convert(cpu->state, skf_transposed(space->rest), true, tall));
+  }
+  SKF_TRY(skf_set_identity(cpu, 1, space->cholesky));
+  SKF_TRY(SKF_RUN(cpu, multiply, 1, tall, true, tall, 1, space->cholesky));
+  skf_scratch_rewind(space->ctx, mark);
+  return SKF_RUN(cpu, cholesky, space->cholesky, &space->usable);
+}
+
 void skf_centre_units(int64_t count, const int *exponents, double *units) {
   int64_t low = INT32_MAX, high = INT32_MIN;
   for (int64_t i = 0; i < count; i++) {
@@ -93,7 +136,6 @@ skf_status skf_open_null_space(const skf_factor *factor, const double *units, do
   int64_t n = factor->null.rows, nullity = factor->nullity;
   SKF_TRY(skf_clone(ctx, SKF_HOST, factor->null, &space->basis));
   SKF_TRY(skf_scratch(ctx, SKF_HOST, nullity * sizeof(int64_t), (void **)&space->pivots));
-  SKF_TRY(skf_work_matrix(&ctx->cpu, nullity, nullity, factor->null.dtype, &space->cholesky));
 
   /* First any stable echelon form, in which noise shows; then the one whose dependent columns are
    * the smallest, as those take the smallest share of the shortest solution's fit. */
@@ -106,25 +148,30 @@ skf_status skf_open_null_space(const skf_factor *factor, const double *units, do
     for (int64_t i = 0; i < n << shift; i++)
       if (vector[i] != 0) vector[i] *= units[space->pivots[j]] / units[i >> shift];
   }
-  SKF_TRY(SKF_RUN(&ctx->cpu, multiply, 1, space->basis, true, space->basis, 0, space->cholesky));
-  space->usable = true;
-  return SKF_RUN(&ctx->cpu, cholesky, space->cholesky, &space->usable);
+  SKF_TRY(gather_rest(space));
+  return factor_rest(space);
+}
+
+static skf_status solve_by_cholesky(const skf_null_space *space, skf_matrix m) {
+  skf_engine *cpu = &space->ctx->cpu;
+  SKF_TRY(SKF_RUN(cpu, triangular, SKF_TRIANGLE_SOLVE_ADJOINT, 1, space->cholesky, m));
+  return SKF_RUN(cpu, triangular, SKF_TRIANGLE_SOLVE, 1, space->cholesky, m);
 }
 
 skf_status skf_shorten(const skf_null_space *space, skf_matrix x) {
   if (!space->usable) return SKF_OK;
   skf_engine *cpu = &space->ctx->cpu;
   skf_mark mark = skf_scratch_mark(space->ctx);
-  skf_matrix amounts;
+  skf_matrix amounts, rest;
   SKF_TRY(skf_work_matrix(cpu, space->basis.cols, x.cols, x.dtype, &amounts));
+  SKF_TRY(skf_work_matrix(cpu, space->rest.rows, x.cols, x.dtype, &rest));
   /* Clearing the pivots first removes the huge entries exactly, so that nothing cancels later. */
-  for (int64_t col = 0; col < x.cols; col++)
-    for (int64_t j = 0; j < amounts.rows; j++)
-      skf_set(amounts, j, col, skf_get(x, space->pivots[j], col));
+  gather_rows(x, space->pivots, amounts);
   SKF_TRY(SKF_RUN(cpu, multiply, -1, space->basis, false, amounts, 1, x));
-  SKF_TRY(SKF_RUN(cpu, multiply, 1, space->basis, true, x, 0, amounts));
-  SKF_TRY(SKF_RUN(cpu, triangular, SKF_TRIANGLE_SOLVE_ADJOINT, 1, space->cholesky, amounts));
-  SKF_TRY(SKF_RUN(cpu, triangular, SKF_TRIANGLE_SOLVE, 1, space->cholesky, amounts));
+  gather_rows(x, space->others, rest);
+  if (is_wide(space->rest)) SKF_TRY(solve_by_cholesky(space, rest));
+  SKF_TRY(SKF_RUN(cpu, multiply, 1, space->rest, true, rest, 0, amounts));
+  if (!is_wide(space->rest)) SKF_TRY(solve_by_cholesky(space, amounts));
   SKF_TRY(SKF_RUN(cpu, multiply, -1, space->basis, false, amounts, 1, x));
   skf_scratch_rewind(space->ctx, mark);
   return SKF_OK;

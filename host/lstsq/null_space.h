@@ -10,7 +10,9 @@ typedef struct {
   skf_matrix basis;
   const double *units;
   int64_t *pivots;
-  skf_matrix cholesky; /* of basis^H basis */
+  int64_t *others;     /* the rows that are not pivots */
+  skf_matrix rest;     /* B, those rows of the basis */
+  skf_matrix cholesky; /* of I + B^H B or I + B B^H, whichever is smaller */
   bool usable;
 } skf_null_space;
 

@@ -22,6 +22,7 @@ typedef struct {
   skf_engine *algebra;
   const skf_history *history; /* NULL unless blocks are to be guided */
   bool householder;
+  bool carry_waits; /* it is not in the levels yet, so that a lone block is never copied */
   int64_t block_rows, longest_stride;
   int depth;
   skf_triangle carry, levels[SKF_MOST_LEVELS];
@@ -78,6 +79,7 @@ static skf_rows leading_part(skf_rows rows, int64_t most) {
 
 static skf_status keep_carry(merger *self) {
   int level;
+  self->carry_waits = false;
   SKF_TRY(skf_carry_triangle(self->algebra, self->levels, self->depth, &self->carry, &level));
   return skf_settle_triangle(self->algebra, &self->carry, self->levels, level);
 }
@@ -137,13 +139,14 @@ static skf_status add_rows(void *user, const skf_rows *given) {
   for (skf_rows rows = *given; rows.a.rows;) {
     skf_rows block = rows;
     bool taken = false;
+    if (self->carry_waits) SKF_TRY(keep_carry(self));
     if (self->history) SKF_TRY(try_guide(self, rows, &block, &taken));
     if (!taken) {
       skf_mark mark = skf_scratch_mark(ctx);
       block = leading_part(rows, unguided_rows(self));
       SKF_TRY(reduce_block(self, &block));
       skf_scratch_rewind(ctx, mark);
-      SKF_TRY(keep_carry(self));
+      self->carry_waits = true;
     }
     rows = skf_rows_range(rows, block.a.rows, rows.a.rows - block.a.rows);
   }
@@ -175,7 +178,7 @@ static skf_status read_source(merger *self) {
   for (int i = 0; i < self->depth; i++)
     SKF_TRY(skf_open_triangle_like(self->algebra, &self->carry, &self->levels[i]));
   SKF_TRY(source->read(source, add_rows, self));
-  self->carry.filled = false;
+  self->carry.filled = self->carry_waits;
   SKF_TRY(skf_merge_levels(self->algebra, self->levels, &self->carry));
   skf_scratch_rewind(ctx, mark);
   return SKF_OK;

@@ -14,8 +14,10 @@ bool skf_prefers_householder(const skf_source *source, skf_method method) {
   const skf_context *ctx = source->engine->ctx;
   if (method == SKF_METHOD_QR) return true;
   if (source->engine != &ctx->cpu || !source->rows) return false;
+  /* In single precision one Gram pass nearly always does, so it repays with fewer rows. */
+  int64_t rows = skf_is_single(source->dtype) ? 2 * source->rows : source->rows;
   return source->rows * source->unknowns <= ctx->tuning.householder_entries ||
-         source->rows < ctx->tuning.householder_aspect * source->unknowns;
+         rows < ctx->tuning.householder_aspect * source->unknowns;
 }
 
 typedef enum { BY_ENTRIES, BY_HOUSEHOLDER, BY_MERGING, BY_PASSES } route;

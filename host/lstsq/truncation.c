@@ -146,8 +146,11 @@ static skf_status fold(skf_matrix cleared, skf_matrix heavy, skf_matrix folded,
   return SKF_OK;
 }
 
-skf_status skf_truncate(skf_context *ctx, skf_matrix r, double limit, skf_truncation *cut) {
+skf_status skf_truncate(skf_context *ctx, skf_matrix r, double norm, double tolerance,
+                        skf_truncation *cut) {
+  const int sharp_products = 24;
   *cut = (skf_truncation){.ctx = ctx, .kept = r.cols};
+  double limit = tolerance * norm;
   skf_matrix sorted, cleared, heavy;
   SKF_TRY(skf_scratch(ctx, SKF_HOST, r.cols * sizeof *cut->order, (void **)&cut->order));
   SKF_TRY(skf_scratch_like(ctx, SKF_HOST, r, &sorted));
@@ -159,7 +162,8 @@ skf_status skf_truncate(skf_context *ctx, skf_matrix r, double limit, skf_trunca
   SKF_TRY(grade(skf_part(cleared, p, p, s, s), limit, cut, &h));
   SKF_TRY(skf_work_matrix(&ctx->cpu, s, h, r.dtype, &heavy));
   take_adjoint(skf_part(cleared, p, p, h, s), STRAIGHT, heavy);
-  SKF_TRY(choose_directions(heavy, limit, cut));
+  if (h) SKF_TRY(skf_power_steps(&ctx->cpu, r, SKF_OF_TRIANGLE, sharp_products, &norm));
+  SKF_TRY(choose_directions(heavy, fmax(limit, tolerance * norm), cut));
   return cut->kept < r.cols ? fold(cleared, heavy, sorted, cut) : SKF_OK;
 }
 

@@ -24,9 +24,10 @@ typedef struct skf_truncation {
   skf_matrix directions;
 } skf_truncation;
 
-/* r is on the host, with unit columns. Singular values up to `limit` are cut. It takes new scratch.
- */
-skf_status skf_truncate(skf_context *ctx, skf_matrix r, double limit, skf_truncation *cut);
+/* Cuts the singular values up to `tolerance` times the largest, of which `norm` is a rough
+ * estimate. r is on the host, with unit columns. It takes new scratch. */
+skf_status skf_truncate(skf_context *ctx, skf_matrix r, double norm, double tolerance,
+                        skf_truncation *cut);
 
 /* Multiply a host work matrix by U or V, or by their adjoints. */
 skf_status skf_apply_left(const skf_truncation *cut, bool adjoint, skf_matrix m);

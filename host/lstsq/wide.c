@@ -196,20 +196,20 @@ static skf_status store_piece(void *user, int64_t first, skf_matrix piece) {
   exchange *self = user;
   skf_context *ctx = self->solver->system.factor.engine->ctx;
   int64_t count = piece.rows * skf_parts(piece.dtype);
-  double factor = row_factor(self, first), *values;
-  double signed_factor = skf_is_complex(piece.dtype) ? -factor : factor; /* to conjugate */
+  double factor = row_factor(self, first);
+  double factors[] = {factor, skf_is_complex(piece.dtype) ? -factor : factor}; /* to conjugate */
   skf_matrix converted;
   SKF_TRY(skf_scratch_like(ctx, SKF_HOST, piece, &converted));
-  SKF_TRY(skf_scratch_doubles(ctx, 2 * count, &values));
-  double *lost = values + count;
   for (int64_t j = 0; j < piece.cols; j++) {
-    const double *column = skf_address(piece, 0, j);
-    for (int64_t i = 0; i < count; i++) values[i] = column[i] * (i % 2 ? signed_factor : factor);
-    skf_in_user_units(values, count, self->solver->system.exponents[j], self->x.dtype,
-                      skf_address(converted, 0, j), lost);
-    for (int64_t i = 0; factor != 1 && i < count; i++) lost[i] /= factor;
-    if (first == 0) self->squares[j] = 0;
-    skf_add_squares(skf_as_column(lost, count), &self->squares[j]);
+    skf_unit_change change = skf_unit_change_for(self->solver->system.exponents[j], self->x.dtype);
+    const double *in = skf_address(piece, 0, j);
+    double *out = skf_address(converted, 0, j), squares = 0, lost;
+    for (int64_t i = 0; i < count; i++) {
+      out[i] = skf_in_user_units(change, in[i] * factors[i & 1], &lost);
+      if (first < 0) lost /= factor;
+      squares += lost * lost;
+    }
+    self->squares[j] = first == 0 ? squares : self->squares[j] + squares;
   }
   return skf_store(ctx, converted, user_rows(self, first, piece.rows));
 }

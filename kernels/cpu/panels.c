@@ -37,6 +37,13 @@ void skf_make_panel(const skf_leaves *leaves, skf_tile columns, int64_t row, int
   int64_t first = panel->first_row = row / SKF_STRIP * SKF_STRIP, count = columns.cols;
   skf_tile v = panel->v =
       skf_tile_part(columns, first, 0, skf_round_up(end_row, SKF_STRIP) - first, count);
+  bool reflects = false;
+  for (int64_t j = 0; j < count >> is_complex; j++)
+    reflects |= reflectors[j].head[0] != 0 || reflectors[j].head[1] != 0;
+  if (!reflects) {
+    panel->v.cols = 0;
+    return;
+  }
   for (int64_t col = 0; col < count; col++) {
     int64_t head = row - first + (col >> is_complex);
     memset(v.data + col * v.ld, 0, head * sizeof(double));
@@ -45,7 +52,7 @@ void skf_make_panel(const skf_leaves *leaves, skf_tile columns, int64_t row, int
   square inverse;
   find_products(leaves, v, v, true, is_complex, &inverse);
   double *t = panel->negated[0];
-  memset(t, 0, sizeof panel->negated[0]);
+  for (int i = 0; i < 2; i++) memset(panel->negated[i], 0, SKF_PANEL * count * sizeof(double));
   for (int64_t col = 0; col < count; col++) {
     int64_t diagonal = col * (SKF_PANEL + 1);
     inverse.entries[diagonal] = reflectors[col >> is_complex].half_square;
@@ -55,7 +62,7 @@ void skf_make_panel(const skf_leaves *leaves, skf_tile columns, int64_t row, int
   leaves->solve(as_tile(t, count), as_tile(inverse.entries, count), as_tile(t, count),
                 &(skf_lookahead){0});
   for (int64_t col = 0; col < count; col++)
-    for (int64_t i = 0; i < SKF_PANEL; i++)
+    for (int64_t i = 0; i < count; i++)
       panel->negated[1][i + col * SKF_PANEL] = t[col + i * SKF_PANEL];
 }
 
@@ -63,6 +70,7 @@ void skf_apply_panel(const skf_leaves *leaves, const skf_panel *panel, bool adjo
                      bool is_complex, skf_tile columns) {
   static _Alignas(SKF_LINE) const double zeros[SKF_PANEL];
   skf_tile v = panel->v, c = skf_tile_part(columns, panel->first_row, 0, v.rows, columns.cols);
+  if (!v.cols) return;
   square products, amounts;
   find_products(leaves, v, c, false, is_complex, &products);
   leaves->subtract((skf_tile){(double *)zeros, SKF_PANEL, c.cols, 0},

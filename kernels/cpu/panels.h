@@ -9,8 +9,8 @@ enum { SKF_PANEL = SKF_STRIP }; /* real columns */
 
 typedef struct {
   _Alignas(SKF_LINE) double negated[2][SKF_PANEL * SKF_PANEL]; /* -T, and -T^H */
-  skf_tile v;                                                  /* its strips that are not zero */
-  int64_t first_row;                                           /* of those */
+  skf_tile v;        /* its strips that are not zero; no columns if it all is */
+  int64_t first_row; /* of those */
 } skf_panel;
 
 /* Makes a panel from columns that the `reflect` leaf has reduced from `row` on, and

@@ -174,6 +174,8 @@ skf_status skf_cpu_pass_rows(skf_device_state *state, const skf_rows *rows) {
                    .squares_across = skf_ceil_div(pass->gram_columns, SKF_GRAM_BLOCK)};
   int64_t threads = skf_threads_for(job.tiling.count * job.tiling.tile_work);
   bool few = pass->sum_count <= FEW_SUMS && pass->x.cols <= FEW_TARGETS;
+  /* For a few tiles, adding up their sets of sums would be much of the work. */
+  few &= job.tiling.count > 2 * job.squares_across || job.squares_across < 4;
   skf_mark mark = skf_cpu_mark(state);
   SKF_TRY(few ? add_by_chunks(state, &job, threads) : add_by_parts(state, &job, threads));
   skf_cpu_rewind(state, mark);

@@ -25,7 +25,8 @@ skf_tiling skf_plan_tiles(skf_cpu_pass *pass, const skf_rows *block) {
   int64_t affordable = pass->request.budget / 4 / ((columns + panel) * number);
   int64_t rows =
       skf_max(skf_min(best_tile_rows(pass, block->a.rows), affordable) / SKF_STRIP, 1) * SKF_STRIP;
-  rows = skf_min(rows, skf_round_up(block->a.rows, SKF_STRIP));
+  /* As many tiles, but of equal heights. */
+  rows = skf_round_up(skf_ceil_div(block->a.rows, skf_ceil_div(block->a.rows, rows)), SKF_STRIP);
   int64_t ld = rows + SKEW, triangles = (pass->gram_columns > 0) + solving;
   int64_t listed_lines = skf_min(LISTED_LINES, pass->request.budget / 8 / number);
   return (skf_tiling){

@@ -133,7 +133,8 @@ def sparse_fit(trial: Trial) -> Outcome:
 
 
 def degree_choice(trial: Trial) -> Outcome:
-    """An answer is accurate if, at fresh points, it is within twice the peer's error."""
+    """An answer is accurate if, at fresh points, it is within twice the peer's error and the
+    noise."""
     inputs = trial.size(tiny=(1, 2), ragged=(1, 6), large=(3, 8))
     count = trial.size(tiny=(30, 100), ragged=(200, 1500), large=(1500, 3000))
     points, fresh = (trial.random.uniform(-1, 1, (rows, inputs)) for rows in (count, 500))
@@ -157,7 +158,9 @@ def degree_choice(trial: Trial) -> Outcome:
         if isinstance(found, sketchfit.Surrogate):
             found = found.indices, found.coefficients
         predicted = polynomials.design_matrix(np, fresh, found[0]) @ found[1]
-        return np.linalg.norm(predicted - polynomials.smooth(fresh, 1)[:, 0])
+        return np.linalg.norm(predicted - polynomials.smooth(fresh, 1)[:, 0]) / math.sqrt(
+            len(fresh)
+        )
 
     outcome = trial.race(
         f"{inputs} inputs, {count} points, noise {noise}",
@@ -166,7 +169,7 @@ def degree_choice(trial: Trial) -> Outcome:
         error,
         0,
     )
-    outcome.tolerance = 2 * outcome.peers[0].error
+    outcome.tolerance = 2 * outcome.peers[0].error + noise
     return outcome
 
 

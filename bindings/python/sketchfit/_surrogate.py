@@ -97,15 +97,18 @@ class Surrogate(SavedModel):
     def loo_error(self) -> Any:
         return self._shaped([output.loo_error for output in self._outputs()])
 
+    def _by_input(self, pointers: list[Any]) -> Any:
+        size = 8 * len(self.inputs)
+        joined = b"".join([ffi.buffer(pointer, size) for pointer in pointers])
+        return self._shaped(np.frombuffer(joined), len(self.inputs))
+
     @property
     def sobol_first(self) -> Any:
-        count = len(self.inputs)
-        return self._shaped([ffi.unpack(of.sobol_first, count) for of in self._outputs()], count)
+        return self._by_input([output.sobol_first for output in self._outputs()])
 
     @property
     def sobol_total(self) -> Any:
-        count = len(self.inputs)
-        return self._shaped([ffi.unpack(of.sobol_total, count) for of in self._outputs()], count)
+        return self._by_input([output.sobol_total for output in self._outputs()])
 
     @property
     def whole(self) -> Whole:

@@ -194,7 +194,7 @@ static bool is_fused(const skf_terms *terms, skf_combination how) {
 
 /* On the host, BLAS can write real outputs in double precision where they lie, in either layout. */
 static bool multiply_in_place(skf_matrix block, skf_matrix coefficients, skf_real_columns to) {
-  SKF_SECURE_BLAS_THREADS;
+  SKF_BLAS_THREADS_FOR(block.rows * block.cols * coefficients.cols);
   int rows = (int)block.rows, terms = (int)block.cols, outputs = (int)coefficients.cols;
   bool by_rows = to.output_step == 1 && to.row_step >= outputs;
   bool by_columns = to.row_step == 1 && to.output_step >= rows;

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "common/blas_threads.h"
 #include "lstsq/algebra.h"
 #include "model/surrogate/folds.h"
 #include "model/surrogate/stepwise.h"
@@ -55,6 +56,7 @@ static skf_status open_selection(const skf_terms *terms, int64_t most, selection
 
 /* Takes the last step of some paths from the first rows of a matrix of residuals. */
 static void subtract_step(const skf_stepwise *steps, int first, int count, skf_matrix from) {
+  SKF_BLAS_THREADS_FOR(SKF_STREAMED_WORK * from.rows * from.cols);
   cblas_dgemm(CblasColMajor, CblasNoTrans, CblasTrans, (int)from.rows, (int)from.cols, count, -1,
               skf_address(steps->directions, 0, first), (int)steps->directions.ld,
               skf_address(steps->amounts, 0, first), (int)steps->amounts.ld, 1, from.data,

@@ -4,6 +4,7 @@
 #include <lapacke.h>
 #include <string.h>
 
+#include "common/blas_threads.h"
 #include "lstsq/algebra.h"
 #include "model/basis/terms.h"
 
@@ -102,6 +103,7 @@ static void project_out(const skf_stepwise *self, int64_t p, double *shares) {
 
 /* Projects again if most of the column cancelled. Returns false if all of it did. */
 static bool add_column(const skf_stepwise *self, int64_t p, int64_t col) {
+  SKF_BLAS_THREADS_FOR(SKF_STREAMED_WORK * self->a.rows);
   skf_path *path = &self->paths[p];
   int rows = (int)self->a.rows;
   double *shares = path->triangle + path->count * (path->count + 1) / 2;
@@ -136,6 +138,7 @@ skf_status skf_step_forward(skf_stepwise *self, int64_t forced) {
     SKF_TRY(skf_set_zero(&self->ctx->cpu, skf_col_range(self->directions, p, 1)));
   }
   SKF_TRY(SKF_RUN(&self->ctx->cpu, multiply, 1, self->a, true, self->masked, 0, self->images));
+  SKF_BLAS_THREADS_FOR(SKF_STREAMED_WORK * self->a.cols * self->amounts.rows);
   for (int64_t p = 0; p < self->masks.cols; p++) {
     const double *image = column_of(self->images, p);
     skf_matrix c = self->paths[p].correlations;
@@ -170,6 +173,7 @@ skf_status skf_step_back(skf_context *ctx, const skf_path *path, skf_matrix amou
                          int64_t most, double negligible, bool *keep) {
   int count = (int)amounts.cols;
   if (!count) return SKF_OK;
+  SKF_BLAS_THREADS_FOR(SKF_STREAMED_WORK * (count + amounts.rows) * count);
   skf_matrix both;
   double *shares, *removed;
   SKF_TRY(open_elimination(ctx, path, amounts, &both));

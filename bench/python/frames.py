@@ -51,9 +51,9 @@ def summarise(a: Any, y: Any, x: Any, inverse: Any, robust: bool) -> Any:
 def by_qr(frame: Any, job: dict[str, Any]) -> Any:
     a, y = problem_of(frame, job)
     count = a.shape[1]
-    r = np.linalg.qr(np.hstack([a, y]), mode="r")[:count]
-    root = np.linalg.inv(r[:, :count])
-    return summarise(a, y, root @ r[:, count:], root @ root.T, job["robust"])
+    r: Any = np.linalg.qr(np.hstack([a, y]), mode="r")
+    root = np.linalg.inv(r[:count, :count])
+    return summarise(a, y, root @ r[:count, count:], root @ root.T, job["robust"])
 
 
 def fit_file(path: str, job: dict[str, Any]) -> None:

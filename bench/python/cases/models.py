@@ -149,7 +149,7 @@ def degree_choice(trial: Trial) -> Outcome:
             indices = sketchfit.Space(laws, degree).indices
             q, r = np.linalg.qr(polynomials.design_matrix(np, points, indices))
             projected, failures = values @ q, failures + 1
-            error = np.linalg.norm((values - q @ projected) / (1 - (q * q).sum(1)))
+            error = float(np.linalg.norm((values - q @ projected) / (1 - (q * q).sum(1))))
             if error < least:
                 best, least, failures = (indices, np.linalg.solve(r, projected)), error, 0
         return best

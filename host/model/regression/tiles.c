@@ -141,7 +141,7 @@ bool skf_sum_tile(const skf_expansion *self, skf_tile_rows *t, skf_matrix coeffi
                   skf_matrix to) {
   const skf_terms *terms = self->terms;
   tile_sums sums[SKF_MOST_SUMMED_TARGETS];
-  for (int64_t k = 0; k < to.cols; k++)
+  for (int64_t k = 0; k < coefficients.cols; k++)
     for (int64_t i = 0; i < SKF_TILE_ROWS; i++)
       sums[k][i] = terms->intercept ? skf_doubles(coefficients, k)[0] : 0;
   for (int64_t e = terms->intercept; e < terms->effect_count; e++) {
@@ -154,7 +154,7 @@ bool skf_sum_tile(const skf_expansion *self, skf_tile_rows *t, skf_matrix coeffi
   }
   double any = 0;
   int64_t step = skf_row_step(to);
-  for (int64_t k = 0; k < to.cols; k++) {
+  for (int64_t k = 0; k < coefficients.cols; k++) {
     double *values = skf_address(to, t->at, k);
 #pragma omp simd reduction(+ : any)
     for (int64_t i = 0; i < t->rows; i++) {

@@ -140,10 +140,12 @@ SKF_INLINE int64_t skf_share_exponent(const skf_score_summary *summary, int64_t 
   return skf_rough_exponent(summary, tile_count) - spare;
 }
 
-/* One step of a binary search for the first running sum that is above `target`. */
+/* One step of a binary search for the first running sum that is above `target`. A search that has
+ * ended stays put, even where none is, as in the empty tiles of a rank's slice. */
 SKF_INLINE void skf_halve(const uint64_t *ends, uint64_t target, uint32_t *low, uint32_t *high) {
   uint32_t middle = *low + (*high - *low) / 2;
-  uint32_t above = -(uint32_t)(ends[middle] > target); /* a mask: no branch can predict this */
+  /* A mask, since no branch can predict this. */
+  uint32_t above = -(uint32_t)((ends[middle] > target) | (middle == *high));
   *low += (middle + 1 - *low) & ~above;
   *high -= (*high - middle) & above;
 }
@@ -155,7 +157,7 @@ SKF_INLINE uint32_t skf_first_above(const uint64_t *ends, uint32_t low, uint32_t
   return low;
 }
 
-/* The same where ends[high] is above, and a guide has left so few that two steps usually do. Taking
+/* The same where a guide has left so few that two steps usually do. Taking
  * both is quicker than finding out how many are needed. */
 SKF_INLINE uint32_t skf_first_above_nearby(const uint64_t *ends, uint32_t low, uint32_t high,
                                            uint64_t target) {

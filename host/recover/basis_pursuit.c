@@ -1,6 +1,7 @@
 /* Basis pursuit: follows the l1 path until the support holds an exact fit, which least squares then
  * finds to rounding. Data that were rounded have no sparse exact fit, but a sparse close one. */
 #include <float.h>
+#include <stdlib.h>
 
 #include "recover/fit.h"
 #include "recover/l1.h"
@@ -10,6 +11,7 @@
 typedef struct {
   skf_l1_path *path;
   double accuracy; /* of the stages to come */
+  bool slow;       /* the last one took so many steps that fits cost little beside it */
   bool finished;   /* the path's x is an exact fit */
   /* The closest fit so far that is sparse but not exact. Its data is NULL while there is none. */
   skf_matrix close_fit, room;
@@ -43,23 +45,41 @@ static bool is_crowded(const skf_l1_path *path, const skf_nonzeros *kept) {
   return (double)kept->values.rows > 0.9 * (double)path->lasso.b.rows;
 }
 
-/* Fits the current support by least squares, drops what is left of its false entries, and fits
- * again. The result is in `x`. `left`, its residual, is infinite unless it has the least sum that
- * such a fit can, which the penalised problem's dual tells. */
-static skf_status fit_support(const skf_l1_path *path, skf_nonzeros *kept, skf_matrix x,
+/* The size above which lie few enough nonzeros not to be crowded. */
+static skf_status find_thinning(const skf_l1_path *path, const skf_nonzeros *kept, double *size) {
+  const int64_t count = kept->values.rows, most = (int64_t)(0.85 * (double)path->lasso.b.rows);
+  double *sizes;
+  SKF_TRY(skf_scratch_doubles(path->problem->ctx, count, &sizes));
+  for (int64_t at = 0; at < count; at++) sizes[at] = skf_magnitude(skf_get(kept->values, at, 0));
+  qsort(sizes, count, sizeof *sizes, skf_by_first_double);
+  *size = sizes[count - most - 1];
+  return SKF_OK;
+}
+
+/* Fits the current support by least squares, or with `thinned` the larger entries of a crowded
+ * one. It drops what is left of its false entries, and fits again. The result is in `x`. `left`,
+ * its residual, is infinite unless it has the least sum that such a fit can, which the penalised
+ * problem's dual tells. */
+static skf_status fit_support(const pursuit *self, bool thinned, skf_nonzeros *kept, skf_matrix x,
                               double *left) {
   const double slack = 1e-3, least_fall = 0.1, clear_fall = 1e-2;
+  const skf_l1_path *path = self->path;
   const skf_recovery *problem = path->problem;
   const skf_case *member = path->member;
-  double residual;
+  double residual, smallest;
   *left = INFINITY;
   SKF_TRY(skf_find_nonzeros(problem->ctx, path->lasso.run.x, 0, kept));
-  if (!kept->values.rows) return SKF_OK;
+  if (!kept->values.rows || (thinned && !is_crowded(path, kept))) return SKF_OK;
   double least_sum = kept->sum + member->residual * member->residual / path->lasso.penalty;
-  SKF_TRY(refit(path, kept, path->lasso.b, clear_fall / 100, x, &residual));
+  if (thinned) {
+    SKF_TRY(find_thinning(path, kept, &smallest));
+    SKF_TRY(skf_find_nonzeros(problem->ctx, path->lasso.run.x, smallest, kept));
+    if (!kept->values.rows) return SKF_OK;
+  }
+  SKF_TRY(refit(path, kept, path->lasso.b, self->slow ? 1e-6 : clear_fall / 100, x, &residual));
   if (residual > least_fall * member->residual) return SKF_OK;
   /* Without a clear fall the fit is at best close, and need not be sharp. */
-  double reduction = residual > clear_fall * member->residual ? 1e-2 : DBL_EPSILON;
+  double reduction = !self->slow && residual > clear_fall * member->residual ? 1e-2 : DBL_EPSILON;
   /* The entries that were false are now no larger than the error of that fit. */
   for (int pass = 0; pass < 2; pass++) {
     double negligible = fmin(pass ? problem->options.tolerance * member->norm / 4 : INFINITY,
@@ -81,10 +101,12 @@ static skf_status polish(pursuit *self) {
   skf_context *ctx = path->problem->ctx;
   skf_nonzeros kept;
   skf_matrix x;
-  double left;
+  double left = INFINITY;
   SKF_TRY(
       skf_new_block(path->problem->engine, path->lasso.run.x.rows, 1, path->lasso.run.x.dtype, &x));
-  SKF_TRY(fit_support(path, &kept, x, &left));
+  if (self->slow) SKF_TRY(fit_support(self, true, &kept, x, &left));
+  if (!skf_fits_exactly(path->problem, path->member, left))
+    SKF_TRY(fit_support(self, false, &kept, x, &left));
   if (!skf_fits_exactly(path->problem, path->member, left)) {
     if (left > coarsest_rounding * path->member->norm || is_crowded(path, &kept)) return SKF_OK;
     self->close_fit = self->room;
@@ -103,13 +125,15 @@ static skf_status polish(pursuit *self) {
 /* On a support that holds an exact fit, the residual is proportional to the penalty. Past a close
  * fit, a crowded support shows that the path has only rounding left to fit. */
 static skf_status follow_path(pursuit *self) {
-  const double proportional = 0.02;
+  const int64_t many_steps = 40;
   skf_l1_path *path = self->path;
   skf_context *ctx = path->problem->ctx;
   while (!self->finished && !path->exhausted &&
          path->lasso.penalty > DBL_EPSILON * path->top_penalty) {
     double before = path->member->residual;
+    int64_t start = path->lasso.run.iteration;
     SKF_TRY(skf_solve_stage(path, SKF_L1_FALL * path->lasso.penalty, self->accuracy));
+    self->slow = path->lasso.run.iteration - start >= many_steps;
     skf_mark mark = skf_scratch_mark(ctx);
     if (self->close_fit.data) {
       skf_nonzeros kept;
@@ -117,7 +141,7 @@ static skf_status follow_path(pursuit *self) {
       if (is_crowded(path, &kept)) break;
     }
     skf_scratch_rewind(ctx, mark);
-    if (fabs(path->member->residual / (SKF_L1_FALL * before) - 1) <= proportional)
+    if (fabs(path->member->residual / (SKF_L1_FALL * before) - 1) <= (self->slow ? 0.15 : 0.02))
       SKF_TRY(polish(self));
     skf_scratch_rewind(ctx, mark);
   }

@@ -94,12 +94,11 @@ static bool is_mapped(const array_reader *r, runs from) {
          (from.count == 1 || r->whole->dimensions == 2);
 }
 
-/* Going by both ends. */
-static bool is_cached(const array_reader *r, runs from) {
+/* Asking starts to fetch that place, so each question about a block must be about another. */
+static bool is_cached(const array_reader *r, size_t offset) {
   char byte;
   const struct iovec room = {&byte, 1};
-  return preadv2(r->descriptor, &room, 1, (off_t)(r->offset + last_byte(from)), RWF_NOWAIT) == 1 &&
-         preadv2(r->descriptor, &room, 1, (off_t)(r->offset + from.start), RWF_NOWAIT) == 1;
+  return preadv2(r->descriptor, &room, 1, (off_t)(r->offset + offset), RWF_NOWAIT) == 1;
 }
 
 /* Each run is mapped by itself, so that only the block becomes resident. They are set a few pages
@@ -107,7 +106,8 @@ static bool is_cached(const array_reader *r, runs from) {
 static bool map_block(const array_reader *r, runs from, array *part, failure *why) {
   size_t page = sysconf(_SC_PAGESIZE), start = r->offset + from.start;
   size_t gap = from.count > 1 ? (from.pitch - from.bytes) % page + page : 0;
-  int flags = MAP_PRIVATE | MAP_FIXED | (is_cached(r, from) ? 0 : MAP_POPULATE);
+  bool cached = is_cached(r, last_byte(from) - from.bytes / 2);
+  int flags = MAP_PRIVATE | MAP_FIXED | (cached ? 0 : MAP_POPULATE);
   /* Touching a mapping past the end of its file would kill the program without a word. */
   char last;
   TRY(read_at(r, last_byte(from), 1, &last, why));
@@ -174,7 +174,7 @@ bool reader_is_ready(const array_reader *r, int64_t count) {
   if (r->kind != READ_FILE) return false;
   const size_t trifle = 32 << 10;
   runs from = runs_of(r, rows_left(r, count));
-  return from.count * from.bytes < trifle || (is_mapped(r, from) && is_cached(r, from));
+  return from.count * from.bytes < trifle || (is_mapped(r, from) && is_cached(r, last_byte(from)));
 }
 
 static bool take(array_reader *r, int64_t count, array *part, failure *why) {

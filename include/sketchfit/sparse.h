@@ -34,10 +34,10 @@ typedef struct {
 /* While its shorter side is at most this long, a sparse matrix is factored. */
 enum { SKF_SPARSE_MOST_FACTORED = 4096 };
 
-/* skf_lstsq for a sparse A and dense B, with the same options, accuracy and rank rule. Beyond
- * SKF_SPARSE_MOST_FACTORED, or with SKF_METHOD_LSMR, it is skf_lstsq_operator of iterative.h with
- * the default tolerance: the report then gives that method, and standard errors and the check are
- * refused. */
+/* skf_lstsq for a sparse A and dense B, with the same options, accuracy and rank rule. The report
+ * gives the method lsmr, and an upper bound as the condition, if iterating reached that accuracy
+ * sooner. Beyond SKF_SPARSE_MOST_FACTORED, or with SKF_METHOD_LSMR, it is skf_lstsq_operator of
+ * iterative.h with the default tolerance, and standard errors and the check are refused. */
 SKF_API skf_status skf_lstsq_sparse(skf_context *ctx, const skf_csr *a, const skf_matrix *b,
                                     const skf_lstsq_options *options, skf_matrix *x,
                                     skf_lstsq_report *report);

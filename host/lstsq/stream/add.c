@@ -25,39 +25,32 @@ static int64_t budget_for(const skf_engine *engine, const skf_rows *rows) {
                  skf_max(skf_max(rows->a.rows, 128 * skf_unknowns(rows)) * row_bytes, least));
 }
 
-/* Adds the rows to a host triangle, or to `guide`, which is set to the accumulator's: to a copy in
- * scratch if it is to change. */
-static skf_status reduce_into(skf_engine *engine, const skf_accumulator *self, skf_rows rows,
-                              skf_guide *guide, skf_triangle *into) {
-  *guide = self->guide;
-  if (!rows.a.rows) return SKF_OK;
-  bool householder = self->method == SKF_METHOD_QR;
-  bool guided = !householder && skf_suits_guide(skf_accumulator_unknowns(self), self->targets);
-  skf_history history = {self->levels, guide};
-  skf_matrix_source source;
-  skf_triangle reduced;
-  if (guided) {
-    skf_source shape = skf_accumulator_source(engine, self);
-    SKF_TRY(skf_open_guide(&shape, guide));
-    skf_copy_guide(&self->guide, guide);
-  }
-  skf_mark mark = skf_scratch_mark(engine->ctx);
-  SKF_TRY(skf_open_matrix_source(engine, rows, budget_for(engine, &rows), &source));
-  SKF_TRY(skf_reduce_rows(&source.source, householder, guided ? &history : NULL, &reduced));
-  SKF_TRY(skf_merge_triangle(skf_algebra_engine(engine, reduced.top.rows), &reduced, into));
-  skf_scratch_rewind(engine->ctx, mark);
-  return SKF_OK;
-}
-
 static skf_status open_carry(skf_context *ctx, const skf_accumulator *self, skf_triangle *carry) {
   return skf_open_triangle(&ctx->cpu, skf_accumulator_unknowns(self), self->targets, self->dtype,
                            carry);
 }
 
-static skf_status merge_reduced(skf_engine *algebra, const skf_guide *guide,
-                                const skf_triangle *levels, skf_triangle *into) {
-  SKF_TRY(skf_merge_guided(algebra, guide, into));
-  return skf_merge_levels(algebra, levels, into);
+/* Shares the rows between `carry`, which is new scratch on the host, and `guide`. That is set to
+ * the accumulator's own, or to a copy in scratch if it is to change. */
+static skf_status reduce(skf_engine *engine, const skf_accumulator *self, skf_rows rows,
+                         skf_guide *guide, skf_triangle *carry) {
+  skf_source shape = skf_accumulator_source(engine, self);
+  *guide = self->guide;
+  if (!rows.a.rows) return open_carry(engine->ctx, self, carry);
+  bool householder = self->method == SKF_METHOD_QR;
+  bool guided = !householder && skf_suits_guide(shape.unknowns, self->targets);
+  skf_history history = {self->levels, guide};
+  skf_matrix_source source;
+  if (guided) {
+    SKF_TRY(skf_open_guide(&shape, guide));
+    skf_copy_guide(&self->guide, guide);
+  }
+  SKF_TRY(skf_open_matrix_source(engine, rows, budget_for(engine, &rows), &source));
+  SKF_TRY(skf_reduce_rows(&source.source, householder, guided ? &history : NULL, carry));
+  if (carry->top.memory == SKF_HOST) return SKF_OK;
+  skf_triangle reduced = *carry;
+  SKF_TRY(open_carry(engine->ctx, self, carry));
+  return skf_merge_triangle(engine, &reduced, carry);
 }
 
 skf_status skf_accumulated_triangle(skf_engine *engine, const skf_accumulator *self, bool waiting,
@@ -65,11 +58,14 @@ skf_status skf_accumulated_triangle(skf_engine *engine, const skf_accumulator *s
   skf_rows rows = skf_waiting_rows(self, 0, waiting ? self->waiting_rows : 0);
   skf_guide guide;
   SKF_TRY(open_carry(engine->ctx, self, whole));
+  skf_engine *algebra = skf_algebra_engine(engine, whole->top.rows);
   skf_mark mark = skf_scratch_mark(engine->ctx);
-  SKF_TRY(reduce_into(engine, self, rows, &guide, whole));
-  SKF_TRY(merge_reduced(skf_algebra_engine(engine, whole->top.rows), &guide, self->levels, whole));
+  skf_triangle carry;
+  SKF_TRY(reduce(engine, self, rows, &guide, &carry));
+  SKF_TRY(skf_merge_triangle(algebra, &carry, whole));
+  SKF_TRY(skf_merge_guided(algebra, &guide, whole));
   skf_scratch_rewind(engine->ctx, mark);
-  return SKF_OK;
+  return skf_merge_levels(algebra, self->levels, whole);
 }
 
 static skf_status make_room_for_guide(skf_context *ctx, skf_accumulator *self) {
@@ -106,12 +102,14 @@ static skf_status absorb(skf_engine *engine, skf_accumulator *self, skf_rows row
   skf_engine *algebra = skf_algebra_engine(engine, source.unknowns);
   skf_guide guide;
   skf_triangle carry;
-  SKF_TRY(open_carry(engine->ctx, self, &carry));
-  SKF_TRY(reduce_into(engine, self, rows, &guide, &carry));
+  SKF_TRY(reduce(engine, self, rows, &guide, &carry));
   bool guided = guide.maxima != self->guide.maxima;
-  *used_rows = carry.used_rows + guide.used_rows - self->guide.used_rows;
+  *used_rows = (carry.filled ? carry.used_rows : 0) + guide.used_rows - self->guide.used_rows;
   if (guided) SKF_TRY(make_room_for_guide(engine->ctx, self));
-  if (other) SKF_TRY(merge_reduced(algebra, &other->guide, other->levels, &carry));
+  if (other) {
+    SKF_TRY(skf_merge_guided(algebra, &other->guide, &carry));
+    SKF_TRY(skf_merge_levels(algebra, other->levels, &carry));
+  }
   if (carry.filled) SKF_TRY(keep_carry(&source, self, &carry));
   if (guided) skf_copy_guide(&guide, &self->guide);
   return SKF_OK;

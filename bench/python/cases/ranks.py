@@ -14,7 +14,7 @@ LAUNCH = Path(__file__).resolve().parents[3] / "tests/mpi/launch"
 
 def draw_shape(trial: Trial) -> tuple[int, int]:
     cols = trial.size(tiny=(2, 12), ragged=(3, 100), large=(8, 300))
-    entries = trial.size(tiny=(200, 5e3), ragged=(1e5, 1e6), large=(2e6, 8e6))
+    entries = trial.size(tiny=(200, 5e3), ragged=(1e5, 1e6), large=(2e6, 5e6))
     return max(entries // cols, 8 * cols), cols
 
 

@@ -13,7 +13,7 @@ import sketchfit
 from trial import Entry, Outcome, Trial
 
 MOST_DENSE_WORK = 5e8  # multiply-adds that a dense peer may take
-MOST_PEER_PRODUCTS = 6e7  # with entries, that an iterative peer may take
+MOST_PEER_PRODUCTS = 4e7  # with entries, that an iterative peer may take
 
 
 class Problem(NamedTuple):
@@ -122,7 +122,7 @@ def all_peers(p: Problem) -> dict[str, Entry]:
 
 def draw_shape(trial: Trial) -> tuple[int, int, int]:
     cols = trial.size(tiny=(2, 40), ragged=(20, 2500), large=(20, 4000))
-    entries = trial.size(tiny=(50, 3e3), ragged=(1e4, 3e5), large=(5e5, 3e6))
+    entries = trial.size(tiny=(50, 3e3), ragged=(1e4, 2e5), large=(3e5, 1.5e6))
     per_row = trial.between(2, 30)
     return max(entries // per_row, 4 * cols), cols, per_row
 
@@ -136,7 +136,9 @@ def solve(trial: Trial, wide: bool) -> Outcome:
 def iterate(trial: Trial) -> Outcome:
     cols = trial.size(tiny=(5, 100), ragged=(300, 1e4), large=(5e3, 2e4))
     rows = cols * trial.between(6, 16)
-    p = draw_problem(trial, rows, cols, trial.between(2, 8), trial.chance(0.25), 10 if cols < 2000 else 1)
+    p = draw_problem(
+        trial, rows, cols, trial.between(2, 8), trial.chance(0.25), 10 if cols < 2000 else 1
+    )
     as_operator = trial.chance(0.5)
     a = scipy.sparse.linalg.aslinearoperator(p.a) if as_operator else p.a
 

@@ -29,7 +29,7 @@ double complex skf_sum_long_row(const skf_sparse_product *product, int64_t first
     SKF_WITH_TYPES(add_run, product->a, product, first, stop, x, stride, sum);
     for (int part = 0; part < 2; part++) skf_absorb(sum[part], &total[part], &lost[part]);
   }
-  return CMPLX(total[0], total[1]);
+  return total[0] + total[1] * I;
 }
 
 SKF_SPECIALISED void multiply_rows(skf_csr a, skf_dtype dtype, const skf_sparse_product *product,

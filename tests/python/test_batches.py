@@ -100,6 +100,22 @@ def test_ragged():
         sketchfit.lstsq_ragged(a[:2], b[::2])
 
 
+@pytest.mark.parametrize("dtype", ["float64", "complex64"])
+@pytest.mark.parametrize("sides", [(), (2,)])
+def test_ragged_arrays_give_the_same_whether_or_not_they_need_converting(dtype, sides):
+    random = np.random.default_rng(0)
+    shapes = [(9, 2), (30, 5), (3, 4), (1, 1), (6, 1)]
+    a = [random.normal(size=s).astype(dtype).copy("CF"[p % 2]) for p, s in enumerate(shapes)]
+    b = [random.normal(size=(m, *sides)).astype(dtype).copy("F") for m, _ in shapes]
+    w = [random.uniform(1, 2, m).astype(a[0].real.dtype) for m, _ in shapes]
+    backwards = [own[::-1].copy()[::-1] for own in a]
+    plain, converted = (sketchfit.lstsq_ragged(own, b, w) for own in (a, backwards))
+    assert all(map(np.array_equal, plain.x, converted.x))
+    assert np.allclose(plain.x[1], lapack(a[1], b[1], w[1]), atol=1e-5)
+    with pytest.raises(ValueError, match=r"weights\[1\] is \(3,\)"):
+        sketchfit.lstsq_ragged(a[:2], b[:2], w[:3:2])
+
+
 @pytest.mark.parametrize(
     "change, saying",
     [

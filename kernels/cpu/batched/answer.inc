@@ -161,7 +161,13 @@ INLINE void answer_bundle(const skf_bundle_site *site, lanes_work *work, int par
         (kept[lane] && !targets[lane] && !targets_are_sound(site, work, lane)))
       kept[lane] = 0;
   double limit = safe_condition(job->a.dtype);
-  vector squared_bounds = inverse_square(work, 3, parts) * n, spreads = splat(1);
+  const skf_design *design = site->design;
+  estimates found;
+  if (design)
+    found = (estimates){splat(design->squared_bound), splat(design->condition)};
+  else
+    estimate(work, &found);
+  vector squared_bounds = found.squared_bounds, spreads = splat(1);
   kept &= squared_bounds < limit * limit;
   for (int lane = 0; lane < work->count; lane++) {
     if (work->used_rows[lane] >= n || !kept[lane]) continue;
@@ -188,15 +194,15 @@ INLINE void answer_bundle(const skf_bundle_site *site, lanes_work *work, int par
     }
     read_residuals(work, parts);
   }
-  vector conditions = job->conditions ? conditions_of(work, parts) : (vector){0};
-  const vector *deviations =
-      skf_batch_present(&job->standard_errors) ? deviations_of(work, parts) : NULL;
+  const vector *deviations = NULL;
+  if (skf_batch_present(&job->standard_errors))
+    deviations = design ? design->deviations : deviations_of(work);
   for (int lane = 0; lane < work->count; lane++) {
     const skf_member *member = work->members[lane];
     if (!kept[lane]) continue;
     int64_t used = work->used_rows[lane], rank = skf_reported_rank(member, used, n);
     skf_write_verdict(job, member->index, skf_rank_status(member, used, rank), rank,
-                      skf_unscaled_condition(conditions[lane], spreads[lane]), true);
+                      skf_unscaled_condition(found.conditions[lane], spreads[lane]), true);
     for (int target = 0; job->residual_norms && target < k; target++)
       job->residual_norms[member->index * k + target] = sqrt(work->squares[n + target][lane]);
     if (member->r.data) write_triangle(work, lane);

@@ -33,6 +33,9 @@ typedef struct skf_design {
   double *coefficients; /* three for each chunk and column */
   void *triangle;       /* a bundle's, with R in every lane */
   int64_t used_rows;
+  /* What all members would find from R, as far as the job wants it. */
+  double squared_bound, condition;
+  const void *deviations;
 } skf_design;
 
 /* What a thread needs to solve bundles. */

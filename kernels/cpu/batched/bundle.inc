@@ -5,8 +5,8 @@
 #include "cpu/batched/read.inc"
 #include "cpu/batched/forecast.inc"
 #include "cpu/batched/fold.inc"
-#include "cpu/batched/design.inc"
 #include "cpu/batched/triangle.inc"
+#include "cpu/batched/design.inc"
 #include "cpu/batched/answer.inc"
 #include "cpu/batched/wide.inc"
 /* clang-format on */

@@ -15,6 +15,12 @@ static void factor_design(const skf_bundle_site *site, const skf_member *member,
     for (int j = work.n * work.parts; j < work.width * work.parts; j++)
       triangle_row(&work, i, work.parts)[j] = (vector){0};
   for (int j = 0; j < work.width; j++) work.squares[j] = (vector){0};
+  estimates found;
+  measure_columns(&work, work.parts);
+  estimate(&work, &found);
+  design->squared_bound = found.squared_bounds[0];
+  design->condition = found.conditions[0];
+  if (skf_batch_present(&site->job->standard_errors)) design->deviations = deviations_of(&work);
 }
 
 INLINE number splat_number(const double *entries, int64_t index, int parts) {

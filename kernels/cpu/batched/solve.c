@@ -90,11 +90,24 @@ static void peek(const skf_batch_job *job, int64_t index, skf_member *member) {
   member->unknowns = taken ? (int64_t)n : 1;
 }
 
+/* Sorted members are visited in an order that the processor cannot foresee. So their views are
+ * fetched from memory in order, and then from the outer caches just before they are needed. */
+static inline __attribute__((always_inline)) void prefetch_views(const skf_batch_job *job,
+                                                                 int64_t index) {
+  const skf_matrix *const arrays[] = {job->a.views, job->b.views, job->weights.views, job->x.views};
+  for (size_t i = 0; i < sizeof arrays / sizeof arrays[0]; i++) {
+    if (!arrays[i]) continue;
+    __builtin_prefetch(&arrays[i][job->first + index].data);
+    __builtin_prefetch(&arrays[i][job->first + index].dtype);
+  }
+}
+
 /* Orders a window by kind, and those that are folded across by length, so that few lanes idle. The
  * order affects only the speed. */
 static void sort_window(const skf_batch_job *job, int64_t first, int64_t count, ticket *tickets) {
   skf_member member = {.source_rows = 1, .targets = job->b.cols};
   for (int64_t place = 0; place < count; place++) {
+    prefetch_views(job, first + place);
     peek(job, first + place, &member);
     skf_route route = route_of(job, &member);
     bool across = route == SKF_ROUTE_ACROSS || route == SKF_ROUTE_WIDE_ACROSS;
@@ -112,20 +125,6 @@ typedef struct {
   const ticket *tickets; /* NULL: in their own order */
 } queue;
 
-/* Sorted members are visited in an order that the processor cannot foresee. */
-static inline __attribute__((always_inline)) void prefetch_views(const skf_batch_job *job,
-                                                                 const queue *waiting) {
-  int64_t later = waiting->taken + SKF_MOST_LANES;
-  if (!waiting->tickets || later >= waiting->count) return;
-  int64_t at = job->first + waiting->first + waiting->tickets[later].place;
-  const skf_matrix *const arrays[] = {job->a.views, job->b.views, job->weights.views, job->x.views};
-  for (size_t i = 0; i < sizeof arrays / sizeof arrays[0]; i++) {
-    if (!arrays[i]) continue;
-    __builtin_prefetch(&arrays[i][at].data);
-    __builtin_prefetch(&arrays[i][at].dtype);
-  }
-}
-
 /* Takes members while they suit the bundle, dealing with those that no bundle takes. */
 static void fill_bundle(const skf_bundle_site *site, int lanes, queue *waiting,
                         skf_bundle *bundle) {
@@ -135,7 +134,8 @@ static void fill_bundle(const skf_bundle_site *site, int lanes, queue *waiting,
   for (; waiting->taken < waiting->count && bundle->count < lanes; waiting->taken++) {
     skf_member *member = &bundle->members[bundle->count];
     int64_t place = waiting->tickets ? waiting->tickets[waiting->taken].place : waiting->taken;
-    prefetch_views(job, waiting);
+    if (waiting->tickets && waiting->taken + SKF_MOST_LANES < waiting->count)
+      prefetch_views(job, waiting->first + waiting->tickets[waiting->taken + SKF_MOST_LANES].place);
     int status = skf_find_member(job, waiting->first + place, member);
     skf_route route = status <= SKF_OK ? route_of(job, member) : SKF_ROUTE_CAREFUL;
     if (status > SKF_OK) {

@@ -59,19 +59,16 @@ INLINE void set_start(const lanes_work *work, vector *y, int parts) {
     set_number(y, j, real_number(splat(skf_start_vector(j))), parts);
 }
 
-/* The squared norm of the inverse with unit columns, from below, by an odd number of triangular
- * solves. One that overflows gives NaN or infinity. */
-INLINE vector inverse_square(const lanes_work *work, int solves, int parts) {
-  vector *y = work->second, before = {0};
-  set_start(work, y, parts);
-  for (int solve = 1;; solve += 2) {
-    times_diagonal(work, work->lengths, y, parts);
-    divide_adjoint(work, y);
-    if (solve >= solves) return squares_of(y, work->n * parts) / before;
-    divide(work, y, work->n);
-    times_diagonal(work, work->lengths, y, parts);
-    before = squares_of(y, work->n * parts);
-  }
+/* Two more triangular solves of inverse iteration on `second`, which give the squared norm of the
+ * inverse with unit columns, from below. One that overflows gives NaN or infinity. */
+INLINE vector inverse_square(const lanes_work *work, int parts) {
+  vector *y = work->second;
+  divide(work, y, work->n);
+  times_diagonal(work, work->lengths, y, parts);
+  vector before = squares_of(y, work->n * parts);
+  times_diagonal(work, work->lengths, y, parts);
+  divide_adjoint(work, y);
+  return squares_of(y, work->n * parts) / before;
 }
 
 /* The squared norm with unit columns, from below, by power steps. */
@@ -105,13 +102,32 @@ INLINE vector largest_square(const lanes_work *work, int parts) {
   return choose(ratio > 1, ratio, splat(1));
 }
 
-INLINE vector conditions_of(const lanes_work *work, int parts) {
-  vector inverse = inverse_square(work, 7, parts);
-  return root_of(choose(inverse > 1, inverse, splat(1)) * largest_square(work, parts));
+/* Of the condition numbers with unit columns. */
+typedef struct {
+  vector squared_bounds; /* quick, and on the high side */
+  vector conditions;     /* closer, if the job wants them */
+} estimates;
+
+/* After measure_columns. It overwrites `first`. */
+INLINE estimates estimate_typed(const lanes_work *work, int parts) {
+  set_start(work, work->second, parts);
+  times_diagonal(work, work->lengths, work->second, parts);
+  divide_adjoint(work, work->second);
+  estimates found = {.squared_bounds = inverse_square(work, parts) * work->n};
+  if (!work->job->conditions) return found;
+  vector inverse = {0};
+  for (int step = 0; step < 2; step++) inverse = inverse_square(work, parts);
+  found.conditions = root_of(choose(inverse > 1, inverse, splat(1)) * largest_square(work, parts));
+  return found;
+}
+
+SEPARATE void estimate(const lanes_work *work, estimates *found) {
+  WITH_CONSTANT_PARTS(work, *found = estimate_typed(work, parts));
 }
 
 /* The roots of the diagonal of (R^H R)^-1, in `first`. */
-INLINE const vector *deviations_of(const lanes_work *work, int parts) {
+SEPARATE const vector *deviations_of(const lanes_work *work) {
+  int parts = work->parts;
   vector *y = work->second, *sums = work->first;
   for (int j = 0; j < work->n; j++) {
     sums[j] = (vector){0};

@@ -207,12 +207,13 @@ INLINE void answer_wide(const skf_bundle_site *site, wide_work *self, const int6
   double limit = fmin(safe_condition(job->a.dtype), WIDE_CONDITION);
   measure_columns(work, parts);
   self->kept &= columns_within(work, 0, work->n, WIDE_SQUARE);
-  self->kept &= inverse_square(work, 3, parts) * work->n < limit * limit;
+  estimates found;
+  estimate(work, &found);
+  self->kept &= found.squared_bounds < limit * limit;
   for (int j = 0; j < work->n; j++) self->row_squares[j] = (vector){0};
   for (int target = 0; target < k; target += SKF_WIDE_TARGETS)
     solve_wide_targets(self, target, (int)skf_min(k - target, SKF_WIDE_TARGETS), parts);
   self->kept &= self->cancellation < limit * limit;
-  vector conditions = job->conditions ? conditions_of(work, parts) : (vector){0};
   for (int lane = 0; lane < work->count; lane++) {
     const skf_member *member = &work->wide[lane];
     if (!self->kept[lane] || work->stray >> lane & 1) {
@@ -220,7 +221,7 @@ INLINE void answer_wide(const skf_bundle_site *site, wide_work *self, const int6
       continue;
     }
     skf_write_verdict(job, member->index, SKF_OK, used_rows[lane],
-                      careful_larger(conditions[lane], sqrt(self->cancellation[lane])), true);
+                      careful_larger(found.conditions[lane], sqrt(self->cancellation[lane])), true);
     skf_fill_nan((skf_team){0, 1}, member->standard_errors, member->unknowns, k,
                  skf_real_dtype(job->a.dtype));
   }

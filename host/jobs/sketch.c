@@ -13,6 +13,7 @@
 #include "jobs/shared.h"
 #include "jobs/sparse.h"
 #include "lstsq/passes.h"
+#include "operator/vectors.h"
 
 /* ---- Sources. */
 
@@ -141,16 +142,6 @@ static skf_status choose_engine(skf_context *ctx, skf_input *a, request *call,
   return skf_engine_for_input(ctx, a, names, views, 2, 3, flops, bytes, engine, &call->sparse);
 }
 
-/* Starts the sums from what SA holds. */
-static skf_status load_sums(skf_engine *engine, skf_matrix sa, skf_matrix sums) {
-  skf_mark mark = skf_scratch_mark(engine->ctx);
-  SKF_TRY(skf_in_memory(engine->ctx, sums.memory, sa, &sa));
-  skf_rows rows = rows_of(sa, 0);
-  SKF_TRY(SKF_RUN(engine, pack, &rows, NULL, NULL, sums));
-  skf_scratch_rewind(engine->ctx, mark);
-  return SKF_OK;
-}
-
 /* Every bad entry spoils the sums, so A is searched only if they are spoilt. */
 static skf_status check_sums(skf_source *source, skf_matrix sums, bool accumulated) {
   skf_context *ctx = source->engine->ctx;
@@ -167,14 +158,6 @@ static skf_status check_sums(skf_source *source, skf_matrix sums, bool accumulat
   SKF_TRY(skf_survey(source, &columns));
   return skf_fail(ctx, SKF_NON_FINITE, "column %" PRId64 " of SA overflows %s%s", col,
                   skf_dtype_name(source->dtype), accumulated ? ", or was not finite before" : "");
-}
-
-static skf_status store_sums(skf_engine *engine, skf_matrix sums, skf_matrix sa) {
-  if (sa.memory == sums.memory) return SKF_RUN(engine, unpack, sums, sa);
-  skf_matrix staged;
-  SKF_TRY(skf_scratch_like(engine->ctx, sums.memory, sa, &staged));
-  SKF_TRY(SKF_RUN(engine, unpack, sums, staged));
-  return skf_copy(engine->ctx, staged, sa);
 }
 
 static bool is_work_matrix(const skf_engine *engine, skf_matrix m) {
@@ -200,7 +183,7 @@ static skf_status apply(skf_context *ctx, const skf_sketch *sketch, skf_input *a
   if (!in_place)
     SKF_TRY(skf_scratch_matrix(ctx, engine->ops->memory, sa->rows, sa->cols,
                                skf_work_dtype(sa->dtype), &sum.to));
-  if (sum.started) SKF_TRY(load_sums(engine, call.sa, sum.to));
+  if (sum.started) SKF_TRY(skf_transfer(engine, call.sa, sum.to));
 
   skf_matrix_source rows;
   SKF_TRY(skf_open_rows(engine, own, call.sparse, ctx->tuning.budget, &rows));
@@ -208,7 +191,7 @@ static skf_status apply(skf_context *ctx, const skf_sketch *sketch, skf_input *a
   rows.source.shared_rows = ctx->peers ? skf_max(shared_rows, 1) : 0;
   SKF_TRY(sum_blocks(&rows.source, call.sketch, call.options.total_rows, sum));
   SKF_TRY(check_sums(&rows.source, sum.to, accumulate));
-  return in_place ? SKF_OK : store_sums(engine, sum.to, call.sa);
+  return in_place ? SKF_OK : skf_transfer(engine, sum.to, call.sa);
 }
 
 static skf_status sketch_input(skf_context *ctx, const skf_sketch *sketch, skf_input *a,

@@ -217,8 +217,6 @@ typedef struct {
   /* Fills `to` by skf_write_normals. Column j is for row first_row + j of the data. */
   skf_status (*draw_normals)(skf_device_state *state, uint64_t seed, int64_t first_row,
                              skf_matrix to);
-  /* Rounds a work matrix to a view of any layout and precision in the back end's memory. */
-  skf_status (*unpack)(skf_device_state *state, skf_matrix from, skf_matrix to);
 
   /* ---- Draws: see common/draw.h. The structs are in host memory, and their arrays in the back
    * end's. All back ends give the same bits. */

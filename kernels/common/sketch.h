@@ -64,19 +64,6 @@ SKF_INLINE void skf_write_normals(const uint32_t words[4], skf_matrix to, int64_
   }
 }
 
-/* One entry, from a work matrix to a view of any layout and precision. */
-SKF_INLINE void skf_unpack_entry(skf_matrix from, skf_matrix to, int64_t row, int64_t col) {
-  int64_t parts = skf_parts(to.dtype);
-  const double *in = (const double *)from.data + (col * from.ld + row) * parts;
-  void *out = skf_address(to, row, col);
-  for (int64_t part = 0; part < parts; part++) {
-    if (skf_is_single(to.dtype))
-      ((float *)out)[part] = (float)in[part];
-    else
-      ((double *)out)[part] = in[part];
-  }
-}
-
 /* Rows of the whole problem and their weights w, in the back end's memory. */
 typedef struct {
   int64_t count;

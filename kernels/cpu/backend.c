@@ -95,7 +95,6 @@ const skf_backend *skf_cpu_backend(void) {
                                     .sparse_sketch = skf_cpu_sparse_sketch,
                                     .add_picks = skf_cpu_add_picks,
                                     .draw_normals = skf_cpu_draw_normals,
-                                    .unpack = skf_cpu_unpack,
                                     .batch_width = skf_cpu_batch_width,
                                     .selection = &skf_cpu_selection,
                                     .vectors = &skf_cpu_vectors,

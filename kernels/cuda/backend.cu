@@ -50,7 +50,6 @@ constexpr skf_backend make_table() {
   table.sparse_sketch = skf::sparse_sketch;
   table.add_picks = skf::add_picks;
   table.draw_normals = skf::draw_normals;
-  table.unpack = skf::unpack;
   table.batch_width = skf::batch_width;
   table.solve_batch = skf::solve_batch;
   table.gather = skf::gather;

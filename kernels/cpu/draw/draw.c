@@ -110,26 +110,51 @@ static void draw_task(void *argument, int64_t run, int thread) {
 
 SKF_TASK_IN_VECTORS(draw_task)
 
+/* The words for the outcomes from `first` up to `end`. */
+typedef struct {
+  skf_counters drawn;
+  int64_t first, end;
+} window;
+
+/* Where candidates are close, drawing for all outcomes in vectors is quicker than for them alone.
+ */
+static void open_window(const drawing *self, const skf_toss *toss, window *words) {
+  const skf_draw_job *job = &self->job;
+  uint32_t draw = (uint32_t)(job->first_replicate + toss->replicate);
+  int64_t first = words->first = toss->walk.at;
+  bool close = toss->walk.bound >= SKF_CERTAIN / 16;
+  words->end = close ? skf_min(first + RUN, toss->walk.end) : first + 1;
+  if (!close) {
+    philox4x32_ctr_t own = skf_random_words(job->seed, first, draw, job->group.purpose);
+    for (int i = 0; i < 4; i++) words->drawn.words[i][0] = own.v[i];
+    return;
+  }
+  for (int i = 0; i < words->end - first; i++) skf_set_counter(&words->drawn, i, first + i, draw);
+  self->leaves->draw_words(job->seed, job->group.purpose, (int)(words->end - first), &words->drawn);
+}
+
 static void toss_task(void *argument, int64_t task, int thread) {
   (void)thread;
-  const skf_draw_job *job = argument;
+  const skf_draw_job *job = &((const drawing *)argument)->job;
   skf_jump_table jumps;
   skf_toss toss = skf_toss_begin(job, task);
+  window words;
+  words.first = words.end = 0;
   while (toss.walk.at < toss.walk.end) {
-    uint32_t draw = (uint32_t)(job->first_replicate + toss.replicate);
-    philox4x32_ctr_t words = skf_random_words(job->seed, toss.walk.at, draw, job->group.purpose);
-    skf_toss_step(job, &toss, jumps, skf_join_words(words.v[0], words.v[1]),
-                  skf_join_words(words.v[2], words.v[3]));
+    if (toss.walk.at >= words.end) open_window(argument, &toss, &words);
+    int at = (int)(toss.walk.at - words.first);
+    skf_toss_step(job, &toss, jumps, skf_drawn_bits(&words.drawn, at, 0),
+                  skf_drawn_bits(&words.drawn, at, 1));
   }
   skf_toss_end(job, &toss);
 }
 
 skf_status skf_cpu_draw(skf_device_state *state, const skf_draw_job *job) {
+  drawing self = {*job, state->leaves};
   int64_t draws = job->replicates * job->group.count, threads = skf_threads_for(draws * DRAW_WORK);
   if (job->group.rule == SKF_RULE_BERNOULLI)
-    skf_run_tasks(toss_task, (void *)job, job->replicates * job->parts, threads);
+    skf_run_tasks(toss_task, &self, job->replicates * job->parts, threads);
   else
-    skf_run_tasks(SKF_BEST_TASK(state, draw_task), &(drawing){*job, state->leaves},
-                  skf_ceil_div(draws, RUN), threads);
+    skf_run_tasks(SKF_BEST_TASK(state, draw_task), &self, skf_ceil_div(draws, RUN), threads);
   return SKF_OK;
 }

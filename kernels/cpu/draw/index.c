@@ -4,17 +4,22 @@
 
 enum { SCORE_WORK = 16 }; /* a score takes as long as this many multiply-adds */
 
-/* skf_guide_entry for a whole tile. All buckets take each step of the binary search together. */
+/* skf_guide_entry for a whole tile. Each leaf marks the first bucket that lies past it, which is at
+ * most two above a rough quotient. */
 static inline void write_guide(const uint64_t *ends, uint8_t *guide) {
-  uint64_t targets[SKF_TILE_LEAVES], found[SKF_TILE_LEAVES];
-  for (uint64_t bucket = 0; bucket < SKF_TILE_LEAVES; bucket++) {
-    targets[bucket] = skf_high_product(bucket << SKF_LEAF_GUIDE_SHIFT, ends[SKF_TILE_LEAVES - 1]);
-    found[bucket] = 0;
+  enum { BUCKETS = SKF_TILE_LEAVES };
+  uint64_t total = ends[SKF_TILE_LEAVES - 1], targets[BUCKETS + 1];
+  uint8_t marks[BUCKETS + 2] = {0};
+  for (uint64_t bucket = 0; bucket <= BUCKETS; bucket++)
+    targets[bucket] = total / BUCKETS * bucket + total % BUCKETS * bucket / BUCKETS;
+  int halving = (int)(total >> 63); /* signed numbers convert faster */
+  double scale = total ? BUCKETS * (1 - 0x1p-40) / (double)(total >> halving) : 0;
+  for (int leaf = 0; leaf < SKF_TILE_LEAVES - 1; leaf++) {
+    int bucket = (int)((double)(int64_t)(ends[leaf] >> halving) * scale);
+    marks[bucket + (targets[bucket] < ends[leaf]) + (targets[bucket + 1] < ends[leaf])] = leaf + 1;
   }
-  for (uint64_t step = SKF_TILE_LEAVES / 2; step; step /= 2)
-    for (int bucket = 0; bucket < SKF_TILE_LEAVES; bucket++)
-      found[bucket] += step & -(uint64_t)(ends[found[bucket] + step - 1] <= targets[bucket]);
-  for (int bucket = 0; bucket < SKF_TILE_LEAVES; bucket++) guide[bucket] = found[bucket];
+  for (int bucket = 0, passed = 0; bucket < BUCKETS; bucket++)
+    guide[bucket] = passed = marks[bucket] > passed ? marks[bucket] : passed;
 }
 
 /* Gives the number of positive scores. */

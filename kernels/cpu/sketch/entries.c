@@ -91,27 +91,3 @@ skf_status skf_cpu_draw_normals(skf_device_state *state, uint64_t seed, int64_t 
                 skf_threads_for(to.rows * to.cols * NORMAL_WORK));
   return SKF_OK;
 }
-
-typedef struct {
-  skf_matrix from, to;
-} unpacking;
-
-/* A few columns at a time, so that both layouts use whole cache lines. */
-static void unpack_rows(void *shared, int64_t task, int thread) {
-  (void)thread;
-  enum { COLUMNS = 8 };
-  const unpacking job = *(const unpacking *)shared;
-  int64_t end = skf_min((task + 1) * TASK_ROWS, job.to.rows);
-  for (int64_t left = 0; left < job.to.cols; left += COLUMNS)
-    for (int64_t row = task * TASK_ROWS; row < end; row++)
-      for (int64_t col = left; col < skf_min(left + COLUMNS, job.to.cols); col++)
-        skf_unpack_entry(job.from, job.to, row, col);
-}
-
-skf_status skf_cpu_unpack(skf_device_state *state, skf_matrix from, skf_matrix to) {
-  (void)state;
-  unpacking job = {from, to};
-  skf_run_tasks(unpack_rows, &job, skf_ceil_div(to.rows, TASK_ROWS),
-                skf_threads_for(to.rows * to.cols * ENTRY_WORK));
-  return SKF_OK;
-}

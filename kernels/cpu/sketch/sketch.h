@@ -11,6 +11,5 @@ skf_status skf_cpu_add_picks(skf_device_state *state, skf_picks picks, const skf
                              const double *scale, skf_matrix to);
 skf_status skf_cpu_draw_normals(skf_device_state *state, uint64_t seed, int64_t first_row,
                                 skf_matrix to);
-skf_status skf_cpu_unpack(skf_device_state *state, skf_matrix from, skf_matrix to);
 
 #endif

@@ -53,12 +53,16 @@ static void deliver(const skf_patch *part) {
   int64_t parts = skf_parts(job->to.dtype), step = job->row_step;
   double factor = 1 / sqrt(job->sketch.bands);
   bool add = job->add;
-  for (int64_t col = 0; col < part->width; col++)
-    for (int64_t half = 0; half < parts; half++) {
-      const double *sums = part->sums + col * job->col_step + half * job->part_step;
-      double *out = (double *)skf_address(job->to, part->top, part->left + col) + half;
-      for (int64_t row = 0; row < part->height; row++)
-        out[row * parts] = (add ? out[row * parts] : 0) + factor * sums[row * step];
+  /* Sums that lie by rows are turned a few at a time, which then stay in the first-level cache. */
+  int64_t height = step > job->col_step ? 4 * LINE : part->height;
+  for (int64_t top = 0; top < part->height; top += height)
+    for (int64_t col = 0; col < part->width; col++) {
+      const double *sums = part->sums + col * job->col_step;
+      double *out = skf_address(job->to, part->top, part->left + col);
+      int64_t end = skf_min(top + height, part->height);
+      for (int64_t half = 0; half < parts; half++, out++, sums += job->part_step)
+        for (int64_t row = top; row < end; row++)
+          out[row * parts] = (add ? out[row * parts] : 0) + factor * sums[row * step];
     }
 }
 

@@ -45,12 +45,6 @@ __global__ void write_normals(uint64_t seed, int64_t first_row, skf_matrix to) {
   }
 }
 
-__global__ void unpack_entries(skf_matrix from, skf_matrix to) {
-  StripOrder order = {to.rows, to.cols};
-  for (int64_t i = grid_thread(); i < order.count(); i += grid_threads())
-    if (order.col(i) < to.cols) skf_unpack_entry(from, to, order.row(i), order.col(i));
-}
-
 } // namespace
 } // namespace skf
 #endif

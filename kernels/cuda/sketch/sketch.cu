@@ -127,9 +127,4 @@ skf_status draw_normals(skf_device_state *state, uint64_t seed, int64_t first_ro
   return launch(state, write_normals, grid, SKETCH_THREADS, 0, seed, first_row, to);
 }
 
-skf_status unpack(skf_device_state *state, skf_matrix from, skf_matrix to) {
-  unsigned grid = striding_grid(state, StripOrder{to.rows, to.cols}.count(), SKETCH_THREADS);
-  return launch(state, unpack_entries, grid, SKETCH_THREADS, 0, from, to);
-}
-
 } // namespace skf

@@ -11,7 +11,6 @@ skf_status sparse_sketch(skf_device_state *state, skf_sparse_sign sketch, const 
 skf_status add_picks(skf_device_state *state, skf_picks picks, const skf_rows *rows,
                      const double *scale, skf_matrix to);
 skf_status draw_normals(skf_device_state *state, uint64_t seed, int64_t first_row, skf_matrix to);
-skf_status unpack(skf_device_state *state, skf_matrix from, skf_matrix to);
 
 } // namespace skf
 #endif

@@ -26,7 +26,7 @@ class Sensing:
 
 
 def goal_for(b: Any, noise: float = 0) -> float:
-    return float(max(noise, norm(b) * (1e-10 if np.finfo(b.dtype).bits == 64 else 1e-5)))
+    return max(noise, float(norm(b)) * (1e-10 if np.finfo(b.dtype).bits == 64 else 1e-5))
 
 
 def largest(sizes: Any, count: int) -> Any:
@@ -45,7 +45,7 @@ def fit_support(a: Sensing, support: Any, b: Any, start: Any) -> tuple[Any, Any]
     residual, direction, square = b - a.apply(x), np.zeros_like(x), np.inf
     for _ in range(5):
         gradient = a.adjoint(residual)[support]
-        before, square = square, norm(gradient) ** 2
+        before, square = square, float(norm(gradient)) ** 2
         if square == 0:
             break
         direction[support] = gradient + square / before * direction[support]

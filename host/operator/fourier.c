@@ -5,7 +5,8 @@
 #include "operator/transforms.h"
 
 skf_status skf_prepare_fourier(skf_engine *engine) {
-  if (!engine->ops->transforms->attach_fftw) return SKF_OK;
+  if (!engine->ops->transforms->attach_fftw || SKF_TRANSFORMS(engine, attach_fftw, NULL))
+    return SKF_OK;
   const skf_fftw_module *(*table)(void) = NULL;
   const char *cause = skf_load_module("libsketchfit-fftw.so", "SKETCHFIT_FFTW_MODULE",
                                       "skf_fftw_table", (void **)&table);

@@ -99,7 +99,7 @@ static skf_status polish(pursuit *self) {
   const double sharper = 1e-4, coarsest_rounding = 1e-3;
   skf_l1_path *path = self->path;
   skf_context *ctx = path->problem->ctx;
-  skf_nonzeros kept;
+  skf_nonzeros kept = {0};
   skf_matrix x;
   double left = INFINITY;
   SKF_TRY(

@@ -22,7 +22,7 @@ static int64_t count_above(skf_matrix host, double negligible, skf_nonzeros *fou
     if (found && kept) {
       found->sum += sqrt(re * re + im * im);
       found->rows[count] = row;
-      skf_set(found->values, count, 0, CMPLX(re, im));
+      skf_set(found->values, count, 0, skf_get(host, row, 0));
     }
     count += kept;
   }

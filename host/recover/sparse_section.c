@@ -72,6 +72,8 @@ static skf_status leaves_only_noise(const sections *self, int64_t at, bool *only
   skf_matrix x, residual, b = skf_col_range(self->b, at * problem->joint, problem->joint);
   skf_supports pruned;
   SKF_TRY(gather_fits(self, &at, 1, &pruned));
+  *only_noise = !pruned.rows.indices;
+  if (*only_noise) return SKF_OK;
   rank_energies(self, &pruned, 0, search->best);
   for (int64_t block = 0; block < search->best; block++)
     if (block_energy(self, &pruned, 0, block) < self->judge.energies[search->best - search->pruned])
@@ -107,7 +109,7 @@ static skf_status take_result(const sections *self, int64_t at, const skf_pursue
   }
   bool peaked = skf_has_peaked(problem, member, search);
   /* With nonzeros for over a third of the measurements, a pursuit finds nothing more. */
-  if (peaked && search->best && 3 * self->kept * problem->model.width < problem->map->rows)
+  if (peaked && 3 * self->kept * problem->model.width < problem->map->rows)
     SKF_TRY(leaves_only_noise(self, at, &peaked));
   skf_advance_search(problem, member, peaked, search);
   return SKF_OK;

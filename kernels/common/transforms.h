@@ -94,8 +94,9 @@ typedef struct {
 struct skf_fftw_module;
 
 typedef struct skf_transform_ops {
-  /* Gives the CPU the module that its `fourier` needs. NULL on a GPU. */
-  void (*attach_fftw)(skf_device_state *state, const struct skf_fftw_module *module);
+  /* Gives the CPU the module that its `fourier` needs, unless that is NULL, and returns whether it
+   * has one. NULL on a GPU. */
+  bool (*attach_fftw)(skf_device_state *state, const struct skf_fftw_module *module);
   /* The unnormalised transform of complex signals, or its adjoint. `to` may be `from`. */
   skf_status (*fourier)(skf_device_state *state, skf_grid grid, bool adjoint, skf_matrix from,
                         skf_matrix to);

@@ -34,7 +34,9 @@ def draw_sensing(trial: Trial, cols: int, kinds: tuple[str, ...] = KINDS) -> Sen
         return Sensing(kind, a.shape, a, a.__matmul__, a.conj().T.tocsr().__matmul__, dense)
     name = "fourier" if trial.dtype.kind == "c" else "cosine"
     taken = np.sort(trial.random.choice(cols, rows, replace=False))
-    apply, adjoint = (functools.partial(by_peer, name, (cols,), taken, way) for way in (0, 1))
+    apply, adjoint = (
+        functools.partial(by_peer, name, (cols,), taken, way) for way in (False, True)
+    )
     dense = functools.partial(formed, adjoint, rows, trial) if rows * cols <= MOST_DENSE else None
     return Sensing(name, (rows, cols), getattr(operators, name)(cols)[taken], apply, adjoint, dense)
 

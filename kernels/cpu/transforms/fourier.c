@@ -9,7 +9,11 @@
 /* A tile of interleaved lines is TILE_BYTES wide. Short lines with no gaps go RUN_ENTRIES at a
  * time, and those of LONG_BYTES are split in two axes. */
 enum { TILE_BYTES = 128, RUN_ENTRIES = 512, LONG_BYTES = 192 << 10 };
-enum { CACHE_LINE = 64, ROWS_AHEAD = 16, ENTRY_WORK = 60 };
+enum { CACHE_LINE = 64, ROWS_AHEAD = 16 };
+
+/* Half of a grid passes between two threads from one axis to the next, which a small one does not
+ * repay. A convolution is several times the work. */
+enum { ENTRY_WORK = 20, CONVOLVED_WORK = 100 };
 
 /* The lines along one axis. Each of `slabs` holds `step` lines, interleaved. */
 typedef struct {
@@ -101,7 +105,8 @@ static skf_status transform_axis(skf_device_state *state, axis_job job) {
   SKF_TRY(skf_plan_lines(state, job.lines, job.turning ? length * job.step : 0, &job.plan));
   job.tile_bytes = skf_round_up(job.lines.count * job.lines.pitch * job.entry_bytes, CACHE_LINE);
   job.thread_bytes = 2 * job.tile_bytes + skf_line_room_bytes(job.plan);
-  int64_t threads = skf_min(skf_threads_for(job.slabs * length * job.step * ENTRY_WORK), tasks);
+  int64_t work = skf_line_room_bytes(job.plan) ? CONVOLVED_WORK : ENTRY_WORK;
+  int64_t threads = skf_min(skf_threads_for(job.slabs * length * job.step * work), tasks);
   skf_mark mark = skf_cpu_mark(state);
   SKF_TRY(skf_cpu_scratch(state, threads * job.thread_bytes, &job.tiles));
   skf_run_bands(strided ? transform_tile : transform_run, &job, tasks, threads);

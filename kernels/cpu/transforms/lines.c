@@ -58,8 +58,9 @@ struct skf_cpu_plans {
   size_t made;
 };
 
-void skf_cpu_attach_fftw(skf_device_state *state, const skf_fftw_module *module) {
-  state->fftw = module;
+bool skf_cpu_attach_fftw(skf_device_state *state, const skf_fftw_module *module) {
+  if (module) state->fftw = module;
+  return state->fftw;
 }
 
 static void forget(skf_line_plan *plan) {

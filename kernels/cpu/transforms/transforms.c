@@ -49,7 +49,7 @@ typedef struct {
 #include "cpu/copies.inc"
 
 static int64_t threads_for_pass(skf_matrix m) {
-  return skf_threads_for(m.rows * m.cols * skf_parts(m.dtype) * 2 * PASS_WORK);
+  return skf_threads_for(m.rows * m.cols * skf_parts(m.dtype) * PASS_WORK);
 }
 
 static skf_status fold(skf_device_state *state, skf_grid grid, bool back, skf_matrix plain,

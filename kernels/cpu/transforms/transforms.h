@@ -6,7 +6,7 @@
 
 extern const skf_transform_ops skf_cpu_transforms;
 
-void skf_cpu_attach_fftw(skf_device_state *state, const struct skf_fftw_module *module);
+bool skf_cpu_attach_fftw(skf_device_state *state, const struct skf_fftw_module *module);
 void skf_cpu_forget_plans(skf_device_state *state);
 skf_status skf_cpu_fourier(skf_device_state *state, skf_grid grid, bool adjoint, skf_matrix from,
                            skf_matrix to);

@@ -117,22 +117,25 @@ TARGET static void NAMED(merge)(const step *job, piece where) {
   memcpy(NAMED(at)(job->to, where), sum, bytes);
 }
 
+/* A loop with no branch keeps more of its scattered reads in flight. */
 TARGET static void NAMED(gather)(const step *job, piece where) {
-  const int64_t parts = skf_parts(job->to.dtype), *indices = job->picking.indices;
+  const int64_t parts = skf_parts(job->to.dtype), *indices = job->picking.indices + where.first;
   const int64_t from_step = parts * skf_row_step(job->from);
   const int64_t to_step = parts * skf_row_step(job->to);
   const REAL *from = skf_address(job->from, 0, where.col), *factors = job->picking.factors;
   REAL *to = NAMED(at)(job->to, where);
-  for (int64_t i = where.first; i < where.first + where.count; i++, to += to_step) {
-    const REAL *x = from + indices[i] * from_step;
-    if (parts == 1) {
-      to[0] = factors ? factors[i] * x[0] : x[0];
-    } else if (factors) {
-      to[0] = factors[2 * i] * x[0] - factors[2 * i + 1] * x[1];
-      to[1] = factors[2 * i] * x[1] + factors[2 * i + 1] * x[0];
-    } else {
-      memcpy(to, x, 2 * sizeof *x);
-    }
+  if (parts == 1)
+    for (int64_t i = 0; i < where.count; i++) to[i * to_step] = from[indices[i] * from_step];
+  else
+    for (int64_t i = 0; i < where.count; i++)
+      memcpy(to + i * to_step, from + indices[i] * from_step, 2 * sizeof *to);
+  if (!factors) return;
+  factors += parts * where.first;
+  for (int64_t i = 0; parts == 1 && i < where.count; i++) to[i * to_step] *= factors[i];
+  for (int64_t i = 0; parts == 2 && i < where.count; i++, to += to_step) {
+    const REAL re = to[0], im = to[1];
+    to[0] = factors[2 * i] * re - factors[2 * i + 1] * im;
+    to[1] = factors[2 * i] * im + factors[2 * i + 1] * re;
   }
 }
 

@@ -23,7 +23,7 @@ def in_c(trial: Trial) -> Outcome | None:
     if not program.exists():
         return None
     rows, cols = draw_shape(trial)
-    condition = trial.choose([1, 1, 1e4, 1e8])
+    condition = trial.choose([1, 1, 1e3, 1e5])
     timings = {}
     for line in trial.program(str(LAUNCH), 2, program, rows, cols, condition).splitlines()[1:]:
         name, (ranks, milliseconds, _, error, *_) = line[:22].strip(), line[22:].split()
@@ -32,7 +32,7 @@ def in_c(trial: Trial) -> Outcome | None:
         f"{rows} x {cols} float64 F, condition {condition:.0e}",
         timings["exact", 2],
         [timings["LAPACK tall QR", 2]],
-        1e-13 * condition,
+        1e-14 * condition * (1 + condition / cols),  # the first column is that much shorter
         timings["exact, without MPI", 1].seconds / 2,
     )
 

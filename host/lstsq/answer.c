@@ -251,13 +251,15 @@ static skf_status write_standard_errors(const skf_problem *problem, const skf_so
     SKF_TRY(unit_deviations(*factor, dtype, deviations));
   SKF_TRY(
       skf_scratch_matrix(ctx, SKF_HOST, solution->x.rows, solution->x.cols, SKF_FLOAT64, &errors));
-  for (int64_t j = 0; j < errors.cols; j++)
-    for (int64_t i = 0; i < errors.rows; i++) {
-      double error =
-          solution->residuals[j] / sqrt((double)freedom) * deviations[i] / factor->lengths[i];
-      skf_set(errors, i, j,
-              factor->dead[i] ? NAN : ldexp(error, skf_user_exponent(solution, i, j)));
-    }
+  for (int64_t i = 0; i < errors.rows; i++)
+    deviations[i] = factor->dead[i] ? NAN : deviations[i] / factor->lengths[i];
+  for (int64_t j = 0; j < errors.cols; j++) {
+    double *column = skf_address(errors, 0, j);
+    double noise = solution->residuals[j] / sqrt((double)freedom);
+    for (int64_t i = 0; i < errors.rows; i++) column[i] = noise * deviations[i];
+    for (int64_t i = 0; solution->columns.rescaled && i < errors.rows; i++)
+      column[i] = ldexp(column[i], skf_user_exponent(solution, i, j));
+  }
   return skf_store(ctx, errors, problem->standard_errors);
 }
 

@@ -5,7 +5,7 @@
 #include "core/peers.h"
 #include "draw/slice.h"
 #include "jobs/plan.h"
-#include "jobs/scores.h"
+#include "jobs/scores_basis.h"
 #include "jobs/sketch.h"
 #include "lstsq/algebra.h"
 #include "lstsq/answer.h"
@@ -77,13 +77,15 @@ static bool exact_is_cheaper(const attempt *self) {
   /* How many columns of a Gram matrix, or nonzeros of a sketch, take as long as a read. */
   double bus = source->crosses_bus ? 60 : 1;
   double gram = width / (source->engine->ctx->tuning.gram_columns * (on_cpu ? 1 : 7.5) * bus);
-  double nonzero = 1 / ((on_cpu ? 1 : 5) * bus);
+  double nonzero = 1 / ((on_cpu ? 2.5 : 5) * bus);
   double share = (double)self->sketch.rows / (double)skf_all_rows(source);
   double cost = 1 + self->approximation->full_pass + 1.5 * share * (1 + gram);
+  double projection = 2 * gram * SKF_PROJECTED_COLUMNS / (double)source->unknowns;
+  double scores = skf_leverage_sketch_rows(source) ? 2 + 8 * nonzero + projection : 2 + 2 * gram;
   if (self->approximation->method == SKF_METHOD_SKETCH)
     cost += (double)self->sketch.nonzeros * nonzero;
   else
-    cost += 2 * share * gram + (skf_leverage_sketch_rows(source) ? 3 + 8 * nonzero : 2 + 2 * gram);
+    cost += 2 * share * gram + scores;
   double bytes = (double)self->sketch.rows * width * sizeof(double);
   bool fits = bytes <= fmax((double)source->budget, 16 * width * width * sizeof(double));
   return !fits || cost >= 1 + gram;

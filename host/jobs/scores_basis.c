@@ -11,9 +11,6 @@
 #include "lstsq/algebra.h"
 #include "lstsq/solve.h"
 
-/* A Gaussian of this many columns leaves a standard deviation of 19% in each score. */
-enum { PROJECTED_COLUMNS = 56 };
-
 /* The inverse is upper triangular too, so each panel of columns needs only the top left of r. */
 static skf_status invert_triangle(skf_engine *engine, skf_matrix r, skf_matrix identity) {
   int64_t width = skf_max(skf_ceil_div(r.cols, 8), 128);
@@ -67,11 +64,12 @@ static skf_status find_basis(skf_source *source, uint64_t seed, bool sketched,
   skf_engine *engine = factor->engine;
   int64_t n = source->unknowns, targets = source->targets, kept = n - factor->nullity;
   bool projected = sketched && kept > SKF_UNPROJECTED_RANK;
-  int64_t columns = projected ? PROJECTED_COLUMNS : kept;
+  int64_t columns = projected ? SKF_PROJECTED_COLUMNS : kept;
   skf_matrix w;
   double *gains;
   SKF_TRY(skf_work_matrix(engine, n + targets, columns + targets, source->dtype, &w));
-  SKF_TRY(skf_constant_vector(ctx, w.cols, projected ? 1 / sqrt(PROJECTED_COLUMNS) : 1, &gains));
+  SKF_TRY(
+      skf_constant_vector(ctx, w.cols, projected ? 1 / sqrt(SKF_PROJECTED_COLUMNS) : 1, &gains));
   SKF_TRY(weigh_residuals(solution, source->dtype, gains + columns, &outcome->residuals));
   outcome->rank = factor->rank + outcome->residuals;
   outcome->condition = factor->norm * factor->inverse_norm;

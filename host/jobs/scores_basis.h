@@ -9,6 +9,9 @@
 /* Up to here a thin Gaussian is no cheaper than the triangle, and a sketch does not repay. */
 enum { SKF_UNPROJECTED_RANK = 128 };
 
+/* A Gaussian of this many columns leaves a standard deviation of 19% in each score. */
+enum { SKF_PROJECTED_COLUMNS = 56 };
+
 /* As row_squares takes them, in scratch. */
 typedef struct {
   const double *scale;

@@ -85,6 +85,16 @@ static void check_bad_entries(int64_t rows, int64_t cols, skf_dtype dtype) {
 
 TEST(a_bad_entry_is_found_and_named) { for_each_block(check_bad_entries); }
 
+TEST(transfers_of_many_tiles_change_the_layout) {
+  for (int at = 0; at < 4; at++) {
+    skf_matrix from =
+        converted(random_matrix(at / 2 ? 127 : 63, 127, SKF_COMPLEX128), SKF_COMPLEX128, at % 2, 1);
+    skf_matrix to = padded_matrix(from.rows, from.cols, SKF_COMPLEX64, !(at % 2), 3);
+    CHECK_OK(skf_transfer(test_engine(), from, to));
+    CHECK_AT_MOST(relative_error(to, from), skf_epsilon(to.dtype));
+  }
+}
+
 TEST(transfers_take_any_dtypes_layouts_and_memories) {
   for (int i = 0; i < 64; i++) {
     skf_dtype from_type = i % 4, to_type = i / 4 % 4;

@@ -2,32 +2,34 @@
 #include "cpu/bands.h"
 #include "cpu/vectors/vectors.h"
 
-enum { TILE_ENTRIES = 2048, TILE_SIDE = 32, ENTRY_WORK = 8 };
+enum { TILE_SIDE = 32, TILE_ENTRIES = TILE_SIDE * TILE_SIDE, CLASHING_STEP = 128, ENTRY_WORK = 8 };
 
-/* `count` entries, whose steps count real numbers. */
+/* One side of a tile. Its steps count real numbers. */
 typedef struct {
-  const void *from;
-  void *to;
-  int64_t count, from_step, to_step, from_parts, to_parts;
-  bool conjugate;
-} run;
+  void *data;
+  int64_t parts, row_step, col_step;
+} side;
 
 #define DEFINE_CONVERSION(name, FROM, TO)                                                          \
-  static void name(run r) {                                                                        \
+  static void name(side in, side out, int64_t rows, int64_t cols, bool conjugate) {                \
     typedef TO result;                                                                             \
-    const FROM *from = r.from;                                                                     \
-    result *to = r.to;                                                                             \
-    const result sign = r.conjugate ? -1 : 1;                                                      \
-    if (r.from_step == r.to_parts && r.to_step == r.to_parts && r.from_parts == r.to_parts &&      \
-        (!r.conjugate || r.to_parts == 1)) {                                                       \
-      for (int64_t i = 0; i < r.count * r.to_parts; i++) to[i] = (result)from[i];                  \
-    } else if (r.to_parts == 1) {                                                                  \
-      for (int64_t i = 0; i < r.count; i++) to[i * r.to_step] = (result)from[i * r.from_step];     \
-    } else {                                                                                       \
-      for (int64_t i = 0; i < r.count; i++, from += r.from_step, to += r.to_step) {                \
-        result re = (result)from[0], im = r.from_parts == 2 ? (result)from[1] : 0;                 \
-        to[0] = re;                                                                                \
-        to[1] = sign * im;                                                                         \
+    const result sign = conjugate ? -1 : 1;                                                        \
+    const bool in_order = in.parts == out.parts && in.row_step == in.parts &&                      \
+                          out.row_step == out.parts && (!conjugate || out.parts == 1);             \
+    for (int64_t col = 0; col < cols; col++) {                                                     \
+      const FROM *from = (const FROM *)in.data + col * in.col_step;                                \
+      result *to = (result *)out.data + col * out.col_step;                                        \
+      if (in_order) {                                                                              \
+        for (int64_t i = 0; i < rows * out.parts; i++) to[i] = (result)from[i];                    \
+      } else if (out.parts == 1) {                                                                 \
+        _Pragma("GCC unroll 4") for (int64_t i = 0; i < rows; i++) to[i * out.row_step] =          \
+            (result)from[i * in.row_step];                                                         \
+      } else {                                                                                     \
+        for (int64_t i = 0; i < rows; i++, from += in.row_step, to += out.row_step) {              \
+          result re = (result)from[0], im = in.parts == 2 ? (result)from[1] : 0;                   \
+          to[0] = re;                                                                              \
+          to[1] = sign * im;                                                                       \
+        }                                                                                          \
       }                                                                                            \
     }                                                                                              \
   }
@@ -42,25 +44,33 @@ typedef struct {
   int64_t height, width, tiles_down;
 } conversion;
 
+static side side_of(skf_matrix m, int64_t row, int64_t col) {
+  const int64_t parts = skf_parts(m.dtype);
+  return (side){skf_address(m, row, col), parts, parts * skf_row_step(m), parts * skf_col_step(m)};
+}
+
 static void convert_tile(void *shared, int64_t task, int thread) {
   (void)thread;
-  static void (*const loops[2][2])(run) = {{double_to_double, double_to_single},
-                                           {single_to_double, single_to_single}};
+  static void (*const loops[2][2])(side, side, int64_t, int64_t, bool) = {
+      {double_to_double, double_to_single}, {single_to_double, single_to_single}};
   const conversion *job = shared;
-  const skf_matrix from = job->from, to = job->to;
   const int64_t row = task % job->tiles_down * job->height,
-                first = task / job->tiles_down * job->width;
-  run column = {.count = skf_min(job->height, to.rows - row),
-                .from_step = skf_row_step(from) * skf_parts(from.dtype),
-                .to_step = skf_row_step(to) * skf_parts(to.dtype),
-                .from_parts = skf_parts(from.dtype),
-                .to_parts = skf_parts(to.dtype),
-                .conjugate = job->conjugate};
-  for (int64_t col = first; col < skf_min(first + job->width, to.cols); col++) {
-    column.from = skf_address(from, row, col);
-    column.to = skf_address(to, row, col);
-    loops[skf_is_single(from.dtype)][skf_is_single(to.dtype)](column);
+                col = task / job->tiles_down * job->width;
+  const int64_t height = skf_min(job->height, job->to.rows - row);
+  const int64_t width = skf_min(job->width, job->to.cols - col);
+  const bool single = skf_is_single(job->from.dtype);
+  side in = side_of(job->from, row, col);
+  double room[4 * TILE_ENTRIES];
+  /* Rows that lie a large power of two apart would evict each other from one column to the next. */
+  if (skf_row_step(job->from) % CLASHING_STEP == 0 && job->width == TILE_SIDE) {
+    const side packed = {room, in.parts, width * in.parts, in.parts};
+    loops[single][single]((side){in.data, in.parts, in.col_step, in.row_step},
+                          (side){room, in.parts, packed.col_step, packed.row_step}, width, height,
+                          false);
+    in = packed;
   }
+  loops[single][skf_is_single(job->to.dtype)](in, side_of(job->to, row, col), height, width,
+                                              job->conjugate);
 }
 
 /* The inner loop follows the result's storage, unless that way is short. */

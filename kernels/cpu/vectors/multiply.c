@@ -42,7 +42,8 @@ static void times_matrix(skf_matrix a, CBLAS_TRANSPOSE form, skf_matrix x, skf_m
 
 skf_status skf_cpu_multiply_blocks(skf_device_state *state, skf_matrix a, skf_form form,
                                    skf_matrix x, skf_matrix y) {
-  SKF_SECURE_BLAS_THREADS;
+  const int64_t parts = skf_parts(a.dtype);
+  SKF_BLAS_THREADS_FOR(a.rows * a.cols * parts * (SKF_STREAMED_WORK + parts * y.cols));
   static const CBLAS_TRANSPOSE forms[] = {CblasNoTrans, CblasTrans, CblasConjTrans};
   if (!y.rows || !y.cols) return SKF_OK;
   SKF_TRY(skf_cpu_fits_blas(state, a));

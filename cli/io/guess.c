@@ -80,18 +80,31 @@ static void note_whole_number(span field, votes *v) {
   if (at == v->kept && at < KEPT_VALUES) v->distinct[v->kept++] = value;
 }
 
-/* Its last word says so, as in zip, store_id, ProductCode or customerID, but not lines_of_code. */
+/* Words are parted by marks, or by a capital after a small letter. */
+static bool is_word_boundary(const char *name, const char *at) {
+  if (at == name || !*at || is_one_of(*at, " _-.") || is_one_of(at[-1], " _-.")) return true;
+  return *at >= 'A' && *at <= 'Z' && at[-1] >= 'a' && at[-1] <= 'z';
+}
+
+/* Returns the end of the last place where it stands, or NULL. */
+static const char *find_word(const char *name, const char *word) {
+  const char *found = NULL;
+  for (const char *at = name; (at = strcasestr(at, word)); at++)
+    if (is_word_boundary(name, at) && is_word_boundary(name, at + strlen(word)))
+      found = at + strlen(word);
+  return found;
+}
+
+/* Its last word says so, as in zip, store_id, ProductCode or customerID, and no other makes it an
+ * amount, as in lines_of_code, YearsCode or n_id. */
 static bool is_named_as_code(const char *name) {
   static const char *const endings[] = {"id", "code", "zip", "zipcode", "postcode", "fips"};
-  span whole = span_of(name);
-  if (strcasestr(name, "of_code") || strcasestr(name, "of code") || strstr(name, "OfCode"))
-    return false;
-  for (size_t i = 0; i < sizeof endings / sizeof *endings; i++) {
-    if (!span_ends(whole, endings[i])) continue;
-    const char *word = whole.end - strlen(endings[i]);
-    if (word == name || is_one_of(word[-1], " _-.")) return true;
-    if (*word < 'a' && word[-1] >= 'a' && word[-1] <= 'z') return true;
-  }
+  static const char *const amounts[] = {"of",    "per",  "n",     "num",   "count",
+                                        "lines", "days", "hours", "years", "bytes"};
+  for (size_t i = 0; i < sizeof amounts / sizeof *amounts; i++)
+    if (find_word(name, amounts[i])) return false;
+  for (size_t i = 0; i < sizeof endings / sizeof *endings; i++)
+    if (find_word(name, endings[i]) == name + strlen(name)) return true;
   return false;
 }
 

@@ -99,12 +99,13 @@ def test_codes_with_leading_zeros():
 
 def test_codes_by_name():
     body = ",y\n12,1\n7,5\n30,2\n7,3\n"
-    for name in ("zip", "store_id", "ProductCode", "customerID"):
+    for name in ("zip", "store_id", "ProductCode", "customerID", "airlines_id"):
         refuse(name + body, saying=[f"column 1 ({name})", "--categorical", "--numeric"])
     assert fit("zip" + body, "--numeric", "zip")["rank"] == 2
     assert fit("zip" + body, "--categorical", "zip")["rank"] == 3
-    for text in ("paid" + body, "lines_of_code" + body, "id" + body.replace("7,3", "8,3")):
-        assert fit(text)["rank"] == 2
+    for name in ("paid", "LIPID", "unicode", "lines_of_code", "YearsCode", "n_id", "id_length"):
+        assert fit(name + body)["rank"] == 2
+    assert fit("id" + body.replace("7,3", "8,3"))["rank"] == 2
     assert fit("sex_code,y\n1,1\n2,5\n1,2\n")["rank"] == 2
 
 

@@ -6,14 +6,9 @@
 
 #include "common/blas_threads.h"
 
-enum { FEWEST_PARTS = 3, MOST_COPIES = 2 };
+enum { MOST_COPIES = 2, COUNTED_PARTS = 16 };
 
 #define ADVICE "; remove such rows, or set keep_totals if they are data"
-
-static void add_row(const skf_totals_watch *watch, const skf_watched_row *row,
-                    skf_column_sum *sums) {
-  for (int j = 0; j < watch->count; j++) skf_add_to_sum(&sums[j], row->values[j]);
-}
 
 static void choose_columns(const skf_terms *terms, skf_totals_watch *watch) {
   for (int64_t i = skf_column_count(terms) - 1; i >= 0 && watch->count < SKF_WATCHED_COLUMNS; i--) {
@@ -64,7 +59,7 @@ static skf_column stretch_of(const skf_expansion *rows, int64_t input) {
 /* Without gaps the step is 1. After a few nonzeros, only the sum and the largest matter. */
 static void add_column(skf_column input, int64_t first, int64_t end, bool gaps,
                        skf_column_sum *to) {
-  for (; first < end && (gaps || to->nonzeros < MOST_COPIES * FEWEST_PARTS); first++)
+  for (; first < end && (gaps || to->nonzeros < COUNTED_PARTS); first++)
     if (!isnan(skf_value_in_row(&input, first)))
       skf_add_to_sum(to, skf_value_in_row(&input, first));
   if (first >= end) return;
@@ -87,59 +82,47 @@ skf_status skf_watch_totals(const skf_expansion *rows, skf_totals_watch *watch) 
     add_column(stretch_of(rows, watch->columns[j]), first, end, rows->flawed, &watch->between[j]);
   for (int64_t i = end; i < count; i++) {
     skf_watched_row *kept = &watch->last[(watch->rows + i) % SKF_WATCHED_LAST_ROWS];
-    add_row(watch, kept, watch->between);
+    skf_add_watched_row(kept, watch->between);
     read_row(rows, watch, i, kept);
   }
   watch->rows += count;
   return SKF_OK;
 }
 
-/* The column that shows the row to be a total of the others, or NULL. Under subtotals, those add up
- * to twice as much. One match could be chance, so the value must also stand far out, or most
- * columns must match. Small counts, and their like in other units, match too easily, and a multiple
- * of another column adds nothing. */
-static const char *shows_total(const skf_totals_watch *watch, const skf_watched_row *row,
-                               const skf_column_sum *others) {
-  for (int copies = 1; row->counts && copies <= MOST_COPIES; copies++) {
-    int telling = 0, matches = 0;
-    const char *shown = NULL;
-    double last_share = 0;
-    for (int j = 0; j < watch->count; j++) {
-      double value = row->values[j];
-      if (others[j].nonzeros < FEWEST_PARTS * copies || value == 0) continue;
-      telling++;
-      if (!skf_is_near_sum(copies * value, &others[j])) continue;
-      if (fabs(value) > 3 * others[j].largest) return watch->names[j];
-      skf_grain grain = skf_grain_of(watch, j);
-      if (grain.repeats && fabs(value) < 10 * grain.step) continue;
-      double share = others[j].largest / fabs(value);
-      if (fabs(share - last_share) < 1e-9) continue;
-      last_share = share;
-      if (!matches++) shown = watch->names[j];
-    }
-    if (matches > 1 && 2 * matches > telling && (copies == 1 || matches == telling)) return shown;
+/* The column that shows the row to be a total, or NULL. One that is neither first nor last, or is
+ * under subtotals, is rarer and so needs more evidence. */
+static const char *shows_total(skf_totals_watch *watch, skf_suspect suspect) {
+  const double beyond_chance = 1e-4, rarity = 10;
+  double bar = suspect.at && suspect.at < watch->rows - 1 ? beyond_chance / rarity : beyond_chance;
+  for (suspect.copies = 1; suspect.row->counts && suspect.copies <= MOST_COPIES; suspect.copies++) {
+    int column;
+    if (skf_chance_of_total(watch, suspect, &column) < bar) return watch->names[column];
+    bar /= rarity;
   }
   return NULL;
 }
 
-skf_status skf_refuse_totals(skf_context *ctx, const skf_totals_watch *watch) {
+skf_status skf_refuse_totals(skf_context *ctx, skf_totals_watch *watch) {
   if (!watch->rows) return SKF_OK;
   skf_column_sum above[SKF_WATCHED_COLUMNS], below[SKF_WATCHED_COLUMNS];
   memcpy(above, watch->between, sizeof above);
   memcpy(below, watch->between, sizeof below);
-  add_row(watch, watch->first, above);
+  skf_add_watched_row(watch->first, above);
   for (int64_t i = skf_max(watch->rows - SKF_WATCHED_LAST_ROWS, 1); i < watch->rows; i++) {
     const skf_watched_row *row = &watch->last[i % SKF_WATCHED_LAST_ROWS];
-    const char *name = shows_total(watch, row, above);
+    const char *name = shows_total(
+        watch, (skf_suspect){.row = row, .at = i, .count = i, .side = -1, .parts = above});
     if (name)
       return skf_fail(ctx, SKF_INVALID_ARGUMENT,
                       "row %" PRId64 " of %" PRId64
                       " holds the total of \"%.80s\" in the rows above it" ADVICE,
                       i + 1, watch->rows, name);
-    add_row(watch, row, above);
-    add_row(watch, row, below);
+    skf_add_watched_row(row, above);
+    skf_add_watched_row(row, below);
   }
-  const char *name = shows_total(watch, watch->first, below);
+  const char *name = shows_total(
+      watch,
+      (skf_suspect){.row = watch->first, .count = watch->rows - 1, .side = 1, .parts = below});
   if (name)
     return skf_fail(ctx, SKF_INVALID_ARGUMENT,
                     "the first row holds the total of \"%.80s\" in the rows below it" ADVICE, name);

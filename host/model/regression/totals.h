@@ -13,7 +13,6 @@ enum { SKF_WATCHED_COLUMNS = 4, SKF_WATCHED_LAST_ROWS = 4, SKF_WATCHED_FIRST_ROW
 typedef struct {
   double sum, largest; /* the latter in magnitude */
   int nonzeros;        /* up to SKF_WATCHED_FIRST_ROWS */
-  bool positive, negative;
 } skf_column_sum;
 
 typedef struct {
@@ -31,34 +30,40 @@ typedef struct {
   skf_watched_row *first;                      /* the first `kept` rows */
   skf_watched_row last[SKF_WATCHED_LAST_ROWS]; /* a ring of the rows after the first */
   skf_column_sum between[SKF_WATCHED_COLUMNS]; /* of the rows between the first and those */
+  double steps[SKF_WATCHED_COLUMNS];           /* the columns' resolutions; 0 until needed */
 } skf_totals_watch;
 
 /* Takes note of the rows that were just expanded. */
 skf_status skf_watch_totals(const skf_expansion *rows, skf_totals_watch *watch);
 
 /* After the last row. */
-skf_status skf_refuse_totals(skf_context *ctx, const skf_totals_watch *watch);
+skf_status skf_refuse_totals(skf_context *ctx, skf_totals_watch *watch);
 
-/* ---- subtotals.c */
+/* subtotals.c. The first of several rows that each hold the total of a run of rows, or -1. Sets
+ * *column to the watched column that shows it. */
+int64_t skf_find_subtotal(skf_totals_watch *watch, int *column);
 
-/* How coarse a watched column is, going by its first rows. */
+/* A row that may hold the total of the rows on one side of it. */
 typedef struct {
-  double step;  /* the least gap between two magnitudes, or one and zero */
-  bool repeats; /* some magnitude */
-} skf_grain;
+  const skf_watched_row *row;
+  int64_t at, count;           /* its place in the table, and how many those are */
+  int side;                    /* -1 if those are above it, or 1 */
+  int copies;                  /* 2 if they include their own subtotals, or 1 */
+  const skf_column_sum *parts; /* by watched column */
+} skf_suspect;
 
-skf_grain skf_grain_of(const skf_totals_watch *watch, int column);
-
-/* The first of several rows that each hold the total of a run of rows, or -1. Sets *column to the
- * watched column that shows it. */
-int64_t skf_find_subtotal(const skf_totals_watch *watch, int *column);
+/* coincidence.c. Roughly, the chance that a row of data would match those sums as well. Sets
+ * *column to the watched column that matches best, if any does. */
+double skf_chance_of_total(skf_totals_watch *watch, skf_suspect suspect, int *column);
 
 static inline void skf_add_to_sum(skf_column_sum *to, double value) {
   to->sum += value;
-  to->positive |= value > 0;
-  to->negative |= value < 0;
   to->largest = fabs(value) > to->largest ? fabs(value) : to->largest;
   to->nonzeros += value != 0 && to->nonzeros < SKF_WATCHED_FIRST_ROWS;
+}
+
+static inline void skf_add_watched_row(const skf_watched_row *row, skf_column_sum *sums) {
+  for (int j = 0; j < SKF_WATCHED_COLUMNS; j++) skf_add_to_sum(&sums[j], row->values[j]);
 }
 
 /* A spreadsheet saves values rounded as it shows them, so their sum is a little off. */

@@ -272,6 +272,46 @@ def test_honest_data_has_no_totals():
         assert sketchfit.fit({"x": x, "y": 2 * x}, "y").coefficients["x"] == pytest.approx(2)
 
 
+def test_series_and_heavy_tails_have_no_totals():
+    random = np.random.default_rng(1)
+    lucas = np.round(((1 + 5**0.5) / 2) ** np.arange(2, 29))
+    waves = [np.sin(np.arange(18) * np.pi / 3), np.cos(np.arange(50) * np.pi / 6).round(2)]
+    columns = [*waves, lucas, 3 * 2.0 ** np.arange(10), 1000 / 2.0 ** np.arange(11)] * 10
+    columns += [np.sort(random.lognormal(3, 2, 8).round(2)) for _ in range(100)]
+    columns += [(100 * random.pareto(1, 12)).round() for _ in range(100)]
+    columns += [(2 ** np.arange(12) * random.lognormal(3, 0.001, 12)).round(1) for _ in range(20)]
+    for x in columns:
+        y = (2.5 * x * random.lognormal(0, 0.002, len(x))).round(2)
+        assert sketchfit.fit({"x": x, "y": y}, "y").rows_used == len(x)
+
+
+@pytest.mark.parametrize("rows", [12, 50, 20000])
+def test_a_total_beside_means_is_refused(rows):
+    counts = np.random.default_rng(rows).poisson(30, (4, rows))
+    data = {f"x{j}": np.append(counts[j], counts[j].mean()) for j in range(3)}
+    with pytest.raises(ValueError, match='total of "y"'):
+        sketchfit.fit(data | {"y": np.append(counts[3], counts[3].sum())}, "y")
+
+
+def test_a_column_does_not_stand_in_for_its_twin_in_case():
+    t, hot, y = np.random.default_rng(0).uniform(1, 2, (3, 9))
+    with pytest.raises(ValueError, match="no column 'T'"):
+        sketchfit.fit({"t": t, "T": hot, "y": y}, "y").predict({"t": t})
+    with pytest.raises(ValueError, match="no column 't'"):
+        sketchfit.fit({"t": t, "T": hot}, "T").predict({"T": hot})
+    fit = sketchfit.fit({"W": t, "w": hot, "y": y}, "y", weights="w")
+    expected = fit.predict({"W": t, "w": np.ones(9)}, interval="prediction")
+    assert_allclose(fit.predict({"W": t}, interval="prediction"), expected)
+
+
+def test_series_in_different_orders_are_refused():
+    x = pytest.importorskip("pandas").Series([3.0, 1.0, 2.0, 7.0])
+    fit = sketchfit.fit({"x": x, "y": 2 * x}, "y")
+    assert fit.coefficients["x"] == pytest.approx(2)
+    with pytest.raises(ValueError, match="'x' and 'y' have different indexes"):
+        sketchfit.fit({"x": x, "y": 2 * x.sort_values()}, "y")
+
+
 @pytest.mark.parametrize("targets", [1, 3, 9])
 def test_predictions_with_and_without_intervals(targets):
     """They take different routes, and both leave a row with an unseen word blank."""

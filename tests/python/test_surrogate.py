@@ -340,3 +340,11 @@ def test_many_samples_show_a_faint_signal(options):
     values = 0.1 * 3**0.5 * points[:, 1] + random.normal(size=30000)
     model = sketchfit.surrogate(points, values, ["uniform:-1:1"] * 2, **options)
     assert model.variance == pytest.approx(0.01, 0.3) and model.terms_kept <= 3
+
+
+@pytest.mark.parametrize("law", ["uniform:0:1", None])
+def test_unnamed_inputs_take_the_names_of_a_frame(law):
+    points = np.random.default_rng(0).random((200, 2))
+    frame = pytest.importorskip("pandas").DataFrame(points, columns=["a", "b"])
+    model = sketchfit.surrogate(frame, points @ [1, 10], [law, law], 1)
+    np.testing.assert_allclose(model.predict(frame[["b", "a"]]), points @ [1, 10])

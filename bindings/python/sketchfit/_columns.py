@@ -3,10 +3,11 @@
 import collections
 import datetime
 import difflib
+import itertools
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,21 +38,36 @@ def is_table(data: Any) -> bool:
     return structured or isinstance(data, Mapping) or hasattr(data, "columns")
 
 
+def check_alignment(data: Any) -> None:
+    """Rows are paired by position, where pandas would pair a dict's series by their labels."""
+    columns = data.items() if isinstance(data, dict) else ()
+    labelled = [(key, raw.index) for key, raw in columns if _offers(raw, "reindex_like")]
+    for (one, labels), (other, others) in itertools.pairwise(labelled):
+        if len(labels) == len(others) and not labels.equals(others):
+            raise ValueError(
+                f"the series {one!r} and {other!r} have different indexes; pair their rows by "
+                "label with pandas.DataFrame(data), or by position with .to_numpy()"
+            )
+
+
 def _folded(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold()
 
 
 class Table:
-    """Finds columns by name: in pandas, Polars, Arrow, a structured array or a mapping."""
+    """Finds columns by name: in pandas, Polars, Arrow, a structured array or a mapping. A column
+    with a `reserved` name answers to no other."""
 
-    def __init__(self, data: Any) -> None:
+    def __init__(self, data: Any, reserved: Collection[str | None] = ()) -> None:
         if not is_table(data):
             raise ValueError(f"data must be a data frame or a dict of columns, not {type(data)}")
         if isinstance(data, np.ndarray):
             keys = list(data.dtype.names or ())
         else:
             keys = list(getattr(data, "column_names", getattr(data, "columns", data)))
+        check_alignment(data)
         self.data = data
+        self._reserved = reserved
         self.keys = keys
         self.names = [str(key) for key in keys]
         self._keys: dict[str, list[Any]] = {}
@@ -61,8 +77,10 @@ class Table:
     def matches(self, name: Any) -> list[str]:
         """An exact match wins; failing that, letter case is ignored."""
         wanted = str(name)
-        exact = [wanted] * len(self._keys.get(wanted, ()))
-        return exact or [known for known in self.names if _folded(known) == _folded(wanted)]
+        if wanted in self._keys:
+            return [wanted] * len(self._keys[wanted])
+        alike = (known for known in self.names if _folded(known) == _folded(wanted))
+        return [known for known in alike if known not in self._reserved]
 
     def find(self, name: Any) -> str:
         found = self.matches(name)

@@ -126,6 +126,10 @@ class Regression(SavedModel):
         facts = ("rows_used", "rows_dropped", "r_squared", "f_value", "residual_sd", "errors")
         return "\n".join([*lines, "", *(f"{name}: {getattr(self, name)}" for name in facts)])
 
+    def _table(self, data: Any) -> Table:
+        """If the model has both `t` and `T`, neither may stand in for the other."""
+        return Table(data, {*self.columns, *self.targets, self.weights})
+
     def _evaluate(
         self, table: Table, further: list[str], wanted: tuple[str, ...], **fields: Any
     ) -> list[Any]:
@@ -162,7 +166,7 @@ class Regression(SavedModel):
         With `interval`, it gives a `Prediction`: "prediction" for a new observation, whose weight
         is 1 unless the data has the weights, or "confidence" for the mean.
         """
-        table = Table(data)
+        table = self._table(data)
         if interval is None:
             return self._evaluate(table, [], ("values",))[0]
         kind = _INTERVALS.code(interval, "interval")
@@ -174,7 +178,7 @@ class Regression(SavedModel):
         """For rows of the fitted data: what the command line's `--plot` draws."""
         observed = [*self.targets, *filter(None, [self.weights])]
         wanted = ("values", "residuals", "standardised", "leverage")
-        return Diagnostics(*self._evaluate(Table(data), observed, wanted))
+        return Diagnostics(*self._evaluate(self._table(data), observed, wanted))
 
 
 def check_confidence(confidence: float | None) -> float:

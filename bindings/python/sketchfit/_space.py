@@ -9,6 +9,7 @@ import numpy as np
 
 from ._arrays import FLOAT32, FLOAT64, INT32, INT64, Array, host_array
 from ._call import Call
+from ._columns import check_alignment
 from ._native import Names, ffi, lib
 
 LAWS = Names("skf_law", "SKF_LAW_")
@@ -49,6 +50,7 @@ def real_array(call: Call, value: Any, name: str) -> Array:
 def read_points(call: Call, points: Any, names: Sequence[str], name: str = "points") -> Array:
     """A table's columns are found by the inputs' names."""
     if isinstance(points, Mapping) or hasattr(points, "columns"):
+        check_alignment(points)
         columns = list(getattr(points, "columns", points))
         missing = [wanted for wanted in names if wanted not in columns]
         if not missing:
@@ -175,13 +177,23 @@ def _evaluate(
     return 0
 
 
+def _named_as_columns(laws: Any, points: Any) -> dict[str, Any]:
+    """Unnamed inputs take a frame's names, so that later frames may order their columns freely."""
+    numbered = _numbered(laws)
+    names = list(getattr(points, "columns", ()))
+    usable = {name for name in names if isinstance(name, str) and name}
+    if len(names) == len(usable) == len(numbered) and usable != set(numbered):
+        return dict(zip(names, laws, strict=True))
+    return numbered
+
+
 def fill_in_laws(inputs: Any, points: Any) -> Any:
     """A law of None becomes uniform over the range of that input's points."""
     if not isinstance(inputs, Mapping | list | tuple):
         return inputs
-    laws = dict(inputs) if isinstance(inputs, Mapping) else _numbered(inputs)
+    laws = dict(inputs) if isinstance(inputs, Mapping) else _named_as_columns(inputs, points)
     if all(law is not None for law in laws.values()):
-        return inputs
+        return laws
     table = read_points(Call(points), points, list(laws)).numpy()
     table = table.reshape(len(table), -1)
     if table.shape[1] != len(laws) or not len(table):

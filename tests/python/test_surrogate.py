@@ -348,3 +348,16 @@ def test_unnamed_inputs_take_the_names_of_a_frame(law):
     frame = pytest.importorskip("pandas").DataFrame(points, columns=["a", "b"])
     model = sketchfit.surrogate(frame, points @ [1, 10], [law, law], 1)
     np.testing.assert_allclose(model.predict(frame[["b", "a"]]), points @ [1, 10])
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("choice", [False, True])
+def test_a_lucky_fit_of_noise_has_a_warning(choice):
+    random, lucky = np.random.default_rng(3), 0
+    for _ in range(150):
+        points, values = random.uniform(-1, 1, 8), random.normal(size=8)
+        model = sketchfit.surrogate(points, values, "uniform:-1:1", "auto", sparse=choice)
+        if np.sqrt(1 + model.mean**2 + model.variance) > 4 * model.loo_error:
+            lucky += 1
+            assert model.warnings
+    assert lucky

@@ -133,8 +133,8 @@ def sparse_fit(trial: Trial) -> Outcome:
 
 
 def degree_choice(trial: Trial) -> Outcome:
-    """An answer is accurate if, at fresh points, it is within twice the peer's error and the
-    noise."""
+    """An answer is accurate if, at fresh points, it is within twice the peer's error, and
+    what sixteen needless terms take from the noise: near ties between degrees fall either way."""
     inputs = trial.size(tiny=(1, 2), ragged=(1, 6), large=(3, 8))
     count = trial.size(tiny=(30, 100), ragged=(200, 1500), large=(1500, 3000))
     points, fresh = (trial.random.uniform(-1, 1, (rows, inputs)) for rows in (count, 500))
@@ -169,7 +169,7 @@ def degree_choice(trial: Trial) -> Outcome:
         error,
         0,
     )
-    outcome.tolerance = 2 * outcome.peers[0].error + noise
+    outcome.tolerance = 2 * outcome.peers[0].error + noise * math.sqrt(16 / count)
     return outcome
 
 

@@ -39,14 +39,27 @@ static void warn_of_inputs(const skf_coverage *coverage, const skf_input *inputs
          coverage->correlation);
 }
 
-static bool warn_of_error(const skf_output_summary *of, skf_surrogate *self) {
-  const double poor_error = 0.3, rounding = 1e-6;
+/* Among so few, some choice of terms often has a small error by luck. */
+static bool chose_on_few_points(const skf_study *study) {
+  const int64_t enough = 20;
+  return (study->options.auto_degree || study->options.sparse) && study->systems[0].rows < enough;
+}
+
+static bool warn_of_error(const skf_study *study, const skf_output_summary *of,
+                          skf_surrogate *self) {
+  const double poor_error = 0.3, beyond_luck = 0.01, rounding = 1e-6;
   if (isinf(of->loo_error))
     warn(self, "no sample can be spared, so the error of %s is not known", of->name);
   else if (of->variance > 0 && of->loo_error > poor_error * sqrt(of->variance))
     warn(self,
          "the error of %s is %.0f%% of its standard deviation, so its sensitivities are rough",
          of->name, 100 * of->loo_error / sqrt(of->variance));
+  else if (of->variance > 0 && of->loo_error > beyond_luck * sqrt(of->variance) &&
+           chose_on_few_points(study))
+    warn(self,
+         "the error of %s may be several times the leave-one-out error, since its terms were "
+         "chosen on only %" PRId64 " points",
+         of->name, study->runs.points);
   else if (self->summary.space.terms == 1 && of->variance == 0 &&
            of->loo_error > rounding * hypot(of->mean[0], of->mean[1]))
     warn(self, "%s varies by %.3g, but the surrogate is a constant, and explains none of that",
@@ -79,6 +92,6 @@ void skf_write_warnings(const skf_study *study, const skf_terms *terms, skf_surr
   for (int64_t output = 0; output < summary->output_count; output++) {
     const skf_output_summary *of = &summary->outputs[output];
     if (study->runs.given.equation_count && isinf(of->loo_error)) continue;
-    if (warn_of_error(of, self)) break;
+    if (warn_of_error(study, of, self)) break;
   }
 }

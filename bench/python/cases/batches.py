@@ -52,8 +52,8 @@ def by_qr(a: Any, b: Any) -> Any:
     if rows < cols:
         q, r = np.linalg.qr(adjoint(a))
         return q @ np.linalg.solve(adjoint(r), b)
-    r = np.linalg.qr(np.concatenate([a, b], axis=-1), mode="r")
-    return np.linalg.solve(r[..., :cols, :cols], r[..., :cols, cols:])
+    top: Any = np.linalg.qr(np.concatenate([a, b], axis=-1), mode="r")
+    return np.linalg.solve(top[..., :cols, :cols], top[..., :cols, cols:])
 
 
 def stacked_peers(trial: Trial, stack: Stack, full_rank: bool) -> dict[str, Entry]:

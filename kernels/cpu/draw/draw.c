@@ -55,6 +55,7 @@ static void write_found(const skf_draw_job *job, place at, int count, const skf_
     skf_read_leaf(&index->scores, searches[i].leaf, quanta + i * SKF_LEAF);
     for (int j = 0; j < SKF_LEAF; j++) exponents[i * SKF_LEAF + j] = (int)searches[i].sums.exponent;
   }
+  /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): the loop above has set as many. */
   for (int i = 0; i < count * SKF_LEAF; i++) quanta[i] = skf_quantum(quanta[i], exponents[i]);
   for (int64_t i = 0; i < count; i++) {
     outcomes[i] = skf_find_outcome(&searches[i], quanta + i * SKF_LEAF);

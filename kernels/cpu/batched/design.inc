@@ -27,35 +27,43 @@ INLINE number splat_number(const double *entries, int64_t index, int parts) {
   return (number){splat(entries[index * parts]), splat(entries[index * parts + parts - 1])};
 }
 
-/* Applies one chunk's recorded reflections to `length` rows of column `target` of [A B]. */
+/* Subtracts `factor` times `applied` from entry i of the column, and adds that entry's term of the
+ * inner product with `next`. */
+INLINE number replay_entry(vector *column, int i, const double *applied, number factor,
+                           const double *next, number sum, int parts) {
+  number entry =
+      minus_times(number_at(column, i, parts), factor, splat_number(applied, i, parts), parts);
+  set_number(column, i, entry, parts);
+  return plus_times(sum, conjugate_of(splat_number(next, i, parts)), entry, parts);
+}
+
+/* Applies one chunk's recorded reflections to `length` rows of column `target` of [A B]. Each sweep
+ * applies one, and takes the inner product that the next needs. */
 INLINE void replay(lanes_work *work, const double *reflectors, const double *steps, int length,
                    int target, int parts) {
   enum { CHAINS = 4 };
   vector *column = work->chunk;
-  for (int pivot = 0; pivot < work->n; pivot++, steps += 3, reflectors += length * parts) {
+  number factor = {0};
+  for (int pivot = 0;; pivot++, steps += 3) {
+    const double *applied = reflectors + skf_max(pivot - 1, 0) * length * parts;
+    const double *next = reflectors + skf_min(pivot, work->n - 1) * length * parts;
     number sums[CHAINS] = {0};
     const char *coming = take_bytes(work, length / CHAINS * SKF_LINE);
     int i = 0;
-    for (; i + CHAINS <= length; i += CHAINS) {
-      __builtin_prefetch(coming + i / CHAINS * SKF_LINE, 0, 2);
+    for (; i + CHAINS <= length; i += CHAINS, coming += SKF_LINE) {
+      __builtin_prefetch(coming, 0, 2);
       UNROLLED for (int c = 0; c < CHAINS; c++) sums[c] =
-          plus_times(sums[c], conjugate_of(splat_number(reflectors, i + c, parts)),
-                     number_at(column, i + c, parts), parts);
+          replay_entry(column, i + c, applied, factor, next, sums[c], parts);
     }
     for (; i < length; i++)
-      sums[0] = plus_times(sums[0], conjugate_of(splat_number(reflectors, i, parts)),
-                           number_at(column, i, parts), parts);
+      sums[0] = replay_entry(column, i, applied, factor, next, sums[0], parts);
+    if (pivot == work->n) break;
     number dot = sum_of(sum_of(sums[0], sums[1]), sum_of(sums[2], sums[3]));
     vector *row = triangle_row(work, pivot, parts);
     number top = number_at(row, target, parts);
-    number factor =
+    factor =
         reflect_top((reflection){splat(steps[0]), splat(steps[1]), splat(steps[2])}, dot, &top);
     set_number(row, target, top, parts);
-    for (i = 0; i < length; i++)
-      set_number(column, i,
-                 minus_times(number_at(column, i, parts), factor,
-                             splat_number(reflectors, i, parts), parts),
-                 parts);
   }
   work->squares[target] += squares_of(column, length * parts);
 }

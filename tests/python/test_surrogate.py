@@ -356,8 +356,19 @@ def test_a_lucky_fit_of_noise_has_a_warning(choice):
     random, lucky = np.random.default_rng(3), 0
     for _ in range(150):
         points, values = random.uniform(-1, 1, 8), random.normal(size=8)
-        model = sketchfit.surrogate(points, values, "uniform:-1:1", "auto", sparse=choice)
+        model = sketchfit.surrogate(
+            points, values, "uniform:-1:1", "auto", sparse=choice, most_degree=6
+        )
         if np.sqrt(1 + model.mean**2 + model.variance) > 4 * model.loo_error:
             lucky += 1
             assert model.warnings
     assert lucky
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_far_higher_degree_does_not_win_by_luck():
+    random = np.random.default_rng(0)
+    for _ in range(200):
+        points, noise = random.uniform(-1, 1, 40), random.normal(0, 0.01, 40)
+        model = sketchfit.surrogate(points, points + noise, "uniform:-1:1", "auto", most_degree=16)
+        assert model.degree < 10

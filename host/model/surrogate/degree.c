@@ -9,6 +9,7 @@ enum { MOST_SEARCHED_TERMS = 5000, MOST_SEARCHED_SPARSE_TERMS = 25000, CHEAP_TER
 typedef struct {
   const skf_study *study;
   int64_t degree, best_terms; /* of the best so far; the degree is -1 until there is one */
+  int64_t best_kept;          /* of those terms, by a sparse fit */
   double least, floor;        /* its squared error, and the level below which that is rounding */
   int64_t failures, last_terms;
   bool confounded; /* even degree 1 is not determined, so that is held against no degree */
@@ -68,6 +69,13 @@ static bool is_worth_trying(const search *self, int64_t terms, bool last) {
   return work < cheap_work ? spaced || 2 * terms > points : terms >= 2 * self->last_terms;
 }
 
+/* After a stall many degrees are tried, and the luck of the best grows with the terms it adds. */
+static double handicap(const search *self, int64_t kept) {
+  const double per_term = 3;
+  int64_t added = has_stalled(self) ? skf_max(kept - self->best_kept, 0) : 0;
+  return 1 + per_term * (double)added / (double)self->study->systems[0].rows;
+}
+
 /* A large fit is finished at once, and stays in scratch if it is the best so far. */
 static skf_status try_degree(search *self, const skf_terms *candidate, skf_terms *best,
                              skf_trial *best_trial) {
@@ -81,13 +89,17 @@ static skf_status try_degree(search *self, const skf_terms *candidate, skf_terms
   SKF_TRY(score(study, candidate, trial, &error, &self->floor));
   self->confounded |= trial.deficient && candidate->space.degree == 1;
   if (trial.deficient && orthonormal && !self->confounded) error = INFINITY;
+  int64_t kept = 0;
+  for (int64_t term = 0; term < candidate->count; term++) kept += trial.kept[term];
+  bool better = skf_is_progress(study, error * handicap(self, kept), self->least);
   self->last_terms = candidate->count;
   self->failures++;
   if (final && study->left_out.data) self->finished = false; /* that has been overwritten */
-  if (skf_is_progress(study, error, self->least)) {
+  if (better) {
     self->least = error;
     self->degree = candidate->space.degree;
     self->best_terms = candidate->count;
+    self->best_kept = kept;
     self->failures = 0;
     self->finished = final;
     *best = *candidate;

@@ -227,6 +227,6 @@ FEATURES = {
     "wide sparse solve, Python": functools.partial(solve, wide=True),
     "LSMR, Python": iterate,
     "sparse leverage, Python": leverage,
-    "sparse sketch, Python": sketch,
+    "sketch of a sparse matrix, Python": sketch,
     "sparse solve, command": market,
 }

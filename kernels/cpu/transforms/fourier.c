@@ -102,13 +102,15 @@ static skf_status transform_axis(skf_device_state *state, axis_job job) {
   job.lines.count = skf_ceil_div(together, tiles);
   job.lines.pitch = strided ? (skf_ceil_div(length, in_cache_line) | 1) * in_cache_line : length;
   job.fftw = state->fftw;
-  SKF_TRY(skf_plan_lines(state, job.lines, job.turning ? length * job.step : 0, &job.plan));
   job.tile_bytes = skf_round_up(job.lines.count * job.lines.pitch * job.entry_bytes, CACHE_LINE);
-  job.thread_bytes = 2 * job.tile_bytes + skf_line_room_bytes(job.plan);
-  int64_t work = skf_line_room_bytes(job.plan) ? CONVOLVED_WORK : ENTRY_WORK;
+  const int64_t room_bytes = skf_line_room_bytes(job.lines);
+  job.thread_bytes = 2 * job.tile_bytes + room_bytes;
+  int64_t work = room_bytes ? CONVOLVED_WORK : ENTRY_WORK;
   int64_t threads = skf_min(skf_threads_for(job.slabs * length * job.step * work), tasks);
   skf_mark mark = skf_cpu_mark(state);
   SKF_TRY(skf_cpu_scratch(state, threads * job.thread_bytes, &job.tiles));
+  SKF_TRY(
+      skf_plan_lines(state, job.lines, job.turning ? length * job.step : 0, job.tiles, &job.plan));
   skf_run_bands(strided ? transform_tile : transform_run, &job, tasks, threads);
   skf_cpu_rewind(state, mark);
   return SKF_OK;

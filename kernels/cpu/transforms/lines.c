@@ -90,6 +90,14 @@ int64_t skf_padded_length(int64_t length) {
   return 0;
 }
 
+static int64_t entry_bytes_of(skf_line_transform lines) {
+  return skf_entry_bytes(lines.single ? SKF_COMPLEX64 : SKF_COMPLEX128);
+}
+
+int64_t skf_line_room_bytes(skf_line_transform lines) {
+  return 2 * skf_round_up(skf_padded_length(lines.length) * entry_bytes_of(lines), ALIGNMENT);
+}
+
 static double complex root_of_unity(const skf_line_plan *plan, int64_t power, int64_t order) {
   double turns = (double)(2 * power > order ? power - order : power) / (double)order;
   return cexp((plan->lines.adjoint ? 2 : -2) * M_PI * turns * I);
@@ -141,24 +149,19 @@ static skf_status fail_to_plan(const skf_device_state *state, skf_line_transform
 }
 
 static skf_status make_plan(skf_device_state *state, skf_line_transform lines, int64_t whole,
-                            skf_line_plan *place) {
+                            char *room, skf_line_plan *place) {
   static product *const products[2][2] = {{product_double, product_single},
                                           {product_wide_double, product_wide_single}};
   skf_line_plan plan = {.lines = lines,
                         .whole = whole,
-                        .entry_bytes =
-                            skf_entry_bytes(lines.single ? SKF_COMPLEX64 : SKF_COMPLEX128),
+                        .entry_bytes = entry_bytes_of(lines),
                         .fftw = state->fftw,
                         .multiply = products[skf_runs_wide(state)][lines.single],
                         .padded = skf_padded_length(lines.length)};
   int64_t entries = plan.padded ? plan.padded : lines.count * lines.pitch;
   int64_t bytes = skf_round_up(entries * plan.entry_bytes, ALIGNMENT);
-  skf_mark mark = skf_cpu_mark(state);
-  char *room;
-  SKF_TRY(skf_cpu_scratch(state, 2 * bytes, &room));
   if (!plan.padded) plan.ways[0] = plan.fftw->plan(lines, room, room + bytes);
   bool made = plan.padded ? plan_convolution(&plan, room, room + bytes) : plan.ways[0] != NULL;
-  skf_cpu_rewind(state, mark);
   if (!made || (whole && !plan_turning(&plan))) {
     forget(&plan);
     return fail_to_plan(state, lines);
@@ -174,7 +177,7 @@ static bool are_equal(skf_line_transform a, skf_line_transform b) {
 }
 
 skf_status skf_plan_lines(skf_device_state *state, skf_line_transform lines, int64_t whole,
-                          const skf_line_plan **plan) {
+                          char *room, const skf_line_plan **plan) {
   if (!state->plans) state->plans = calloc(1, sizeof *state->plans);
   if (!state->plans) return fail_to_plan(state, lines);
   skf_line_plan *kept = state->plans->kept;
@@ -182,17 +185,13 @@ skf_status skf_plan_lines(skf_device_state *state, skf_line_transform lines, int
     if (are_equal((*plan)->lines, lines) && (*plan)->whole == whole) return SKF_OK;
   skf_line_plan *place = &kept[state->plans->made++ % KEPT_PLANS];
   *plan = place;
-  return make_plan(state, lines, whole, place);
-}
-
-int64_t skf_line_room_bytes(const skf_line_plan *plan) {
-  return 2 * skf_round_up(plan->padded * plan->entry_bytes, ALIGNMENT);
+  return make_plan(state, lines, whole, room, place);
 }
 
 void skf_run_lines(const skf_line_plan *plan, const char *from, char *to, char *room) {
   const skf_line_transform lines = plan->lines;
   const int64_t bytes = plan->entry_bytes;
-  char *other = room + skf_line_room_bytes(plan) / 2;
+  char *other = room + skf_round_up(plan->padded * bytes, ALIGNMENT);
   if (!plan->padded) plan->fftw->run(plan->ways[0], lines.single, from, to);
   for (int64_t line = 0; plan->padded && line < lines.count; line++) {
     plan->multiply(from + line * lines.pitch * bytes, plan->chirp, 1, lines.length, room);

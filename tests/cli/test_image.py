@@ -191,6 +191,12 @@ def test_a_mask_must_hold_the_centre_unless_the_image_is_of_points(scheme):
     assert abs(reconstruct(mask * to_kspace(points)) - points).max() < 0.2
 
 
+def test_one_coil_must_see_the_mean():
+    kspace = to_kspace(phantom(32, 32))
+    kspace[16, 16] = 0
+    assert report("image", save("k", kspace), "-o", "x.npy", status=1)["status"] == "not_converged"
+
+
 def test_bad_input_is_named():
     mask = new_mask(16, 24)
     kspace = mask * to_kspace(phantom(16, 24))
@@ -202,6 +208,8 @@ def test_bad_input_is_named():
     check(kspace, "--mask", save("m", mask.T), saying=["m.npy is (24, 16)", "(16, 24)"])
     check(kspace, "--mask", save("m", np.fft.ifftshift(mask)), saying="mask does not match")
     check(np.fft.ifftshift(kspace), saying="k-space is not centred")
+    check(np.fft.ifftshift(kspace, 0), saying="first and last rows")
+    check(np.fft.ifftshift(kspace, 1), saying="first and last columns")
     check(kspace, "--mask", save("m", np.stack([mask] * 2)), saying="all coils share one")
     check(np.stack([kspace] * 2), saying="--coils")
     check(np.stack([kspace] * 2), "--coils", save("s", np.ones((3, 16, 24))), saying="(3, 16, 24)")

@@ -87,7 +87,6 @@ static skf_status reconstruct(skf_context *ctx, const skf_matrix *kspace,
   SKF_TRY(skf_load_image_problem(views, options.allow_zeros, &p));
   bool on_gpu = p.engine == &ctx->cuda;
   skf_image_report report = {.samples = p.count,
-
                              .device = on_gpu ? SKF_DEVICE_CUDA : SKF_DEVICE_CPU,
                              .device_index = on_gpu ? ctx->options.device_index : 0};
   skf_status status = skf_solve_image(&p, &options, &x, &start, &report);

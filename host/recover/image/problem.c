@@ -165,19 +165,28 @@ static double sum_around(const skf_image_problem *p, const double *values, int64
   return sum;
 }
 
+/* Along an axis that was not shifted, the lowest frequencies lie at the two ends. */
 static skf_status check_centred(const double *powers, const skf_image_problem *p) {
-  const double corner_share = 0.2, corner_excess = 100;
-  const int64_t reach = CENTRE_REACH;
+  const double least_share = 0.2, excess = 100;
+  const int64_t row = p->rows / 2, col = p->cols / 2;
+  const struct {
+    int64_t row, col;
+    const char *name;
+  } places[] = {{0, 0, "in the corners"},
+                {0, col, "in the first and last rows"},
+                {row, 0, "in the first and last columns"}};
   if (skf_min(p->rows, p->cols) < SHORTEST_SIDE) return SKF_OK;
-  double total = 0, corners = sum_around(p, powers, 0, 0, reach);
+  double total = 0, centre = sum_around(p, powers, row, col, CENTRE_REACH);
   for (int64_t i = 0; i < p->rows * p->cols; i++) total += powers[i];
-  if (corners <= corner_share * total ||
-      corners <= corner_excess * sum_around(p, powers, p->rows / 2, p->cols / 2, reach))
-    return SKF_OK;
-  return skf_fail(p->engine->ctx, SKF_INVALID_ARGUMENT,
-                  "k-space is not centred: %.0f%% of its energy is in the corners. Apply fftshift "
-                  "to it, and to a mask that is not centred either",
-                  100 * corners / total);
+  for (size_t at = 0; at < sizeof places / sizeof *places; at++) {
+    double there = sum_around(p, powers, places[at].row, places[at].col, CENTRE_REACH);
+    if (there > least_share * total && there > excess * centre)
+      return skf_fail(p->engine->ctx, SKF_INVALID_ARGUMENT,
+                      "k-space is not centred: %.0f%% of its energy is %s. Apply fftshift to it, "
+                      "and to a mask that is not centred either",
+                      100 * there / total, places[at].name);
+  }
+  return SKF_OK;
 }
 
 /* The wavelets' details say nothing of the lowest frequencies, so the coils must measure most of
@@ -186,10 +195,10 @@ static skf_status check_centred(const double *powers, const skf_image_problem *p
 static bool misses_centre(const double *mask, double *powers, const skf_image_problem *p) {
   const double least_covered = 0.75, fewest_near = 8, excess = 4, width = 2 * CENTRE_REACH + 1;
   const int64_t row = p->rows / 2, col = p->cols / 2, centre = row * p->cols + col;
-  if (skf_min(p->rows, p->cols) < SHORTEST_SIDE ||
-      sum_around(p, mask, row, col, CENTRE_REACH) * (double)p->samples.cols >=
-          least_covered * width * width)
-    return false;
+  if (skf_min(p->rows, p->cols) < SHORTEST_SIDE) return false;
+  const double covered = sum_around(p, mask, row, col, CENTRE_REACH) * (double)p->samples.cols;
+  const bool sees_mean = mask[centre] != 0 || p->samples.cols > 1;
+  if (sees_mean && covered >= least_covered * width * width) return false;
   double total = 0;
   for (int64_t i = 0; i < p->rows * p->cols; i++) {
     powers[i] *= i == centre ? 0 : mask[i];

@@ -143,11 +143,23 @@ static void number_in_order(array *indices) {
   for (int64_t at = 0; at < indices->shape[0]; at++) ((int64_t *)indices->data)[at] = at;
 }
 
+/* Rows of weight 0 are left out, or the verdict would count them as measurements that fit. */
 static bool make_picker(builder *self, int64_t size, failure *why) {
+  const double *weights = (const double *)self->weights.data;
+  const int64_t listed = self->indices.shape[0];
+  array room = {0};
+  TRY(array_create(&room, element_of(SKF_FLOAT64), 2, (int64_t[]){2, listed}, why));
+  int64_t *kept = (int64_t *)room.data, count = 0;
+  double *kept_weights = (double *)room.data + listed;
+  for (int64_t at = 0; at < listed; at++) {
+    kept[count] = ((const int64_t *)self->indices.data)[at];
+    kept_weights[count] = weights ? weights[at] : 1;
+    count += kept_weights[count] != 0;
+  }
   skf_operator_destroy(self->part);
-  skf_status status =
-      skf_operator_entries(self->ctx, size, self->indices.shape[0], (int64_t *)self->indices.data,
-                           (double *)self->weights.data, &self->part);
+  skf_status status = skf_operator_entries(self->ctx, size, count, kept, kept_weights, &self->part);
+  array_free(&room);
+  if (weights && !count) return REFUSE(why, "the weights in %s are all zero", self->weights.name);
   return accept_status(self->ctx, status, why);
 }
 
@@ -200,6 +212,7 @@ static bool pick_rows(builder *self, failure *why) {
 
   if (!whole) number_in_order(&self->indices);
   TRY(make_picker(self, m->b.shape[0], why));
+  count = describe(self->ctx, self->part).rows;
   array picked = {0};
   TRY(array_create(&picked, m->b.element, m->b.dimensions, (int64_t[]){count, m->b.shape[1]}, why));
   skf_matrix from = array_view(&m->b), to = array_view(&picked);

@@ -113,6 +113,22 @@ def test_a_basis_and_the_draws_of_sample(random):
     assert_close(found["x"], np.linalg.lstsq(a * root[:, None], b * root, rcond=None)[0])
 
 
+def test_rows_of_weight_zero_are_no_evidence(random):
+    a, vectors = random.normal(size=(80, 200)), random.normal(size=(200, 100))
+    options = "--vectors", save("v", vectors), "--weights", save("w", 1.0 * (np.arange(80) >= 74))
+    assert recover(a, random.normal(size=80), "union:20", *options, status=1)["stop"] == "stalled"
+
+    x, mask = sparse_signal(random, 200, 3), np.arange(80) % 4 > 0
+    weights = random.uniform(1, 2, 60) * (np.arange(60) % 5 > 0)
+    b = a @ x
+    b[np.flatnonzero(mask)[weights == 0]] = np.nan
+    options = "--mask", save("m", mask), "--weights", save("w", weights)
+    for given in b, b[mask]:
+        assert_close(recover(a, given, "sparse:3", *options)["x"], x)
+    words = "a.npy", save("b", a @ x), "--model=sparse", "--weights", save("w", np.zeros(80))
+    refused("recover", *words, saying="all zero")
+
+
 def test_low_rank(random):
     x, mask = (
         random.normal(size=(20, 2)) @ random.normal(size=(2, 15)),

@@ -169,7 +169,7 @@ def recover(
 
     Args:
         weights: One for each row. The sum of w r^2 is minimised, and `noise` and the residual are
-            weighted too.
+            weighted too. A row of weight 0 does not count.
         noise: The norm of the noise in a column of b, or with `joint` in all of b.
         tolerance: A residual below this fraction of |b| is exact: 1e-10, or 1e-5 in single.
     """
@@ -224,12 +224,18 @@ def recover(
 
 
 def _weigh_rows(operator: Operator, b: Any, weights: Any, device: Any) -> tuple[Operator, Any]:
+    """Rows of weight 0 are left out, or the verdict would count them as measurements that fit."""
     rows = operator.shape[0]
     for name, value in ("weights", weights), ("b", b):
         shape = Call(value).read(value, name).shape
         if shape[:1] != (rows,) or (name == "weights" and len(shape) > 1):
             raise ValueError(f"{name} has shape {shape}, but a has {rows} rows")
-    roots = entries(rows, np.arange(rows), weights)
+    weights = Call(weights).read(weights, "weights").numpy()
+    roots = entries(rows, np.arange(rows), weights)  # its errors name the caller's row
+    if not weights.any():
+        raise ValueError("the weights are all zero")
+    if not weights.all():
+        roots = entries(rows, np.flatnonzero(weights), weights[weights != 0])
     return roots @ operator, roots.apply(b, device=device)
 
 

@@ -85,6 +85,26 @@ static void check_bad_entries(int64_t rows, int64_t cols, skf_dtype dtype) {
 
 TEST(a_bad_entry_is_found_and_named) { for_each_block(check_bad_entries); }
 
+static void check_narrow_products(int64_t rows, int64_t cols, skf_dtype dtype) {
+  if (backend != TEST_CPU || !skf_is_single(dtype)) return;
+  const skf_dtype wide = skf_work_dtype(dtype);
+  skf_matrix a = with_gaps(random_matrix(rows, cols, dtype));
+  for (skf_form form = SKF_PLAIN; form <= SKF_ADJOINT; form++) {
+    const int64_t height = form == SKF_PLAIN ? rows : cols;
+    skf_matrix x = with_gaps(random_matrix(rows + cols - height, 2, wide));
+    skf_matrix y = with_gaps(random_matrix(height, 2, wide)), wanted = new_matrix(height, 2, wide);
+    for (int64_t row = 0; row < x.rows / 2; row++) skf_set(x, row, 1, 0);
+    CHECK_OK(SKF_VECTORS(test_engine(), multiply, a, form, x, y));
+    CHECK_OK(SKF_VECTORS(test_engine(), multiply, converted(a, wide, SKF_COLUMN_MAJOR, 0), form, x,
+                         wanted));
+    CHECK_AT_MOST(relative_error(y, wanted), 1e-12);
+  }
+}
+
+TEST(products_with_a_narrow_matrix_match_blas_on_a_wide_copy) {
+  for_each_block(check_narrow_products);
+}
+
 TEST(transfers_of_many_tiles_change_the_layout) {
   for (int at = 0; at < 4; at++) {
     skf_matrix from =

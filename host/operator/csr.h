@@ -55,7 +55,7 @@ struct skf_map;
 const skf_sparse_pair *skf_sparse_of_map(const struct skf_map *map);
 
 /* Of such a map in host memory: a map of a copy of `count` distinct columns, each times its entry
- * of `factors`. */
+ * of `factors`, unless that is NULL. */
 skf_status skf_open_sparse_columns(const struct skf_map *map, const int64_t *indices, int64_t count,
                                    const double *factors, struct skf_map *part);
 

@@ -35,6 +35,15 @@ skf_status skf_open_matrix(skf_map *map, skf_matrix a) {
   return skf_transfer(engine, a, map->matrix);
 }
 
+skf_status skf_map_open_narrow(skf_engine *engine, const skf_operator *op, skf_dtype dtype,
+                               skf_map *map) {
+  const skf_matrix *a = op->kind == &dense_kind ? op->own : NULL;
+  const bool narrow = a && engine->ops->memory == SKF_HOST && skf_work_dtype(a->dtype) == dtype;
+  SKF_TRY(skf_map_open(engine, op, narrow ? a->dtype : dtype, map));
+  map->dtype = dtype;
+  return SKF_OK;
+}
+
 skf_status skf_make_dense(skf_context *ctx, skf_matrix a, double own_bytes, skf_operator **op) {
   const int64_t head = skf_round_up(sizeof a, sizeof(double complex));
   SKF_TRY(

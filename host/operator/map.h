@@ -12,7 +12,7 @@ typedef struct skf_map {
   int64_t rows, cols;
   skf_dtype dtype;
   /* The entries, in the engine's memory and the map's dtype, and in either layout, if the operator
-   * is a dense matrix or rows of one. Otherwise its data is NULL. */
+   * is a dense matrix or rows of one. Otherwise its data is NULL. But see skf_map_open_narrow. */
   skf_matrix matrix;
 
   /* The rest is for the files beside this one. */
@@ -36,7 +36,12 @@ skf_status skf_engine_for_operator(skf_context *ctx, const skf_operator *op, dou
  */
 skf_status skf_map_open(skf_engine *engine, const skf_operator *op, skf_dtype dtype, skf_map *map);
 
-/* The same for a matrix in any layout and memory, with no operator around it. */
+/* For products with a few vectors at a time. On the CPU, a dense matrix in single precision is then
+ * not copied to double: `matrix` stays narrow, and `multiply` and `move` widen what they read. */
+skf_status skf_map_open_narrow(skf_engine *engine, const skf_operator *op, skf_dtype dtype,
+                               skf_map *map);
+
+/* As skf_map_open, for a matrix in any layout and memory, with no operator around it. */
 skf_status skf_map_of_matrix(skf_engine *engine, skf_matrix a, skf_dtype dtype, skf_map *map);
 
 /* y = A x and y = A^H x. x and y are blocks WITH NO GAPS, of the map's dtype and any number of

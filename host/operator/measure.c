@@ -34,7 +34,11 @@ static skf_status write_units(skf_engine *engine, const int64_t *indices, skf_ma
 skf_status skf_map_columns(const skf_map *map, const int64_t *indices, skf_matrix to) {
   skf_engine *engine = map->engine;
   skf_mark mark = skf_scratch_mark(engine->ctx);
-  if (map->matrix.data) {
+  if (map->matrix.data && map->matrix.dtype != to.dtype) {
+    for (int64_t col = 0; col < to.cols; col++)
+      SKF_TRY(skf_transfer(engine, skf_col_range(map->matrix, indices[col], 1),
+                           skf_col_range(to, col, 1)));
+  } else if (map->matrix.data) {
     skf_picking picking = {0};
     SKF_TRY(skf_place_array(engine, indices, to.cols * (int64_t)sizeof *indices, &picking.indices));
     SKF_TRY(SKF_VECTORS(engine, gather, picking, skf_transposed(map->matrix), skf_transposed(to)));

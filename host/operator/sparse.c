@@ -130,7 +130,8 @@ skf_status skf_open_sparse_columns(const skf_map *map, const int64_t *indices, i
       int64_t col = places[skf_entry_column(&a, entries[at])];
       skf_set_index(copy.columns, copy.index_type, at, col);
       for (int64_t k = 0; k < parts; k++)
-        ((double *)copy.values)[parts * at + k] = factors[col] * skf_entry_part(&a, entries[at], k);
+        ((double *)copy.values)[parts * at + k] =
+            (factors ? factors[col] : 1) * skf_entry_part(&a, entries[at], k);
     }
     skf_set_index(copy.offsets, copy.index_type, row, at);
   }

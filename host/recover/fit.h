@@ -11,7 +11,7 @@ bool skf_suits_kernels(skf_engine *engine, const skf_fits *fits);
 skf_status skf_fit_together(skf_engine *engine, const skf_fits *fits);
 
 /* A map of `count` distinct columns of A, or with NULL `indices` all, each times its factor. There
- * is a factor for every column of A; with indices and a matrix, NULL stands for ones. Both arrays
+ * is a factor for every column of A; where columns are copied, NULL stands for ones. Both arrays
  * lie in the engine's memory, and must outlast it. Where they can be, the columns taken are copied.
  * Dense ones are then the map's own matrix. */
 skf_status skf_open_submap(const skf_map *whole, const int64_t *indices, int64_t count,

@@ -113,7 +113,6 @@ static skf_refinement refinement_of(const pursuit *self, int64_t at, const fitte
 /* Starts from the values of another set, unless that is NULL. */
 static skf_status fit_iteratively(const pursuit *self, int64_t at, const fitted *start,
                                   const fitted *set) {
-
   double *squares = findings_of(self, set, self->readings).sizes;
   skf_engine *engine = self->engine;
   const skf_map *map = self->problem->map;

@@ -19,6 +19,10 @@ static skf_status find_bad_entry(const skf_recovery *self) {
   return skf_check_finite(self->engine, "A", entries, NULL);
 }
 
+static bool needs_lengths(const skf_model *model) {
+  return model->kind > SKF_MODEL_UNION && model->kind != SKF_MODEL_NETWORK;
+}
+
 static skf_status measure_columns(skf_recovery *self) {
   int64_t n = self->map->cols, bytes = n * (int64_t)sizeof(double);
   double *reciprocals;
@@ -73,9 +77,7 @@ static skf_status solve(skf_recovery *self, skf_recover_report *report) {
   SKF_TRY(skf_check_recovery(self));
   SKF_TRY(
       skf_scratch(self->ctx, SKF_HOST, self->count * sizeof *self->cases, (void **)&self->cases));
-  const bool needs_lengths =
-      self->model.kind > SKF_MODEL_UNION && self->model.kind != SKF_MODEL_NETWORK;
-  skf_status status = needs_lengths ? measure_columns(self) : SKF_OK;
+  skf_status status = needs_lengths(&self->model) ? measure_columns(self) : SKF_OK;
   if (status == SKF_OK) status = solve_class(self);
   if (status == SKF_NON_FINITE) SKF_TRY(find_bad_entry(self));
   SKF_TRY(status);
@@ -108,6 +110,12 @@ static bool on_device(const skf_matrix *view) { return view && view->memory == S
 static bool model_on_device(const skf_model *model, const skf_recover_options *options) {
   return on_device(model->vectors) || on_device(options->points) ||
          options->projection_memory == SKF_DEVICE || skf_network_on_device(options->network);
+}
+
+/* Whether the solver's products with A are bound by reading it. */
+static bool takes_few_vectors(const skf_model *model, skf_matrix b) {
+  const int64_t few = 4;
+  return b.cols <= few && needs_lengths(model) && model->kind != SKF_MODEL_TONES;
 }
 
 /* Tones may come with no operator: B then holds the signal itself. */
@@ -145,7 +153,9 @@ static skf_status recover(skf_context *ctx, const skf_operator *a, const skf_mat
   SKF_TRY(skf_engine_for_operator(ctx, a, PRODUCTS_FOR_A_MEMBER * (double)views[B].cols, names,
                                   views, X, VIEWS, &engine));
   if (model_on_device(&model, &options)) SKF_TRY(skf_choose_engine(ctx, true, 0, 0, &engine));
-  SKF_TRY(skf_map_open(engine, a, skf_work_dtype(views[B].dtype), &map));
+  const skf_dtype dtype = skf_work_dtype(views[B].dtype);
+  SKF_TRY(takes_few_vectors(&model, views[B]) ? skf_map_open_narrow(engine, a, dtype, &map)
+                                              : skf_map_open(engine, a, dtype, &map));
   skf_status status = skf_recover_with_map(&map, views[B], &model, &options, views[X], report);
   report->device = engine == &ctx->cpu ? SKF_DEVICE_CPU : SKF_DEVICE_CUDA;
   report->device_index = engine == &ctx->cpu ? 0 : ctx->options.device_index;

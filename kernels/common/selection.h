@@ -36,7 +36,8 @@ typedef struct {
 } skf_choice;
 
 /* Column to_columns[i] of `to` = column from_columns[i] of `from`, for i below `count`, where NULL
- * stands for i itself. `from` may have any layout. Bits are copied as they are. */
+ * stands for i itself. `from` may have any layout. Bits are copied as they are, except that
+ * the CPU widens a `from` in single precision. */
 typedef struct {
   skf_matrix from, to;
   const int64_t *from_columns, *to_columns;

@@ -83,7 +83,8 @@ typedef struct skf_vector_ops {
    * part. `to` may be `from`. */
   skf_status (*convert)(skf_device_state *state, skf_matrix from, bool conjugate, skf_matrix to);
 
-  /* y = a x, a^T x or a^H x, by BLAS in the blocks' own precision. */
+  /* y = a x, a^T x or a^H x, by BLAS in the blocks' own precision. On the CPU, `a` may be in
+   * single precision beside blocks in double, and must then be finite. */
   skf_status (*multiply)(skf_device_state *state, skf_matrix a, skf_form form, skf_matrix x,
                          skf_matrix y);
 } skf_vector_ops;

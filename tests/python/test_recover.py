@@ -52,6 +52,50 @@ def test_weights_give_the_weighted_fit(random, form):
         sketchfit.recover(form(a), b, weights=-weights)
 
 
+def test_rows_of_weight_zero_are_no_evidence(random):
+    a, vectors = random.normal(size=(80, 200)), random.normal(size=(200, 100))
+    weights = np.arange(80) < 6
+    b = np.where(weights, random.normal(size=80), np.nan)
+    with pytest.raises(sketchfit.Error, match="stalled"):
+        sketchfit.recover(a, b, "union:20", vectors=vectors, weights=weights)
+    with pytest.raises(ValueError, match="all zero"):
+        sketchfit.recover(a, b, weights=0 * weights)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "c8"])
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.linalg.aslinearoperator])
+def test_twins_are_found_through_the_rounding_of_single_precision(random, form, dtype):
+    a, x = random.normal(size=(60, 150)).astype(dtype), sparse_signal(random, 150, 3)
+    a[:, 7], x[3] = -3.7 * a[:, 3], 2
+    for b in a @ x, (a @ x).astype(dtype):
+        with pytest.raises(sketchfit.Error, match="cannot tell"):
+            sketchfit.recover(form(a), b, "l1", penalty=0.05)
+    with pytest.raises(sketchfit.Error, match="cannot tell"):
+        sketchfit.recover(form(a), b)
+
+
+def test_many_columns_in_single_precision_are_not_taken_for_twins(random):
+    a = random.normal(size=(24, 20000)).astype("f4")
+    places = np.arange(0, 20000, 40)
+    found = sketchfit.recover(a, a[:, places], "sparse:1")
+    assert not found.failed and (abs(found.x).argmax(0) == places).all()
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("dtype", ["f4", "c8"])
+@pytest.mark.parametrize("model", ["sparse", "sparse:4", "joint:4", "l1"])
+def test_a_matrix_in_single_precision_fits_data_in_double(random, model, dtype, order):
+    a = random.normal(size=(61, 131)) + 1j * random.normal(size=(61, 131))
+    a = np.asarray(a if dtype == "c8" else a.real, dtype, order)
+    a[:, 0] = 0
+    x = np.outer(np.r_[0, sparse_signal(random, 130, 4)], [1, -2])
+    found = sketchfit.recover(a, a @ x, model)
+    assert not found.failed and error(found.x, x) < 1e-12
+    a[5, 9] = np.nan
+    with pytest.raises(ValueError, match="row 5, column 9"):
+        sketchfit.recover(a, np.ones(61), model)
+
+
 @pytest.mark.parametrize("model", ["sparse", "sparse:5", "l1"])
 @pytest.mark.parametrize(
     "form", [np.asarray, scipy.sparse.csr_matrix, scipy.sparse.linalg.aslinearoperator]

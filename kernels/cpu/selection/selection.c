@@ -18,14 +18,18 @@ static void move_columns(void *shared, int64_t task, int thread) {
   const skf_move *job = shared;
   int64_t parts = skf_parts(job->to.dtype), step = skf_row_step(job->from) * parts;
   int64_t most = columns_in_task(job);
+  const bool narrow = skf_is_single(job->from.dtype);
   for (int64_t at = task * most; at < skf_min((task + 1) * most, job->count); at++) {
-    const double *from = skf_address(job->from, 0, job->from_columns ? job->from_columns[at] : at);
+    const void *from = skf_address(job->from, 0, job->from_columns ? job->from_columns[at] : at);
     double *to = skf_cpu_column(job->to, job->to_columns ? job->to_columns[at] : at);
-    if (step == parts) memcpy(to, from, job->to.rows * parts * sizeof *to);
-    for (int64_t row = 0; step != parts && row < job->to.rows; row++) {
-      to[row * parts] = from[row * step];
-      if (parts == 2) to[2 * row + 1] = from[row * step + 1];
+    if (step == parts && !narrow) {
+      memcpy(to, from, job->to.rows * parts * sizeof *to);
+      continue;
     }
+    for (int64_t part = 0; part < parts; part++)
+      for (int64_t row = 0; row < job->to.rows; row++)
+        to[row * parts + part] = narrow ? ((const float *)from)[row * step + part]
+                                        : ((const double *)from)[row * step + part];
   }
 }
 
@@ -103,7 +107,9 @@ static skf_status fit_columns(skf_device_state *state, const skf_fits *fits, con
   job.width = skf_cpu_batch_width(state, fits->b.dtype);
   skf_batch_job whole = {0};
   int64_t threads, bytes = fits->b.rows * fits->x.rows * skf_entry_bytes(fits->b.dtype);
-  skf_describe_fits(fits, job.width, &whole);
+  skf_fits widened = *fits;
+  widened.a.dtype = fits->b.dtype;
+  skf_describe_fits(&widened, job.width, &whole);
   SKF_TRY(skf_cpu_open_batch_solver(state, &whole, &job.solver, &threads));
   job.members = skf_min(skf_min(state->leaves->lanes, skf_ceil_div(whole.count, threads)),
                         skf_max(most_bytes / bytes, 1));

@@ -42,6 +42,7 @@ static void times_matrix(skf_matrix a, CBLAS_TRANSPOSE form, skf_matrix x, skf_m
 
 skf_status skf_cpu_multiply_blocks(skf_device_state *state, skf_matrix a, skf_form form,
                                    skf_matrix x, skf_matrix y) {
+  if (a.dtype != x.dtype) return skf_cpu_multiply_narrow(state, a, form, x, y);
   const int64_t parts = skf_parts(a.dtype);
   SKF_BLAS_THREADS_FOR(a.rows * a.cols * parts * (SKF_STREAMED_WORK + parts * y.cols));
   static const CBLAS_TRANSPOSE forms[] = {CblasNoTrans, CblasTrans, CblasConjTrans};

@@ -32,7 +32,7 @@ static skf_status try_step(const skf_descent *run, const skf_descent_room *work,
                            double *readings) {
   SKF_TRY(add_and_measure(run, run->x, step, work->gradient, work->x, NULL));
   SKF_TRY(run->project(run->user, run->unit, work->x));
-  SKF_TRY(skf_map_apply(run->problem->map, work->x, work->image));
+  SKF_TRY(skf_apply_to_iterate(run->problem->map, work->x, work->image));
   SKF_TRY(add_and_measure(run, run->b, -run->problem->gain, work->image, work->residual,
                           work->readings + RESIDUAL));
   SKF_TRY(add_and_measure(run, work->x, -1, run->x, work->move, work->readings + MOVE));
@@ -128,7 +128,7 @@ skf_status skf_look_for_rival(const skf_descent *run, bool *found) {
   SKF_TRY(
       skf_add_scaled(engine, 1, run->x, push * size / sqrt((double)run->x.rows), rival.x, rival.x));
   SKF_TRY(run->project(run->user, run->unit, rival.x));
-  SKF_TRY(skf_map_apply(problem->map, rival.x, rival.residual));
+  SKF_TRY(skf_apply_to_iterate(problem->map, rival.x, rival.residual));
   SKF_TRY(skf_add_scaled(engine, 1, rival.b, -problem->gain, rival.residual, rival.residual));
   SKF_TRY(skf_block_norms(engine, rival.residual, &seen));
   SKF_TRY(measure_distance(&rival, run->x, &distances[0]));

@@ -94,8 +94,42 @@ skf_status skf_open_submap(const skf_map *whole, const int64_t *indices, int64_t
   return skf_can_copy_columns(whole) ? copy_columns(own, part) : SKF_OK;
 }
 
+/* Of a vector in host memory. Stops after `most`, for which `rows` has room. */
+static int64_t list_nonzeros(skf_matrix x, int64_t most, int64_t *rows) {
+  const int64_t parts = skf_parts(x.dtype);
+  const double *entry = x.data;
+  int64_t count = 0;
+  for (int64_t row = 0; row < x.rows && count < most; row++, entry += parts)
+    if (entry[0] != 0 || entry[parts - 1] != 0) rows[count++] = row;
+  return count;
+}
+
+skf_status skf_apply_to_iterate(const skf_map *map, skf_matrix x, skf_matrix y) {
+  /* Copying a column costs as much as reading a few, or a cache line of each row. */
+  const int64_t most = map->cols / (map->matrix.layout == SKF_ROW_MAJOR ? 32 : 8);
+  const int64_t fewest_entries = 1 << 14;
+  if (!map->matrix.data || x.memory != SKF_HOST || x.cols != 1 || !most ||
+      map->rows * map->cols < fewest_entries)
+    return skf_map_apply(map, x, y);
+  skf_engine *engine = map->engine;
+  skf_mark mark = skf_scratch_mark(engine->ctx);
+  int64_t *rows;
+  SKF_TRY(skf_scratch_indices(engine->ctx, most, &rows));
+  const int64_t count = list_nonzeros(x, most, rows);
+  skf_matrix values = x;
+  skf_map part = *map;
+  if (count && count < most) {
+    SKF_TRY(skf_new_block(engine, count, 1, x.dtype, &values));
+    SKF_TRY(SKF_VECTORS(engine, gather, (skf_picking){.indices = rows}, x, values));
+    SKF_TRY(skf_open_submap(map, rows, count, NULL, &part));
+  }
+  SKF_TRY(skf_map_apply(&part, values, y));
+  skf_scratch_rewind(engine->ctx, mark);
+  return SKF_OK;
+}
+
 skf_status skf_find_residual(const skf_map *map, skf_matrix b, skf_matrix x, skf_matrix residual) {
-  SKF_TRY(skf_map_apply(map, x, residual));
+  SKF_TRY(skf_apply_to_iterate(map, x, residual));
   return skf_add_scaled(map->engine, 1, b, -1, residual, residual);
 }
 

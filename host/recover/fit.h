@@ -23,7 +23,11 @@ bool skf_can_copy_columns(const skf_map *map);
 /* Multiplies a solution for such a map by its factors, which makes it one for A. */
 skf_status skf_to_callers_units(const skf_map *part, skf_matrix x);
 
-/* residual = b - A x */
+/* y = A x, for a finite A. On the CPU, one vector with few nonzeros reads only their columns of a
+ * dense matrix. */
+skf_status skf_apply_to_iterate(const skf_map *map, skf_matrix x, skf_matrix y);
+
+/* residual = b - A x, likewise. */
 skf_status skf_find_residual(const skf_map *map, skf_matrix b, skf_matrix x, skf_matrix residual);
 
 /* When to stop refining a fit. */

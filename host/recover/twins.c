@@ -85,13 +85,14 @@ static skf_status match_columns(const skf_recovery *self, sieve round, const int
     SKF_TRY(skf_open_submap(part, placed, count, NULL, &few));
     part = &few;
   }
-  SKF_TRY(skf_scratch_doubles(self->ctx, count * all.width, &all.shares));
+  /* In one piece, which later vectors can use. */
+  SKF_TRY(skf_scratch_indices(self->ctx, count * (2 + all.width), &all.buckets));
+  all.next = all.buckets + count;
+  all.shares = (double *)(all.next + count);
   SKF_TRY(skf_new_probes(self, part->rows, round.probes, &vectors));
   for (int probe = 0; probe < round.probes; probe++)
     SKF_TRY(measure_products(self, part, columns, skf_col_range(vectors, probe, 1),
                              all.shares + probe, &all));
-  SKF_TRY(skf_scratch_indices(self->ctx, count, &all.buckets));
-  SKF_TRY(skf_scratch_indices(self->ctx, count, &all.next));
   memset(twins, false, self->map->cols * sizeof *twins);
   memset(all.buckets, -1, count * sizeof *all.buckets);
   for (int64_t at = 0; at < count; at++) {

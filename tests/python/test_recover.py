@@ -74,6 +74,17 @@ def test_twins_are_found_through_the_rounding_of_single_precision(random, form, 
         sketchfit.recover(form(a), b)
 
 
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("dtype", ["f8", "c16", "c8"])
+def test_sparse_iterates_of_a_projection(random, dtype, order):
+    a = np.asarray(random.normal(size=(80, 300)), dtype, order)
+    x = sparse_signal(random, 300, 3) * (1 if dtype == "f8" else 1j)
+    found = sketchfit.recover(
+        a, a @ x, "projection", project=lambda v: v * (abs(v) >= np.sort(abs(v))[-3])
+    )
+    assert error(found.x, x) < 1e-8
+
+
 def test_many_columns_in_single_precision_are_not_taken_for_twins(random):
     a = random.normal(size=(24, 20000)).astype("f4")
     places = np.arange(0, 20000, 40)
@@ -115,6 +126,13 @@ def test_partial_fourier_in_a_few_vectors_of_memory(random, model, dtype):
     found = sketchfit.recover(operators.fourier(4096)[rows], b, model, memory=100 * 16 * 4096)
     assert found.x.dtype == dtype and found.sparsity == 60
     assert error(found.x, x) < (1e-10 if dtype == np.complex128 else 1e-6)
+
+
+def test_a_long_signal_in_sixteen_vectors_of_memory(random):
+    size = 2**17
+    a = operators.fourier(size)[random.choice(size, size // 4, replace=False)]
+    x = sparse_signal(random, size, 12)
+    assert error(sketchfit.recover(a, a @ x, memory=16 * 16 * size).x, x) < 1e-9
 
 
 def test_basis_pursuit_is_the_linear_programs_minimum(random):

@@ -56,6 +56,15 @@ static inline skf_status skf_scale_block(skf_engine *engine, double factor, skf_
   return skf_add_scaled(engine, factor, from, 0, (skf_matrix){0}, to);
 }
 
+/* The squared norm of row `at` of a member's values, on a unit column in place of A's column. */
+static inline double skf_row_energy(const skf_recovery *problem, skf_matrix values, int64_t at,
+                                    int64_t column) {
+  double energy = 0;
+  for (int64_t col = 0; col < values.cols; col++)
+    energy += skf_abs_square(problem->lengths[column] * skf_get(values, at, col));
+  return energy;
+}
+
 /* The indices from 0 to count - 1, in host scratch. */
 static inline skf_status skf_count_up(skf_context *ctx, int64_t count, int64_t **indices) {
   SKF_TRY(skf_scratch_indices(ctx, count, indices));

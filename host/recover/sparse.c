@@ -96,9 +96,10 @@ static skf_status solve_section(sections *self) {
     if (case_of(self, at)->scale == 0) continue;
     case_of(self, at)->residual = self->results[at].residual;
     int64_t blocks = tidy_support(self, at, &dropped);
-    skf_lists support = {rows_of(&self->supports, at), self->longest, self->longest};
-    SKF_TRY(
-        skf_judge_support(&self->judge, &self->results[at], support, blocks, case_of(self, at)));
+    const skf_sparse_fit fit = {skf_col_range(self->b, at * problem->joint, problem->joint),
+                                {rows_of(&self->supports, at), self->longest, self->longest},
+                                values_of(self, &self->supports, at)};
+    SKF_TRY(skf_judge_support(&self->judge, &self->results[at], &fit, blocks, case_of(self, at)));
   }
   if (dropped) SKF_TRY(measure_again(self));
   return write_section(self);

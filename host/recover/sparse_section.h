@@ -40,15 +40,6 @@ static inline skf_supports part_of(const sections *self, int64_t first, int64_t 
                         skf_col_range(self->supports.values, first * joint, count * joint)};
 }
 
-/* The squared norm of row `at` of a member's values, on a unit column in place of A's column. */
-static inline double skf_row_energy(const skf_recovery *problem, skf_matrix values, int64_t at,
-                                    int64_t column) {
-  double energy = 0;
-  for (int64_t col = 0; col < values.cols; col++)
-    energy += skf_abs_square(problem->lengths[column] * skf_get(values, at, col));
-  return energy;
-}
-
 /* Writes supports to `to`, which holds zeros, and may be the caller's. */
 skf_status skf_place_supports(const skf_recovery *problem, skf_supports supports, skf_matrix to);
 

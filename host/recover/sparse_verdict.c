@@ -2,6 +2,7 @@
 
 #include <float.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "recover/fit.h"
 #include "recover/sparsity.h"
@@ -13,6 +14,9 @@ skf_status skf_open_support_judge(const skf_recovery *problem, bool searching, i
   SKF_TRY(skf_scratch_doubles(problem->ctx, most_blocks + 1, &judge->decoys));
   for (int64_t blocks = 0; blocks <= most_blocks; blocks++) judge->decoys[blocks] = NAN;
   SKF_TRY(skf_find_twins(problem, &judge->twins));
+  const size_t bytes = problem->map->cols * sizeof *judge->lonely;
+  SKF_TRY(skf_scratch(problem->ctx, SKF_HOST, bytes, (void **)&judge->lonely));
+  memset(judge->lonely, false, bytes);
   return skf_scratch_doubles(problem->ctx, most_blocks, &judge->energies);
 }
 
@@ -121,8 +125,8 @@ static skf_status weigh_decoy(skf_support_judge *self, const skf_pursued *result
 
 /* Chance is reckoned for generic rows. Nearly dependent columns, or a decoy that fits better than
  * chance, show that these are not: a small residual then says little of x. */
-skf_status skf_judge_support(skf_support_judge *judge, const skf_pursued *result, skf_lists rows,
-                             int64_t blocks, skf_case *member) {
+skf_status skf_judge_support(skf_support_judge *judge, const skf_pursued *result,
+                             const skf_sparse_fit *fit, int64_t blocks, skf_case *member) {
   const skf_recovery *problem = judge->problem;
   skf_evidence evidence = skf_first_evidence(problem, skf_block_freedom(problem, blocks));
   bool exact = skf_fits_exactly(problem, member, member->residual);
@@ -132,7 +136,7 @@ skf_status skf_judge_support(skf_support_judge *judge, const skf_pursued *result
          exact_error = fmin(1e3 * tolerance, sqrt(tolerance));
   evidence.ambiguous = result->condition > generic_condition(problem, blocks) &&
                        result->condition * fraction > (exact ? exact_error : 1);
-  evidence.ambiguous |= skf_any_twin(judge->twins, rows.indices, rows.length);
+  evidence.ambiguous |= skf_any_twin(judge->twins, fit->rows.indices, fit->rows.length);
   evidence.exhausted = result->exhausted;
   /* Unless most of b's space is out of A's reach, small entries of x may pass for all the noise. */
   if (judge->searching && !is_tall(problem)) evidence.most_error = 0.1;
@@ -146,6 +150,9 @@ skf_status skf_judge_support(skf_support_judge *judge, const skf_pursued *result
   }
   if (blocks && skf_stop_status(skf_judge(problem, member, &evidence)) == SKF_OK)
     SKF_TRY(weigh_decoy(judge, result, blocks, member, &evidence));
+  if (blocks && !exact && problem->model.width == 1 &&
+      skf_stop_status(skf_judge(problem, member, &evidence)) == SKF_OK)
+    SKF_TRY(skf_find_rival_column(problem, member, fit, judge->lonely, &evidence.ambiguous));
   skf_conclude(problem, member, &evidence);
   return SKF_OK;
 }

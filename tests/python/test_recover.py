@@ -85,6 +85,20 @@ def test_sparse_iterates_of_a_projection(random, dtype, order):
     assert error(found.x, x) < 1e-8
 
 
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.linalg.aslinearoperator])
+@pytest.mark.parametrize(("gap", "fewest_accepted"), [(1e-3, 0), (1e-2, 0), (0.2, 10)])
+def test_noise_cannot_move_an_entry_to_a_neighbouring_column(random, form, gap, fewest_accepted):
+    a = random.normal(size=(100, 300)) + 1j * random.normal(size=(100, 300))
+    a[:, 150:170] = 3j * (a[:, :20] + gap * random.normal(size=(100, 20)))
+    x = np.eye(300, 20) + np.eye(300, 20, -40) - np.eye(300, 20, -80)
+    noise = 0.05 * random.normal(size=(100, 20))
+    for options in {}, {"sparsity": 3}, {"sparsity": 3, "noise": 0.7}:
+        found = sketchfit.recover(form(a), a @ x + noise, **options)
+        accepted = found.status == 0
+        assert accepted.sum() >= fewest_accepted
+        assert (abs(found.x - x)[:, accepted] < 0.05).all()
+
+
 def test_many_columns_in_single_precision_are_not_taken_for_twins(random):
     a = random.normal(size=(24, 20000)).astype("f4")
     places = np.arange(0, 20000, 40)

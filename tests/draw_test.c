@@ -2,6 +2,7 @@
 #include <Random123/philox.h>
 #include <omp.h>
 
+#include "common/draw/index.h"
 #include "support/draws.h"
 #include "support/hooks.h"
 #include "support/reference.h"
@@ -22,6 +23,18 @@ static int64_t invert(const double *scores, int64_t count, int64_t run, uint64_t
   int64_t at = 0;
   while ((sum += (uint64_t)scores[at]) <= (uint64_t)((__uint128_t)bits * total >> 64)) at++;
   return at / run;
+}
+
+/* In the empty tiles of a rank's slice, no running sum is above the target. */
+TEST(a_search_stays_within_its_bounds) {
+  const uint64_t ends[] = {0, 0, 0, 2, 2, 3, 5, 5, 5};
+  for (uint64_t target = 0; target <= 5; target++)
+    for (uint32_t high = 0; high < sizeof ends / sizeof *ends; high++)
+      for (uint32_t low = 0; low <= high; low++) {
+        uint32_t wanted = low;
+        while (wanted < high && ends[wanted] <= target) wanted++;
+        CHECK(skf_first_above_nearby(ends, low, high, target) == wanted);
+      }
 }
 
 TEST(rows_follow_from_philox) {

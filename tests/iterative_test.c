@@ -173,6 +173,30 @@ TEST(callbacks_solve_or_fail_clearly) {
   CHECK_STATUS(solve_by_callbacks((callback_state){a, wrong, -1}, b, &x), SKF_NON_FINITE);
 }
 
+/* The columns' norms must be estimated here. A wide A needs none. */
+TEST(callbacks_take_about_the_iterations_of_exact_norms) {
+  enum { ALIKE, UNEVEN, WIDE, KINDS };
+  for (int kind = 0; kind < KINDS && backend == TEST_CPU; kind++) {
+    describe_case("kind %d", kind);
+    skf_matrix a = random_matrix(kind == WIDE ? 80 : 1600, kind == WIDE ? 1600 : 80, SKF_FLOAT64);
+    for (int64_t j = 0; j < a.cols && kind == UNEVEN; j += 40)
+      for (int64_t i = 0; i < a.rows; i++) skf_set(a, i, j, 1e-9 * skf_get(a, i, j));
+    request asked = {a, random_matrix(a.rows, 1, a.dtype), .from_host = true};
+    answer exact = iterate(asked, (skf_iterative_options){0}), direct = solve_request(asked);
+    callback_state state = {a, a, -1};
+    skf_callbacks callbacks = {sizeof callbacks, a.rows, a.cols, forward, backward, .user = &state};
+    skf_operator *op;
+    CHECK_OK(skf_operator_callbacks(context, &callbacks, &op));
+    asked.op = op;
+    answer got = solve_request(asked);
+    skf_operator_destroy(op);
+    CHECK_OK(got.status);
+    CHECK_AT_MOST(relative_error(got.x, direct.x), 1e-9);
+    CHECK_AT_MOST(got.report.reads, (kind == UNEVEN ? 2 : 1.2) * exact.report.reads);
+    CHECK_AT_MOST(-1 - state.calls_left, got.report.reads + (kind == WIDE ? 1 : 32));
+  }
+}
+
 TEST(bad_options_are_refused) {
   request asked = {.a = random_matrix(9, 2, SKF_FLOAT64), .b = random_matrix(9, 1, SKF_FLOAT64)};
   CHECK_STATUS(iterate(asked, (skf_iterative_options){.tolerance = -1}).status,

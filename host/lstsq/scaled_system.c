@@ -189,13 +189,13 @@ static skf_status apply_weighted(const skf_map *map, bool adjoint, skf_matrix x,
 static skf_status measure_columns(skf_scaled_system *system, double *norms) {
   static const skf_operator_kind weighted_kind = {.apply = apply_weighted};
   const skf_map *a = &system->a;
-  if (!system->roots) return skf_map_column_norms(a, norms, NULL);
+  if (!system->roots) return skf_map_column_sizes(a, system->uniform, norms);
   const skf_sparse_pair *sparse = skf_sparse_of_map(a);
   if (sparse) return skf_sparse_column_norms(&sparse->a, system->host_roots, norms);
   skf_operator costs = {.flops = a->op->flops};
   skf_map weighted = {
       a->engine, a->rows, a->cols, a->dtype, .op = &costs, .own = system, .kind = &weighted_kind};
-  return skf_map_column_norms(&weighted, norms, NULL);
+  return skf_map_column_sizes(&weighted, system->uniform, norms);
 }
 
 static skf_status choose_scale(skf_scaled_system *system, double ridge, double lead_length) {

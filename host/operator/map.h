@@ -58,6 +58,10 @@ skf_status skf_map_columns(const skf_map *map, const int64_t *indices, skf_matri
  * about 13%, and *exact, unless NULL, is cleared. SKF_NON_FINITE if the operator is not finite. */
 skf_status skf_map_column_norms(const skf_map *map, double *norms, bool *exact);
 
+/* The same for scaling the columns before an iteration. With `uniform` the caller wants only the
+ * largest, for which a lower bound on the map's norm may stand in. */
+skf_status skf_map_column_sizes(const skf_map *map, bool uniform, double *norms);
+
 /* Fills a block of one column with standard normal numbers, which depend on `number`. They are the
  * same on every device but for rounding. */
 skf_status skf_write_probe(skf_engine *engine, int64_t number, skf_matrix to);

@@ -192,3 +192,53 @@ skf_status skf_map_column_norms(const skf_map *map, double *norms, bool *exact) 
   skf_scratch_rewind(map->engine->ctx, mark);
   return SKF_OK;
 }
+
+/* Gives every column a lower bound on the map's norm, from one product. */
+static skf_status bound_norm(const skf_map *map, double *norms) {
+  skf_engine *engine = map->engine;
+  skf_mark mark = skf_scratch_mark(engine->ctx);
+  skf_matrix probe, image;
+  double length, largest;
+  SKF_TRY(skf_new_block(engine, map->rows, 1, map->dtype, &probe));
+  SKF_TRY(skf_new_block(engine, map->cols, 1, map->dtype, &image));
+  SKF_TRY(skf_write_probe(engine, 0, probe));
+  SKF_TRY(skf_block_norms(engine, probe, &length));
+  SKF_TRY(skf_map_adjoint(map, probe, image));
+  SKF_TRY(skf_check_finite(engine, "a product with the operator", image, &largest));
+  for (int64_t j = 0; j < map->cols; j++) norms[j] = largest / length;
+  skf_scratch_rewind(engine->ctx, mark);
+  return SKF_OK;
+}
+
+/* Where columns are alike, the noise in their estimated norms would only raise the condition
+ * number. So the logarithms move towards their mean, by the share of their variance that is noise,
+ * but no further than noise could have taken them. */
+static void shrink_estimates(double *norms, int64_t count) {
+  const double noise = 1.0 / (2 * PROBES), furthest = 5 * sqrt(noise);
+  double sum = 0, squares = 0;
+  int64_t live = 0;
+  for (int64_t j = 0; j < count; j++) {
+    if (norms[j] == 0) continue;
+    double logarithm = log(norms[j]);
+    sum += logarithm;
+    squares += logarithm * logarithm;
+    live++;
+  }
+  if (!live) return;
+  double mean = sum / (double)live, variance = squares / (double)live - mean * mean;
+  double share = noise / fmax(variance, noise);
+  for (int64_t j = 0; j < count; j++)
+    if (norms[j] > 0)
+      norms[j] *= exp(fmax(fmin(share * (mean - log(norms[j])), furthest), -furthest));
+}
+
+skf_status skf_map_column_sizes(const skf_map *map, bool uniform, double *norms) {
+  bool exact;
+  if (uniform) {
+    SKF_TRY(skf_map_cheap_norms(map, norms, &exact));
+    return exact ? SKF_OK : bound_norm(map, norms);
+  }
+  SKF_TRY(skf_map_column_norms(map, norms, &exact));
+  if (!exact) shrink_estimates(norms, map->cols);
+  return SKF_OK;
+}

@@ -171,7 +171,8 @@ TEST(sketches_are_those_of_the_dense_matrix) {
       sketch.rows = group.count;
     }
     skf_sketch_options options = {sizeof options, first, .accumulate = random_integer(0, 1)};
-    skf_matrix wanted = random_matrix(sketch.rows, dense.cols, dtype), got = placed(wanted);
+    skf_matrix wanted = random_matrix(sketch.rows, dense.cols, dtype);
+    skf_matrix got = placed(converted(wanted, dtype, trial / 4 % 2, trial % 5));
     CHECK_OK(skf_sketch_apply_sparse(context, &sketch, &a, &options, &got));
     CHECK_OK(skf_sketch_apply(context, &sketch, &dense, &options, &wanted));
     CHECK_AT_MOST(relative_error(fetched(got), wanted), 32 * skf_epsilon(dtype));

@@ -160,9 +160,19 @@ static skf_status check_sums(skf_source *source, skf_matrix sums, bool accumulat
                   skf_dtype_name(source->dtype), accumulated ? ", or was not finite before" : "");
 }
 
-static bool is_work_matrix(const skf_engine *engine, skf_matrix m) {
-  return m.memory == engine->ops->memory && m.layout == SKF_COLUMN_MAJOR &&
-         !skf_is_single(m.dtype) && (uintptr_t)m.data % skf_entry_bytes(m.dtype) == 0;
+/* Where SA is summed: in place if it can be. The CPU adds sparse rows in either layout, which saves
+ * transposing an SA that may be far larger than A. */
+static skf_status open_sums(skf_engine *engine, const request *call, skf_matrix *sums) {
+  skf_matrix sa = call->sa, model = sa;
+  bool any_layout =
+      call->sparse && call->sketch.kind != SKF_SKETCH_GAUSSIAN && engine == &engine->ctx->cpu;
+  model.layout = any_layout ? sa.layout : SKF_COLUMN_MAJOR;
+  model.dtype = skf_work_dtype(sa.dtype);
+  *sums = sa;
+  if (!call->options.accumulate && sa.memory == engine->ops->memory && sa.layout == model.layout &&
+      sa.dtype == model.dtype && (uintptr_t)sa.data % skf_entry_bytes(sa.dtype) == 0)
+    return SKF_OK;
+  return skf_scratch_like(engine->ctx, engine->ops->memory, model, sums);
 }
 
 static skf_status apply(skf_context *ctx, const skf_sketch *sketch, skf_input *a,
@@ -178,11 +188,8 @@ static skf_status apply(skf_context *ctx, const skf_sketch *sketch, skf_input *a
   own.first_row += call.options.first_row;
 
   bool accumulate = call.options.accumulate;
-  bool in_place = !accumulate && is_work_matrix(engine, call.sa);
-  sketch_sum sum = {.started = accumulate && !skf_rank(ctx), .to = call.sa};
-  if (!in_place)
-    SKF_TRY(skf_scratch_matrix(ctx, engine->ops->memory, sa->rows, sa->cols,
-                               skf_work_dtype(sa->dtype), &sum.to));
+  sketch_sum sum = {.started = accumulate && !skf_rank(ctx)};
+  SKF_TRY(open_sums(engine, &call, &sum.to));
   if (sum.started) SKF_TRY(skf_transfer(engine, call.sa, sum.to));
 
   skf_matrix_source rows;
@@ -191,7 +198,7 @@ static skf_status apply(skf_context *ctx, const skf_sketch *sketch, skf_input *a
   rows.source.shared_rows = ctx->peers ? skf_max(shared_rows, 1) : 0;
   SKF_TRY(sum_blocks(&rows.source, call.sketch, call.options.total_rows, sum));
   SKF_TRY(check_sums(&rows.source, sum.to, accumulate));
-  return in_place ? SKF_OK : skf_transfer(engine, sum.to, call.sa);
+  return sum.to.data == call.sa.data ? SKF_OK : skf_transfer(engine, sum.to, call.sa);
 }
 
 static skf_status sketch_input(skf_context *ctx, const skf_sketch *sketch, skf_input *a,

@@ -69,7 +69,7 @@ skf_status skf_sketch_sparse_rows(const skf_sketcher *sketcher, skf_source *sour
                                   const double *scale, bool add, skf_matrix to) {
   skf_engine *engine = sketcher->engine;
   const skf_sparse_rows *rows = &skf_sparse_behind(source)->rows;
-  if (!add) SKF_TRY(skf_clear_sketch(engine, to));
+  if (!add) SKF_TRY(skf_clear_sketch(engine, to.layout == SKF_ROW_MAJOR ? skf_transposed(to) : to));
   if (!rows->a.rows) return SKF_OK;
   if (sketcher->sketch.kind == SKF_SKETCH_SAMPLE)
     return SKF_SPARSE(engine, add_picks, sketcher->picks, rows, scale, to);

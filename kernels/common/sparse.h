@@ -49,7 +49,7 @@ typedef struct skf_sparse_ops {
   /* The basis's arrays are in the back end's memory. With a W, the data must be finite. */
   skf_status (*row_squares)(skf_device_state *state, const skf_sparse_rows *rows,
                             const double *scale, const skf_real_basis *basis, double *squares);
-  /* It always adds. */
+  /* These always add. On the CPU, `to` may have either layout. */
   skf_status (*sparse_sketch)(skf_device_state *state, skf_sparse_sign sketch,
                               const skf_sparse_rows *rows, const double *scale, skf_matrix to);
   skf_status (*add_picks)(skf_device_state *state, skf_picks picks, const skf_sparse_rows *rows,

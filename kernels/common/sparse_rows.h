@@ -180,18 +180,18 @@ SKF_SPECIALISED void skf_add_sparse_row(const skf_sparse_rows *rows, int64_t ind
   const skf_csr *a = &rows->a;
   int64_t parts = skf_parts(a->dtype), lead = rows->dense.lead != SKF_LEAD_NONE;
   skf_sparse_row row = skf_open_row(a, &rows->dense, index);
-  double *line = (double *)to.data + place * parts;
+  int64_t step = skf_col_step(to) * parts;
+  double *line = (double *)to.data + place * skf_row_step(to) * parts;
   if (lead) *line += factor * ((scale ? scale[0] : 1) * row.root);
   for (int64_t entry = row.start, end = skf_row_start(a, index + 1); entry < end; entry++) {
     int64_t column = lead + skf_entry_column(a, entry);
     double unit = scale ? scale[column] : 1;
     for (int64_t part = 0; part < parts; part++)
-      line[column * to.ld * parts + part] +=
-          factor * (skf_entry_part(a, entry, part) * unit * row.root);
+      line[column * step + part] += factor * (skf_entry_part(a, entry, part) * unit * row.root);
   }
   for (int64_t at = row.unknowns; at < row.terms; at++) {
     skf_row_term term = skf_scaled_term(rows, &row, scale, at);
-    line[term.column / parts * to.ld * parts + term.column % parts] += factor * term.value;
+    line[term.column / parts * step + term.column % parts] += factor * term.value;
   }
 }
 

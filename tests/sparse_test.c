@@ -116,6 +116,7 @@ TEST(iterating_first_changes_no_answer) {
     answer dense = solve_request(asked), got = solve_sparse(asked, random_csr_form());
     if (!CHECK_STATUS(got.status, dense.status)) continue;
     CHECK(got.report.method == SKF_METHOD_LSMR || spoilt);
+    CHECK(got.report.reads > 8); /* even where the attempt failed */
     CHECK(got.report.rank == dense.report.rank);
     CHECK(got.report.residual_df == dense.report.residual_df);
     CHECK_AT_MOST(relative_error(got.x, dense.x), 2 * dense.report.error_estimate);

@@ -24,6 +24,7 @@ typedef struct {
   int64_t householder_aspect;  /* and so it is below this many rows for each column */
   int64_t householder_bytes;   /* of a block of rows that the CPU factors in its cache */
   double gram_columns;         /* on the CPU, a Gram matrix this wide takes as long as a read */
+  double trial_iterations;     /* that a sparse solve may try first, however cheap its factor is */
   double poll_seconds;         /* between two questions to the caller's poll function */
 } skf_tuning;
 

@@ -39,18 +39,20 @@ static skf_status answer(skf_engine *engine, const skf_input *a, const skf_probl
                          skf_approximation *approximation, bool check, double start, skf_matrix x,
                          skf_lstsq_report *report) {
   skf_context *ctx = engine->ctx;
-  skf_outcome outcome;
+  skf_outcome outcome = {0};
   skf_status status = SKF_OK;
   bool iterated = problem->method == SKF_METHOD_LSMR;
   if (iterated)
     status = skf_iterate_on_input(engine, a, problem, x, &outcome);
   else if (!approximation->forced_count)
     SKF_TRY(skf_try_iterating(engine, problem, x, &outcome, &iterated));
+  int wasted_reads = iterated ? 0 : outcome.reads;
   if (iterated)
     approximation->excess = 0;
   else
     status = skf_solve_approximately(engine, problem, approximation, x, &outcome);
   if (!skf_has_answer(status) && status != SKF_NOT_CONVERGED) return status;
+  outcome.reads += wasted_reads;
   report->seconds = skf_now() - start;
   int64_t rows = problem->shared_rows ? problem->shared_rows : problem->rows.a.rows;
   skf_report_outcome(engine, &outcome, rows, x.rows, report);

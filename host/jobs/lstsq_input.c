@@ -66,7 +66,7 @@ skf_status skf_try_iterating(skf_engine *engine, const skf_problem *problem, skf
   if (!problem->sparse || engine != &ctx->cpu || problem->method != SKF_METHOD_EXACT ||
       problem->standard_errors.data)
     return SKF_OK;
-  double iterations = iterations_to_factor(problem);
+  double iterations = fmax(iterations_to_factor(problem), ctx->tuning.trial_iterations);
   if (iterations == 0) return SKF_OK;
   skf_mark mark = skf_scratch_mark(ctx);
   skf_operator *op = NULL;

@@ -260,6 +260,7 @@ skf_status skf_attempt_iteration(skf_engine *engine, const skf_operator *a,
                                    .most_iterations = 4 * attempt};
   solver self = {.problem = problem, .options = &options, .attempt = attempt};
   SKF_TRY(open_solver(engine, a, &self));
+  outcome->reads = (int)self.system.products;
   bool promising =
       self.bounded && !self.deficient && self.lsmr.norm * self.lsmr.inverse_norm <= most_condition;
   /* A wide problem with a ridge has its rank judged in another way. */

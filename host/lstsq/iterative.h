@@ -16,7 +16,8 @@ skf_status skf_solve_iteratively(skf_engine *engine, const skf_operator *a,
                                  skf_matrix x, skf_outcome *outcome);
 
 /* The same to the accuracy of a factorisation, if A proves to have full rank and that takes no more
- * than about so many iterations. Otherwise it fails early, perhaps with no message. */
+ * than about so many iterations. Otherwise it fails early, perhaps with no message, and
+ * outcome->reads may count the products that it spent. */
 skf_status skf_attempt_iteration(skf_engine *engine, const skf_operator *a,
                                  const skf_problem *problem, double iterations, skf_matrix x,
                                  skf_outcome *outcome);

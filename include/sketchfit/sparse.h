@@ -34,10 +34,12 @@ typedef struct {
 /* While its shorter side is at most this long, a sparse matrix is factored. */
 enum { SKF_SPARSE_MOST_FACTORED = 4096 };
 
-/* skf_lstsq for a sparse A and dense B, with the same options, accuracy and rank rule. The report
- * gives the method lsmr, and an upper bound as the condition, if iterating reached that accuracy
- * sooner. Beyond SKF_SPARSE_MOST_FACTORED, or with SKF_METHOD_LSMR, it is skf_lstsq_operator of
- * iterative.h with the default tolerance, and standard errors and the check are refused. */
+/* skf_lstsq for a sparse A and dense B, with the same options, accuracy and rank rule. Without
+ * standard errors, the CPU may iterate first, and `reads` counts those products. If that proves
+ * full rank and reaches the same accuracy, the report gives the method lsmr, and as the condition
+ * an upper bound, which for a wide A is unscaled. Beyond SKF_SPARSE_MOST_FACTORED, or with
+ * SKF_METHOD_LSMR, it is skf_lstsq_operator of iterative.h with the default tolerance, and standard
+ * errors and the check are refused. */
 SKF_API skf_status skf_lstsq_sparse(skf_context *ctx, const skf_csr *a, const skf_matrix *b,
                                     const skf_lstsq_options *options, skf_matrix *x,
                                     skf_lstsq_report *report);

@@ -8,8 +8,10 @@
 #include "support/sparse.h"
 #include "support/streams.h"
 
-enum { DENSE, ACCUMULATED, BATCHED, SPARSE, ITERATED, SOLVERS, MOST_TARGETS = 20 };
-static const char *const solver_names[] = {"dense", "accumulator", "batch", "sparse", "lsmr"};
+/* ATTEMPTED is never drawn: a sparse problem is solved again, with LSMR tried first. */
+enum { DENSE, ACCUMULATED, BATCHED, SPARSE, ITERATED, ATTEMPTED, SOLVERS, MOST_TARGETS = 20 };
+static const char *const solver_names[] = {"dense",  "accumulator", "batch",
+                                           "sparse", "lsmr",        "lsmr first"};
 
 typedef struct {
   answer got;
@@ -216,9 +218,25 @@ static void check_refusal(int solver, skf_status status) {
         __LINE__, "%s: %s", skf_status_name(status), message);
 }
 
+/* Problems this small would be factored at once. A declined attempt is judged as SPARSE is. */
+static void attempt_iteration(problem given, tally *counts) {
+  outcome found;
+  given.asked.statistics = false;
+  given.asked.options.method = SKF_METHOD_EXACT;
+  context->tuning.trial_iterations = 2000;
+  solve_with(SPARSE, given.asked, &found);
+  context->tuning.trial_iterations = 0;
+  counts->tried++;
+  if (found.got.report.method != SKF_METHOD_LSMR) return;
+  counts->ok += CHECK_STATUS(found.got.status, SKF_OK);
+  answer dense = solve_request(given.asked);
+  if (CHECK_STATUS(dense.status, SKF_OK)) CHECK(dense.report.rank == found.got.report.rank);
+  judge(ATTEMPTED, given, &found, counts);
+}
+
 static void try_problem(int64_t seed, tally *tallies) {
   seed_random((uint64_t)seed * 0x9e3779b97f4a7c15 >> 32);
-  int solver = one_in(3) ? DENSE : (int)random_integer(0, SOLVERS - 1);
+  int solver = one_in(3) ? DENSE : (int)random_integer(0, ITERATED);
   problem given = random_problem(backend == TEST_EMULATED ? 400 : 1200, solver != BATCHED);
   choose_route(&given.asked);
   describe_case("seed %d, %s: %s", (int)seed, solver_names[solver], given.text);
@@ -232,6 +250,8 @@ static void try_problem(int64_t seed, tally *tallies) {
     judge(solver, given, &found, counts);
   else
     check_refusal(solver, found.got.status);
+  if (backend == TEST_CPU && (solver == SPARSE || solver == ITERATED))
+    attempt_iteration(given, &tallies[ATTEMPTED]);
   free_matrices();
 }
 
@@ -280,4 +300,5 @@ TEST(no_answer_is_worse_than_its_estimate) {
   }
   describe_case("an estimate that is always large would say nothing");
   CHECK(telling > count / 3);
+  CHECK(tallies[ATTEMPTED].ok >= tallies[ATTEMPTED].tried / 16);
 }

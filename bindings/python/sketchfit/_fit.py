@@ -46,7 +46,7 @@ class Fit:
     members_failed: int | None = None
     message: str = ""  # why the first member to fail did
     r: Any = None  # with `factor`: each member's R, where R^H R = A^H W A + ridge I
-    iterations: int | None = None  # with method "lsmr", or for an operator
+    iterations: int | None = None  # if "lsmr" was asked for, or for an operator
 
     def __repr__(self) -> str:
         shown: tuple[str, ...] = ("status", "rank", "condition", "residual_norm", "reads")

@@ -61,6 +61,7 @@ def lstsq(
 
     A matrix `a` may be sparse, or an operator: one of `sketchfit.operators`, or SciPy's
     `LinearOperator`. Operators, and sparse matrices with both sides beyond 4,096, go to "lsmr".
+    A smaller one reports that method too, if iterating reached a factorisation's accuracy sooner.
 
     Args:
         ridge: A number, or in a batch one for each member. It leaves the intercept alone.

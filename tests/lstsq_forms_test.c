@@ -134,6 +134,32 @@ TEST(ill_conditioned_wide_problems_are_fitted_to_rounding) {
   }
 }
 
+/* The last row is a copy of the first in other units, or a sum with a small share of the second. */
+TEST(a_dependent_row_does_not_spoil_an_ill_conditioned_wide_fit) {
+  for (int trial = 0; trial < trial_count(96, 24); trial++) {
+    skf_dtype dtype = trial / 4 % 2 ? SKF_FLOAT64 : SKF_COMPLEX128;
+    double gap = pow(10, -4 - 7 * random_uniform());
+    double unit = trial & 1 ? 64 : 1, share = trial & 2 ? 1e-16 / gap : 0;
+    describe_case("trial %d", trial);
+    skf_matrix a = random_matrix(5, 40, dtype);
+    for (int64_t j = 0; j < a.cols; j++) {
+      skf_set(a, 2, j, skf_get(a, 0, j) + skf_get(a, 3, j) + gap * skf_get(a, 2, j));
+      skf_set(a, 4, j, unit * (skf_get(a, 0, j) + share * skf_get(a, 1, j)));
+    }
+    skf_matrix b = matrix_product(a, false, random_matrix(a.cols, 1, dtype));
+    request asked = {a, b, .options.check = true};
+    take_route(random_integer(0, ROUTES - 1), &asked);
+    answer got = solve_request(asked);
+    int64_t rank;
+    skf_matrix x = gelsd_solution(skf_row_range(a, 0, 4), skf_row_range(b, 0, 4), 0, &rank);
+    CHECK_STATUS(got.status, SKF_RANK_DEFICIENT);
+    CHECK_AT_MOST(frobenius_norm(residual_of(a, b, got.x)),
+                  64 * skf_epsilon(dtype) * frobenius_norm(a) * frobenius_norm(x));
+    CHECK_AT_MOST(relative_error(got.x, x), 2 * got.report.error_estimate);
+    free_matrices();
+  }
+}
+
 /* Columns u, u / 8, v and w, in units up to 1e150 apart: the shortest x is known in closed form. */
 TEST(the_shortest_solution_is_found_in_any_units) {
   for (int trial = 0; trial < trial_count(120, 18); trial++) {

@@ -145,5 +145,5 @@ skf_status skf_subtract_null_part(const skf_factor *factor, skf_matrix from, skf
 }
 
 double skf_null_noise(const skf_factor *factor, skf_dtype dtype) {
-  return fmin(8 * skf_epsilon(dtype) * factor->norm * factor->inverse_norm, 1e-3);
+  return fmin(SKF_NULL_NOISE * skf_epsilon(dtype) * factor->norm * factor->inverse_norm, 1e-3);
 }

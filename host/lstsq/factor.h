@@ -51,7 +51,9 @@ skf_status skf_solve_factor_adjoint(const skf_factor *factor, skf_matrix g, skf_
 /* to -= the part of `from` in the null space. */
 skf_status skf_subtract_null_part(const skf_factor *factor, skf_matrix from, skf_matrix to);
 
-/* Entries of a null vector below this are rounding, not a dependency. */
+/* Entries of a null vector below this are rounding, not a dependency: so many eps times the
+ * condition number. */
+enum { SKF_NULL_NOISE = 8 };
 double skf_null_noise(const skf_factor *factor, skf_dtype dtype);
 
 #endif

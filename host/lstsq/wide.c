@@ -158,11 +158,11 @@ static skf_status refine(solver *self, bool *converged) {
 
 static double estimate_error(const solver *self, int64_t target) {
   skf_dtype dtype = self->problem->rows.a.dtype;
+  double rounding = 4 * skf_epsilon(dtype) * self->sizes[target];
   skf_fit_lengths fit = {.y = self->lengths[target],
-                         .residual = self->system.fragility[target],
+                         .residual = SKF_NULL_NOISE * self->system.fragility[target],
                          .size = self->sizes[target],
-                         .slip = self->remaining[target] +
-                                 4 * skf_epsilon(dtype) * self->sizes[target]};
+                         .slip = self->remaining[target] + self->system.magnification * rounding};
   return skf_error_estimate(&self->system.factor, dtype, fit);
 }
 
@@ -308,8 +308,8 @@ skf_status skf_compare_wide(skf_context *ctx, skf_problem *problem, skf_matrix x
     double unfitted =
         problem->ridge > 0 ? skf_column_length(self.misfit, j) : self.system.fragility[j];
     double conflict = factor->norm * factor->inverse_norm * unfitted;
-    skf_raise(&comparison->backward_error,
-              skf_relative(self.remaining[j], self.sizes[j] + conflict));
+    double size = self.system.magnification * self.sizes[j] + conflict;
+    skf_raise(&comparison->backward_error, skf_relative(self.remaining[j], size));
   }
   return SKF_OK;
 }

@@ -1,14 +1,12 @@
 #include "lstsq/wide_system.h"
 
-#include <float.h>
-
 #include "lstsq/algebra.h"
 #include "lstsq/balanced_rank.h"
 #include "lstsq/gram.h"
 #include "lstsq/merge.h"
-#include "lstsq/null_space.h"
 #include "lstsq/sparse_route.h"
 #include "lstsq/wide_basis.h"
+#include "lstsq/wide_conflict.h"
 
 /* Brings B and the weights to the host, and checks them. */
 static skf_status read_targets(skf_context *ctx, const skf_problem *problem,
@@ -126,15 +124,6 @@ static skf_status extend_factor(const skf_problem *problem, skf_wide_system *sys
   return skf_extend_basis(system, shares);
 }
 
-/* Row i's norm in the user's units is mantissa(i) 2^exponent(i), which may not fit in a double. */
-static int exponent(const skf_wide_system *system, int64_t i) {
-  return ilogb(system->norms[i]) - ilogb(system->columns.scale[i]);
-}
-
-static double mantissa(const skf_wide_system *system, int64_t i) {
-  return ldexp(system->norms[i], -ilogb(system->norms[i]));
-}
-
 static skf_status scale_targets(skf_context *ctx, skf_matrix b, skf_wide_system *system) {
   SKF_TRY(skf_work_matrix(&ctx->cpu, b.rows, b.cols, b.dtype, &system->b));
   SKF_TRY(skf_scratch(ctx, SKF_HOST, b.cols * sizeof(int), (void **)&system->exponents));
@@ -143,59 +132,23 @@ static skf_status scale_targets(skf_context *ctx, skf_matrix b, skf_wide_system 
     for (int64_t i = 0; i < b.rows; i++) {
       double size = skf_magnitude(skf_get(b, i, j) / 2);
       if (size > 0 && !system->factor.dead[i])
-        largest = skf_max(largest, ilogb(size) - exponent(system, i));
+        largest = skf_max(largest, ilogb(size) - skf_row_exponent(system, i));
     }
     system->exponents[j] = largest == INT32_MIN ? 0 : (int)largest;
     for (int64_t i = 0; i < b.rows; i++) {
       double complex entry = system->factor.dead[i] ? 0 : conj(skf_get(b, i, j));
-      entry = skf_times_power(entry, -exponent(system, i) - system->exponents[j]);
-      skf_set(system->b, i, j, entry / mantissa(system, i));
+      entry = skf_times_power(entry, -skf_row_exponent(system, i) - system->exponents[j]);
+      skf_set(system->b, i, j, entry / skf_row_mantissa(system, i));
     }
   }
   system->given = b;
   return SKF_OK;
 }
 
-/* Dependent rows may disagree. What they leave is shortest in the user's weighted units. */
-static skf_status find_conflict(skf_context *ctx, skf_dtype dtype, skf_wide_system *system) {
-  int64_t m = system->b.rows;
-  int *exponents;
-  double *units;
-  SKF_TRY(skf_scratch_doubles(ctx, m, &units));
-  SKF_TRY(skf_scratch(ctx, SKF_HOST, m * sizeof(int), (void **)&exponents));
-  for (int64_t i = 0; i < m; i++) {
-    units[i] = system->factor.dead[i] ? 1 : system->roots[i] * mantissa(system, i);
-    exponents[i] = exponent(system, i);
-  }
-  skf_centre_units(m, exponents, units);
-  skf_null_space space;
-  skf_matrix reached;
-  SKF_TRY(
-      skf_open_null_space(&system->factor, units, skf_null_noise(&system->factor, dtype), &space));
-  SKF_TRY(skf_scratch_like(ctx, SKF_HOST, system->b, &reached));
-  SKF_TRY(SKF_RUN(&ctx->cpu, rescale, units, system->b, NULL, NULL, reached));
-  SKF_TRY(skf_shorten(&space, reached));
-  SKF_TRY(skf_divide(&ctx->cpu, units, reached, NULL, reached));
-  SKF_TRY(skf_clone(ctx, SKF_HOST, system->b, &system->conflict));
-  SKF_TRY(SKF_RUN(&ctx->cpu, add, -1, reached, system->conflict));
-
-  double lightest = INFINITY;
-  for (int64_t j = 0; j < space.basis.cols; j++)
-    for (int64_t i = 0; i < m; i++)
-      if (skf_get(space.basis, i, j) != 0) lightest = fmin(lightest, units[i]);
-  for (int64_t j = 0; j < reached.cols; j++)
-    for (int64_t i = 0; i < m; i++) {
-      double entry = cabs(skf_get(system->conflict, i, j));
-      if (entry > 4 * DBL_EPSILON * cabs(skf_get(system->b, i, j)))
-        system->fragility[j] = hypot(system->fragility[j], entry * pow(units[i] / lightest, 2));
-    }
-  return SKF_OK;
-}
-
 skf_status skf_open_wide_system(skf_engine *engine, const skf_problem *problem, bool check,
                                 skf_wide_system *system) {
   skf_context *ctx = engine->ctx;
-  *system = (skf_wide_system){0};
+  *system = (skf_wide_system){.magnification = 1};
   skf_matrix b, transposed = skf_transposed(problem->rows.a);
   SKF_TRY(read_targets(ctx, problem, system, &b));
   skf_rows rows = {.a = transposed, .b = skf_col_range(transposed, 0, 0)};
@@ -232,14 +185,14 @@ skf_status skf_open_wide_system(skf_engine *engine, const skf_problem *problem, 
   SKF_TRY(skf_open_basis(system));
   SKF_TRY(scale_targets(ctx, b, system));
   SKF_TRY(skf_scratch_doubles(ctx, b.cols, &system->fragility));
-  return system->factor.nullity ? find_conflict(ctx, b.dtype, system) : SKF_OK;
+  return system->factor.nullity ? skf_find_conflict(b.dtype, system) : SKF_OK;
 }
 
 double skf_wide_residual_norm(const skf_wide_system *system, skf_matrix residual, int64_t target) {
   double norm = 0;
   for (int64_t i = 0; i < residual.rows; i++) {
-    double length = cabs(skf_get(residual, i, target)) * mantissa(system, i);
-    length = ldexp(length, exponent(system, i) + system->exponents[target]);
+    double length = cabs(skf_get(residual, i, target)) * skf_row_mantissa(system, i);
+    length = ldexp(length, skf_row_exponent(system, i) + system->exponents[target]);
     if (system->factor.dead[i]) length = cabs(skf_get(system->given, i, target));
     norm = hypot(norm, system->roots[i] * length);
   }

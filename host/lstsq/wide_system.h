@@ -29,8 +29,9 @@ typedef struct {
   double *factors;                /* turn the scaled A^T into S's first block */
   skf_matrix given, b;            /* B as the user gave it, and as it is used */
   skf_matrix conflict; /* the part of b that the best z leaves, if the factor has nullity */
-  double *
-      fragility; /* for each target: the conflict moves by this times the error in the null space */
+  /* The conflict moves by `magnification` times an error in b, and for each target by `fragility`
+   * times the error in the null space. */
+  double magnification, *fragility;
   int *exponents; /* column j of b is 2^-exponents[j] times the user's */
   /* S (W w) is cheap, but leaves a residual of the square of eps times the condition number. Where
    * that is above eps, (S W) w is formed instead. */
@@ -43,6 +44,16 @@ typedef struct {
   int64_t used_rows;
   int reads;
 } skf_wide_system;
+
+/* Row i's norm in the user's units is its mantissa times 2^exponent, which may not fit in a double.
+ */
+static inline int skf_row_exponent(const skf_wide_system *system, int64_t i) {
+  return ilogb(system->norms[i]) - ilogb(system->columns.scale[i]);
+}
+
+static inline double skf_row_mantissa(const skf_wide_system *system, int64_t i) {
+  return ldexp(system->norms[i], -ilogb(system->norms[i]));
+}
 
 /* Checks the data and factors S, in new scratch. For a `check`, no reflections are kept. */
 skf_status skf_open_wide_system(skf_engine *engine, const skf_problem *problem, bool check,

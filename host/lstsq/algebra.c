@@ -36,6 +36,20 @@ double skf_column_length(skf_matrix host, int64_t col) {
   return sqrt(squares);
 }
 
+skf_status skf_row_norms(skf_context *ctx, skf_matrix m, double *norms) {
+  SKF_TRY(skf_on_host(ctx, m, &m));
+  int shift = skf_is_complex(m.dtype);
+  double *squares;
+  SKF_TRY(skf_scratch_doubles(ctx, m.rows << shift, &squares));
+  for (int64_t j = 0; j < m.cols; j++) {
+    const double *column = skf_address(m, 0, j);
+    for (int64_t i = 0; i < m.rows << shift; i++) squares[i] += column[i] * column[i];
+  }
+  for (int64_t i = 0; i < m.rows; i++)
+    norms[i] = sqrt(shift ? squares[2 * i] + squares[2 * i + 1] : squares[i]);
+  return SKF_OK;
+}
+
 skf_status skf_set_diagonal(skf_engine *engine, const double *diagonal, skf_matrix m) {
   skf_matrix zero = m;
   zero.data = NULL;

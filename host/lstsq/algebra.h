@@ -31,6 +31,9 @@ static inline void skf_raise(double *largest, double value) {
 void skf_add_squares(skf_matrix host, double *squares);
 double skf_column_length(skf_matrix host, int64_t col);
 
+/* The lengths of the rows of a work matrix in any memory. It takes new scratch. */
+skf_status skf_row_norms(skf_context *ctx, skf_matrix m, double *norms);
+
 /* m = diag(diagonal), or value I, for any shape. */
 skf_status skf_set_diagonal(skf_engine *engine, const double *diagonal, skf_matrix m);
 skf_status skf_set_identity(skf_engine *engine, double value, skf_matrix m);

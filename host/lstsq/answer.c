@@ -6,6 +6,7 @@
 #include "common/cpu_algebra.h"
 #include "common/determined.h"
 #include "lstsq/algebra.h"
+#include "lstsq/minimum_norm.h"
 #include "lstsq/underdetermined.h"
 
 skf_unit_change skf_unit_change_for(int exponent, skf_dtype dtype) {
@@ -79,64 +80,6 @@ static skf_status free_intercept(const skf_solution *solution, double **units) {
   return SKF_OK;
 }
 
-/* x minimises |y|. Each column that is not yet `shortest` is replaced by the one that minimises the
- * user's |x|, unless that moves the fit. */
-static skf_status try_shortening(const skf_solution *solution, const skf_null_space *space,
-                                 skf_dtype dtype, skf_matrix x, bool *shortest) {
-  const skf_factor *factor = &solution->factor;
-  skf_context *ctx = factor->engine->ctx;
-  skf_engine *cpu = &ctx->cpu;
-  const double *units = space->units;
-  double *lengths, *changes;
-  skf_matrix y, best, r;
-  SKF_TRY(skf_scratch_like(ctx, SKF_HOST, x, &y));
-  SKF_TRY(skf_scratch_like(ctx, SKF_HOST, x, &best));
-  SKF_TRY(skf_scratch_doubles(ctx, x.cols, &lengths));
-  SKF_TRY(skf_scratch_doubles(ctx, x.cols, &changes));
-  SKF_TRY(SKF_RUN(cpu, rescale, factor->lengths, x, NULL, NULL, y));
-  SKF_TRY(SKF_RUN(cpu, column_norms, y, lengths));
-  SKF_TRY(skf_divide(cpu, units, y, NULL, best));
-  SKF_TRY(skf_shorten(space, best));
-  SKF_TRY(SKF_RUN(cpu, rescale, units, best, NULL, NULL, best));
-
-  SKF_TRY(SKF_RUN(cpu, add, -1, best, y));
-  SKF_TRY(skf_on_host(ctx, factor->r, &r));
-  SKF_TRY(SKF_RUN(cpu, triangular, SKF_TRIANGLE_MULTIPLY, 1, r, y));
-  SKF_TRY(SKF_RUN(cpu, column_norms, y, changes));
-  for (int64_t j = 0; j < x.cols; j++) {
-    double allowed =
-        factor->norm * skf_allowed_shift(dtype, lengths[j], skf_column_length(best, j));
-    if (shortest[j] || !space->usable || !(changes[j] <= allowed)) continue;
-    shortest[j] = true;
-    SKF_TRY(
-        skf_divide(cpu, factor->lengths, skf_col_range(best, j, 1), NULL, skf_col_range(x, j, 1)));
-    /* Cutting the rank changes A by up to its limit, and the move changes the fit. */
-    double cut = skf_rank_tolerance(dtype) * factor->norm;
-    solution->errors[j] += factor->inverse_norm * (cut + skf_relative(changes[j], lengths[j]));
-  }
-  return SKF_OK;
-}
-
-/* A null vector's true entries can be as small as its noise, and then only the uncleaned vector
- * keeps the fit. If the spectrum has no gap, neither may. *space is the last one tried. */
-static skf_status minimise_norm(const skf_solution *solution, const double *units, skf_dtype dtype,
-                                skf_matrix x, skf_null_space *space, bool *minimal) {
-  skf_context *ctx = solution->factor.engine->ctx;
-  const double noises[] = {skf_null_noise(&solution->factor, dtype), 0};
-  bool *shortest, all = false;
-  SKF_TRY(skf_scratch(ctx, SKF_HOST, x.cols * sizeof *shortest, (void **)&shortest));
-  memset(shortest, 0, x.cols * sizeof *shortest);
-  skf_mark mark = skf_scratch_mark(ctx);
-  for (int i = 0; i < 2 && !all; i++) {
-    skf_scratch_rewind(ctx, mark);
-    SKF_TRY(skf_open_null_space(&solution->factor, units, noises[i], space));
-    SKF_TRY(try_shortening(solution, space, dtype, x, shortest));
-    all = !memchr(shortest, false, x.cols);
-  }
-  *minimal &= all;
-  return SKF_OK;
-}
-
 /* Chooses among equally good fits, and gives the errors to report. */
 static skf_status settle_solution(const skf_problem *problem, const skf_solution *solution,
                                   skf_dtype dtype, skf_matrix x, bool *minimal, double **errors) {
@@ -151,7 +94,7 @@ static skf_status settle_solution(const skf_problem *problem, const skf_solution
   if (factor->nullity) {
     double *norm_units = units;
     if (problem->ridge > 0 && problem->rows.lead) SKF_TRY(free_intercept(solution, &norm_units));
-    SKF_TRY(minimise_norm(solution, norm_units, dtype, x, &space, minimal));
+    SKF_TRY(skf_minimise_norm(solution, norm_units, dtype, x, &space, minimal));
   }
   if (!underdetermined) return SKF_OK;
   SKF_TRY(skf_scratch_doubles(factor->engine->ctx, x.cols, errors));
@@ -198,27 +141,13 @@ static skf_status remove_penalty(skf_source *data, const skf_problem *problem,
   return SKF_OK;
 }
 
-static skf_status find_row_norms(skf_context *ctx, skf_matrix m, double *norms) {
-  SKF_TRY(skf_on_host(ctx, m, &m));
-  int shift = skf_is_complex(m.dtype);
-  double *squares;
-  SKF_TRY(skf_scratch_doubles(ctx, m.rows << shift, &squares));
-  for (int64_t j = 0; j < m.cols; j++) {
-    const double *column = skf_address(m, 0, j);
-    for (int64_t i = 0; i < m.rows << shift; i++) squares[i] += column[i] * column[i];
-  }
-  for (int64_t i = 0; i < m.rows; i++)
-    norms[i] = sqrt(shift ? squares[2 * i] + squares[2 * i + 1] : squares[i]);
-  return SKF_OK;
-}
-
 static skf_status invert_for_deviations(const skf_factor *factor, double *deviations) {
   skf_engine *engine = factor->engine;
   skf_matrix inverse;
   SKF_TRY(skf_clone(engine->ctx, factor->r.memory, factor->r, &inverse));
   if (engine == &engine->ctx->cpu) {
     SKF_TRY(skf_cpu_invert_triangle(engine->state, inverse));
-    return find_row_norms(engine->ctx, inverse, deviations);
+    return skf_row_norms(engine->ctx, inverse, deviations);
   }
   SKF_TRY(skf_set_identity(engine, 1, inverse));
   SKF_TRY(skf_whiten(factor, true, inverse));
@@ -230,10 +159,10 @@ static skf_status unit_deviations(skf_factor factor, skf_dtype dtype, double *de
   skf_engine *engine = factor.engine;
   if (!factor.nullity) return invert_for_deviations(&factor, deviations);
   SKF_TRY(skf_form_pseudo_inverse(&factor));
-  SKF_TRY(find_row_norms(engine->ctx, factor.pseudo_inverse, deviations));
+  SKF_TRY(skf_row_norms(engine->ctx, factor.pseudo_inverse, deviations));
   double *shares;
   SKF_TRY(skf_scratch_doubles(engine->ctx, factor.r.rows, &shares));
-  SKF_TRY(find_row_norms(engine->ctx, factor.null, shares));
+  SKF_TRY(skf_row_norms(engine->ctx, factor.null, shares));
   for (int64_t i = 0; i < factor.r.rows; i++)
     if (!skf_is_determined(dtype, factor.norm, deviations[i], shares[i])) deviations[i] = NAN;
   return SKF_OK;

@@ -13,7 +13,35 @@ static double magnitude(const double *vector, int64_t row, int64_t parts) {
   return parts == 1 ? fabs(vector[row]) : fabs(vector[2 * row]) + fabs(vector[2 * row + 1]);
 }
 
-static void drop_noise(skf_matrix null, int64_t col, double noise) {
+/* Rounding moves a row of the null vectors in proportion to the length of that row of the
+ * pseudo-inverse, which a few products estimate. So ill-conditioning among other columns hides no
+ * dependency. But the rows that take part in one pass their noise on to each other. */
+static skf_status find_noise(const skf_factor *factor, double most, double *noise) {
+  enum { PROBES = 4 };
+  skf_engine *engine = factor->engine;
+  skf_mark mark = skf_scratch_mark(engine->ctx);
+  int64_t n = factor->r.cols;
+  skf_matrix probes;
+  double *shares, passed = 0;
+  SKF_TRY(skf_scratch_doubles(engine->ctx, n, &shares));
+  SKF_TRY(skf_work_matrix(engine, n * PROBES, 1, factor->r.dtype, &probes));
+  SKF_TRY(skf_set_irregular(engine, probes));
+  probes.rows = probes.ld = n;
+  probes.cols = PROBES;
+  SKF_TRY(skf_whiten(factor, false, probes));
+  SKF_TRY(skf_row_norms(engine->ctx, probes, noise));
+  SKF_TRY(skf_row_norms(engine->ctx, factor->null, shares));
+  for (int64_t i = 0; i < n; i++) {
+    noise[i] = most * fmin(PROBES * (noise[i] + 1) / factor->inverse_norm, 1);
+    if (shares[i] > noise[i]) passed = fmax(passed, noise[i]);
+  }
+  for (int64_t i = 0; i < n; i++)
+    if (shares[i] > noise[i]) noise[i] = passed;
+  skf_scratch_rewind(engine->ctx, mark);
+  return SKF_OK;
+}
+
+static void drop_noise(skf_matrix null, int64_t col, const double *noise) {
   double *vector = skf_address(null, 0, col), largest = 0;
   int64_t parts = skf_parts(null.dtype);
 #pragma omp simd reduction(max : largest)
@@ -22,7 +50,7 @@ static void drop_noise(skf_matrix null, int64_t col, double noise) {
     largest = size > largest ? size : largest;
   }
   for (int64_t i = 0; i < null.rows; i++) {
-    double keep = magnitude(vector, i, parts) < noise * largest ? 0 : 1;
+    double keep = magnitude(vector, i, parts) < noise[i] * largest ? 0 : 1;
     vector[parts * i] *= keep;
     if (parts == 2) vector[2 * i + 1] *= keep;
   }
@@ -58,7 +86,7 @@ static int64_t better_pivot(skf_matrix null, int64_t col, int64_t pivot, const d
 }
 
 /* Steps of Gauss-Jordan, from one echelon form to another. */
-static skf_status exchange_pivots(const skf_null_space *space, double noise) {
+static skf_status exchange_pivots(const skf_null_space *space, const double *noise) {
   skf_matrix null = space->basis;
   for (int64_t j = 0; j < null.cols; j++) {
     int64_t pivot = better_pivot(null, j, space->pivots[j], space->units);
@@ -71,7 +99,7 @@ static skf_status exchange_pivots(const skf_null_space *space, double noise) {
       double complex multiple = skf_get(null, pivot, other);
       if (other == j || multiple == 0) continue;
       combine(null, 1, other, -multiple, j);
-      if (noise > 0) drop_noise(null, other, noise);
+      drop_noise(null, other, noise);
     }
   }
   return SKF_OK;
@@ -129,13 +157,16 @@ void skf_centre_units(int64_t count, const int *exponents, double *units) {
     units[i] = ldexp(units[i], exponents[i] - (int)(low + high) / 2);
 }
 
-skf_status skf_open_null_space(const skf_factor *factor, const double *units, double noise,
+skf_status skf_open_null_space(const skf_factor *factor, const double *units, double most_noise,
                                skf_null_space *space) {
   skf_context *ctx = space->ctx = factor->engine->ctx;
   space->units = units;
   int64_t n = factor->null.rows, nullity = factor->nullity;
   SKF_TRY(skf_clone(ctx, SKF_HOST, factor->null, &space->basis));
   SKF_TRY(skf_scratch(ctx, SKF_HOST, nullity * sizeof(int64_t), (void **)&space->pivots));
+  double *noise;
+  SKF_TRY(skf_scratch_doubles(ctx, n, &noise));
+  if (most_noise > 0) SKF_TRY(find_noise(factor, most_noise, noise));
 
   /* First any stable echelon form, in which noise shows; then the one whose dependent columns are
    * the smallest, as those take the smallest share of the shortest solution's fit. */
@@ -158,6 +189,17 @@ static skf_status solve_by_cholesky(const skf_null_space *space, skf_matrix m) {
   return SKF_RUN(cpu, triangular, SKF_TRIANGLE_SOLVE, 1, space->cholesky, m);
 }
 
+skf_status skf_clear_pivots(const skf_null_space *space, skf_matrix x) {
+  skf_engine *cpu = &space->ctx->cpu;
+  skf_mark mark = skf_scratch_mark(space->ctx);
+  skf_matrix amounts;
+  SKF_TRY(skf_work_matrix(cpu, space->basis.cols, x.cols, x.dtype, &amounts));
+  gather_rows(x, space->pivots, amounts);
+  SKF_TRY(SKF_RUN(cpu, multiply, -1, space->basis, false, amounts, 1, x));
+  skf_scratch_rewind(space->ctx, mark);
+  return SKF_OK;
+}
+
 skf_status skf_shorten(const skf_null_space *space, skf_matrix x) {
   if (!space->usable) return SKF_OK;
   skf_engine *cpu = &space->ctx->cpu;
@@ -166,8 +208,7 @@ skf_status skf_shorten(const skf_null_space *space, skf_matrix x) {
   SKF_TRY(skf_work_matrix(cpu, space->basis.cols, x.cols, x.dtype, &amounts));
   SKF_TRY(skf_work_matrix(cpu, space->rest.rows, x.cols, x.dtype, &rest));
   /* Clearing the pivots first removes the huge entries exactly, so that nothing cancels later. */
-  gather_rows(x, space->pivots, amounts);
-  SKF_TRY(SKF_RUN(cpu, multiply, -1, space->basis, false, amounts, 1, x));
+  SKF_TRY(skf_clear_pivots(space, x));
   gather_rows(x, space->others, rest);
   if (is_wide(space->rest)) SKF_TRY(solve_by_cholesky(space, rest));
   SKF_TRY(SKF_RUN(cpu, multiply, 1, space->rest, true, rest, 0, amounts));

@@ -19,12 +19,14 @@ typedef struct {
 /* Multiplies each unit by 2^exponents[i], and all by one constant that centres their range. */
 void skf_centre_units(int64_t count, const int *exponents, double *units);
 
-/* The span of diag(units)^-1 N, where N is the factor's null space, in new scratch. Entries below
- * `noise` times their vector's largest are taken as zero. */
-skf_status skf_open_null_space(const skf_factor *factor, const double *units, double noise,
+/* The span of diag(units)^-1 N, where N is the factor's null space, in new scratch. Entries that
+ * rounding could cause are taken as zero, up to `most_noise` times their vector's largest. */
+skf_status skf_open_null_space(const skf_factor *factor, const double *units, double most_noise,
                                skf_null_space *space);
 
-/* Moves each column of a host work matrix along the space, to where it is shortest. */
+/* Move each column of a host work matrix along the space: to where it is zero at the pivots, or to
+ * where it is shortest. */
+skf_status skf_clear_pivots(const skf_null_space *space, skf_matrix x);
 skf_status skf_shorten(const skf_null_space *space, skf_matrix x);
 
 #endif

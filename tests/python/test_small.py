@@ -26,9 +26,10 @@ def facts(fit):
 
 def agrees(seed):
     random = np.random.default_rng(seed)
-    arguments, intercept = problem(random), bool(seed % 2)
-    general = sketchfit.lstsq(*arguments, intercept=intercept, memory="1G")
-    np.testing.assert_equal(facts(solve_small(*arguments, intercept, "auto")), facts(general))
+    arguments, intercept, statistics = problem(random), bool(seed % 2), seed % 3 == 0
+    general = sketchfit.lstsq(*arguments, statistics=statistics, intercept=intercept, memory="1G")
+    small = solve_small(*arguments, intercept, statistics, "auto")
+    np.testing.assert_equal(facts(small), facts(general))
 
 
 def test_every_field_agrees_on_several_threads():
@@ -39,7 +40,7 @@ def test_every_field_agrees_on_several_threads():
 def test_what_the_library_refuses_goes_the_general_way():
     a, b = np.array([[1.0, 0], [1, 1], [1, 2]]), np.array([1.0, 2, 3])
     unaligned = np.frombuffer(b"\0" + a.tobytes(), offset=1).reshape(a.shape)
-    assert solve_small(unaligned, b, None, 0.0, False, "cpu") is None
+    assert solve_small(unaligned, b, None, 0.0, False, False, "cpu") is None
     np.testing.assert_allclose(sketchfit.lstsq(unaligned, b).x, [1, 1])
     a[2, 1] = np.nan
     with pytest.raises(ValueError, match=r"A\[2, 1\]"):

@@ -25,7 +25,7 @@ class _Arguments:
 
     def __init__(self, device: str) -> None:
         self.context = Context(find_target(device, None, None))
-        self.views = [ffi.new("skf_matrix *", {"cols": 1}) for _ in range(4)]
+        self.views = [ffi.new("skf_matrix *", {"cols": 1}) for _ in range(5)]
         self.options = ffi.new("skf_lstsq_options *", [ffi.sizeof("skf_lstsq_options")])
         self.report = ffi.new("skf_lstsq_report *", [ffi.sizeof("skf_lstsq_report")])
 
@@ -47,7 +47,7 @@ def _is_vector(value: Any, dtype: Any, length: int) -> bool:
 
 
 def solve_small(
-    a: Any, b: Any, weights: Any, ridge: Any, intercept: Any, device: Any
+    a: Any, b: Any, weights: Any, ridge: Any, intercept: Any, statistics: Any, device: Any
 ) -> Fit | None:
     if a.ndim != 2 or a.size > MOST_ENTRIES or device not in ("auto", "cpu"):
         return None
@@ -59,7 +59,7 @@ def solve_small(
         return None
     idle = idle_shortcuts[device]
     own = _take(idle, device)
-    a_view, b_view, x_view, weights_view = own.views
+    a_view, b_view, x_view, weights_view, errors_view = own.views
     options, by_rows = own.options, flags.c_contiguous
     options.ridge, options.intercept, options.weights = ridge, intercept, ffi.NULL
     x = np.empty(cols + intercept, dtype)
@@ -71,8 +71,13 @@ def solve_small(
     if weights is not None:
         weights_view.data, weights_view.rows = _from_buffer(_POINTER, weights), rows
         weights_view.dtype, options.weights = DTYPE_CODES[weights.dtype], weights_view
+    errors, options.standard_errors = None, ffi.NULL
+    if statistics:
+        errors = np.empty(len(x), REAL[dtype])
+        errors_view.data, errors_view.rows = _from_buffer(_POINTER, errors), len(x)
+        errors_view.dtype, options.standard_errors = DTYPE_CODES[errors.dtype], errors_view
     status = _solve(own.context.pointer, a_view, b_view, options, x_view, own.report)
-    fit = fit_from_report(own.report, x) if status <= _RANK_DEFICIENT else None
+    fit = fit_from_report(own.report, x, errors) if status <= _RANK_DEFICIENT else None
     idle.append(own)
     return fit
 

@@ -93,9 +93,9 @@ def lstsq(
     if a is None or b is None:
         raise ValueError("a and b must be arrays, not None")
     if type(a) is np.ndarray and method == "exact" and type(ridge) is float and seed == 0:
-        asks = statistics or check or count or factor or tolerance or max_iterations or condition
+        asks = check or count or factor or tolerance or max_iterations or condition
         if not asks and scale and rows is None and memory is None:
-            if fit := solve_small(a, b, weights, ridge, bool(intercept), device):
+            if fit := solve_small(a, b, weights, ridge, bool(intercept), statistics, device):
                 return fit
     pattern = op = None
     if method == "lsmr" or type(a) is not np.ndarray and is_operator(a):

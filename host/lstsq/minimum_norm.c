@@ -13,16 +13,25 @@ static skf_status move_scaled(const skf_null_space *space, space_move *move, skf
   return SKF_RUN(cpu, rescale, space->units, y, NULL, NULL, y);
 }
 
-/* How far shortening magnifies an error, if that is more than copies of a column would cause. */
-static skf_status find_magnification(const skf_null_space *space, double *magnification) {
+typedef struct {
+  double magnification; /* of an error in y, where that is more than copies of a column cause */
+  double tilt;          /* of the space's vectors, away from the null space of r */
+} shortening;
+
+/* Tries it on an irregular vector. */
+static skf_status probe_shortening(const skf_null_space *space, skf_matrix r, shortening *found) {
   skf_engine *cpu = &space->ctx->cpu;
-  skf_matrix probe, moved;
-  SKF_TRY(skf_work_matrix(cpu, space->basis.rows, 1, space->basis.dtype, &probe));
+  double usual = sqrt((double)space->basis.cols);
+  skf_matrix probe, move;
+  SKF_TRY(skf_work_matrix(cpu, r.rows, 1, r.dtype, &probe));
   SKF_TRY(skf_set_irregular(cpu, probe));
-  SKF_TRY(skf_clone(space->ctx, SKF_HOST, probe, &moved));
-  SKF_TRY(move_scaled(space, skf_shorten, moved));
-  SKF_TRY(SKF_RUN(cpu, add, -1, probe, moved));
-  *magnification = fmax(skf_column_length(moved, 0) / sqrt((double)space->basis.cols) / 2, 1);
+  SKF_TRY(skf_clone(space->ctx, SKF_HOST, probe, &move));
+  SKF_TRY(move_scaled(space, skf_shorten, move));
+  SKF_TRY(SKF_RUN(cpu, add, -1, probe, move));
+  double length = fmax(skf_column_length(move, 0), usual);
+  found->magnification = fmax(length / usual / 2, 1);
+  SKF_TRY(SKF_RUN(cpu, triangular, SKF_TRIANGLE_MULTIPLY, 1, r, move));
+  found->tilt = skf_column_length(move, 0) / length;
   return SKF_OK;
 }
 
@@ -46,7 +55,8 @@ static skf_status try_shortening(const skf_solution *solution, const skf_null_sp
   const skf_factor *factor = &solution->factor;
   skf_context *ctx = space->ctx;
   skf_engine *cpu = &ctx->cpu;
-  double *lengths, *changes, *tilts, magnification;
+  double *lengths, *changes, *tilts;
+  shortening probed;
   skf_matrix y, best, move, change, r;
   SKF_TRY(skf_scratch_like(ctx, SKF_HOST, x, &y));
   SKF_TRY(skf_scratch_like(ctx, SKF_HOST, x, &move));
@@ -59,7 +69,7 @@ static skf_status try_shortening(const skf_solution *solution, const skf_null_sp
   SKF_TRY(SKF_RUN(cpu, column_norms, y, lengths));
   SKF_TRY(skf_clone(ctx, SKF_HOST, y, &best));
   SKF_TRY(move_scaled(space, skf_shorten, best));
-  SKF_TRY(find_magnification(space, &magnification));
+  SKF_TRY(probe_shortening(space, r, &probed));
   for (int round = 0; round < most_rounds && memchr(shortest, false, x.cols); round++) {
     if (round) SKF_TRY(straighten(factor, space, move, best));
     SKF_TRY(SKF_RUN(cpu, copy, best, move));
@@ -70,7 +80,7 @@ static skf_status try_shortening(const skf_solution *solution, const skf_null_sp
     for (int64_t j = 0; j < x.cols; j++) {
       double allowed =
           factor->norm * skf_allowed_shift(dtype, lengths[j], skf_column_length(best, j));
-      if (!round) tilts[j] = changes[j] / factor->norm;
+      if (!round) tilts[j] = fmax(skf_relative(changes[j], lengths[j]), probed.tilt);
       if (shortest[j] || !(changes[j] <= allowed)) continue;
       shortest[j] = true;
       SKF_TRY(skf_divide(cpu, factor->lengths, skf_col_range(best, j, 1), NULL,
@@ -78,9 +88,9 @@ static skf_status try_shortening(const skf_solution *solution, const skf_null_sp
       /* Cutting the rank changes A by up to its limit, the move changes the fit, and the pivots
        * came from tilted vectors. */
       double cut = skf_rank_tolerance(dtype) * factor->norm;
-      solution->errors[j] += factor->inverse_norm * (cut + skf_relative(changes[j], lengths[j])) +
-                             skf_relative(tilts[j], lengths[j]);
-      solution->errors[j] *= magnification;
+      solution->errors[j] +=
+          factor->inverse_norm * (cut + skf_relative(changes[j], lengths[j])) + tilts[j];
+      solution->errors[j] *= probed.magnification;
     }
   }
   return SKF_OK;

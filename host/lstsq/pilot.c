@@ -17,7 +17,9 @@ int64_t skf_pilot_rows(const skf_source *source) {
   int64_t affordable = source->budget / 2 / (width * skf_entry_bytes(source->dtype));
   int64_t wanted = skf_max(source->engine->ctx->tuning.pilot_rows, 8 * n);
   int64_t count = skf_max(skf_min(wanted, affordable), 4 * n);
-  return source->rows >= 4 * count ? count : 0;
+  if (source->rows < 4 * count) return 0;
+  /* A row of the sample costs about four of a pass, so a short problem gets a smaller one. */
+  return skf_min(count, skf_max(source->rows / 32, 32 * n));
 }
 
 /* With many columns, a preconditioned pass costs more than a plain one and a refinement. With no

@@ -195,6 +195,7 @@ TEST(the_check_catches_a_wrong_answer) {
   made.options.check = 1;
   made.options.ranks = ranks.data;
   made.options.conditions = placed(new_matrix(3, 1, SKF_FLOAT64)).data;
+  made.options.minimum_norms = placed(new_matrix(3, 1, SKF_FLOAT32)).data;
   CHECK_OK(run(context, &made, &report));
   CHECK(report.check_difference < 1e-13 && report.check_backward_error < 1e-14);
 
@@ -220,6 +221,7 @@ TEST(the_check_judges_an_answer_that_is_nearly_zero) {
   made.options.ridge = 1e60;
   made.options.ranks = placed(new_matrix(3, 1, SKF_FLOAT32)).data;
   made.options.conditions = placed(new_matrix(3, 1, SKF_FLOAT64)).data;
+  made.options.minimum_norms = placed(new_matrix(3, 1, SKF_FLOAT32)).data;
   CHECK_OK(run(context, &made, &report));
 
   skf_matrix spoilt = fetched(made.answers);

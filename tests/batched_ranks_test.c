@@ -145,6 +145,20 @@ TEST(a_solution_out_of_range_is_a_failure) {
   }
 }
 
+/* The single solver names the cause for members beyond the limits, wide or tall. */
+TEST(a_large_member_says_why_it_failed) {
+  const int64_t shapes[][2] = {{3, 140}, {16385, 1}};
+  for (int trial = 0; trial < (backend == TEST_EMULATED ? 1 : 2); trial++) {
+    member_problem member =
+        random_member(shapes[trial][0], shapes[trial][1], 1, SKF_FLOAT32, false);
+    for (int64_t j = 0; j < member.a.cols; j++) scale_column(member.a, j, 1e-25);
+    scale_column(member.b, 0, 1e25);
+    CHECK_STATUS(solve_members((batch_request){.members = &member, .count = 1}).status,
+                 SKF_NOT_CONVERGED);
+    CHECK_MESSAGE("first member 0: the solution is outside the range of float32");
+  }
+}
+
 /* A column and `ratio` times it share their coefficient c as c (1, ratio) / (1 + ratio^2). */
 TEST(minimum_norm_is_in_the_users_units) {
   const int exponents[] = {0, 3, -20, 27, -240, 490};

@@ -113,6 +113,7 @@ static skf_status draw_chunk(series *run, int64_t count) {
   SKF_TRY(skf_scratch(run->ctx, memory, 2 * count * sizeof(int32_t), (void **)&batch->statuses));
   batch->ranks = batch->statuses + count;
   if (!task->job.check) return SKF_OK;
+  SKF_TRY(skf_scratch(run->ctx, memory, count * sizeof(int32_t), (void **)&batch->minimum_norms));
   return skf_scratch(run->ctx, memory, count * sizeof(double), (void **)&batch->conditions);
 }
 

@@ -38,6 +38,7 @@ skf_status skf_solve_section(skf_engine *engine, skf_batch_job job, bool check,
   SKF_TRY(provide(ctx, &job, sizeof *job.statuses, &job.statuses));
   if (check) {
     SKF_TRY(provide(ctx, &job, sizeof *job.ranks, &job.ranks));
+    SKF_TRY(provide(ctx, &job, sizeof *job.minimum_norms, &job.minimum_norms));
     SKF_TRY(provide(ctx, &job, sizeof *job.conditions, &job.conditions));
   }
   SKF_TRY(memory == engine->ops->memory ? SKF_RUN(engine, solve_batch, &job)

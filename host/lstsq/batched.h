@@ -92,7 +92,8 @@ skf_status skf_solve_large(skf_context *ctx, skf_engine *engine, const skf_batch
 /* ---- batched_check.c */
 
 /* Compares each member that has an answer with LAPACK's, and raises the report's worst measures.
- * The job has ranks and conditions. Members that differ become SKF_CHECK_FAILED in `statuses`. */
+ * The job has ranks, conditions and minimum_norms. Members that differ become SKF_CHECK_FAILED in
+ * `statuses`. */
 skf_status skf_check_members(skf_context *ctx, const skf_batch_job *job, int32_t *statuses,
                              skf_batched_report *report);
 

@@ -276,9 +276,9 @@ TEST(rare_underdetermined_members) {
 }
 
 /* Right answers that the check once refused: a ridge that drowns the data, wide members with very
- * unequal weights, and weights beyond the single solver's range. */
+ * unequal weights, weights beyond the single solver's range, and too few rows in a tall member. */
 TEST(rare_members_pass_the_check) {
-  static const int seeds[] = {4579, 7182, 16294, 28464};
+  static const int seeds[] = {4579, 7182, 16294, 28464, 103787, 158903};
   tally tallies[SOLVERS] = {0};
   for (size_t i = 0; i < sizeof seeds / sizeof *seeds; i++) try_problem(seeds[i], tallies);
   CHECK(tallies[BATCHED].ok + tallies[BATCHED].deficient == sizeof seeds / sizeof *seeds);

@@ -4,6 +4,7 @@
 
 #include "common/cpu_algebra.h"
 #include "lstsq/factor.h"
+#include "lstsq/truncation.h"
 #include "support/harness.h"
 #include "support/matrices.h"
 
@@ -153,6 +154,17 @@ TEST(the_rank_and_null_space_are_those_of_the_svd) {
     free_matrices();
   }
   CHECK(cut > 60);
+}
+
+TEST(a_hidden_singular_value_takes_no_large_svd) {
+  if (skipped()) return;
+  const int64_t n = 100;
+  skf_matrix r = skf_row_range(hard_matrix(KAHAN, n, SKF_FLOAT64), 0, n);
+  skf_truncation cut;
+  skf_mark mark = skf_scratch_mark(test_engine()->ctx);
+  CHECK_OK(skf_truncate(context, r, sqrt((double)n), skf_rank_tolerance(r.dtype), &cut));
+  CHECK(cut.kept == n - 1 && cut.suspects <= 2);
+  skf_scratch_rewind(context, mark);
 }
 
 TEST(an_echelon_basis_keeps_its_span) {

@@ -20,6 +20,9 @@
  */
 static const double separation = 32, margin = 8;
 
+/* Each costs a sorting, so with more of them the SVD is as quick. */
+enum { MOST_CULPRITS = 12 };
+
 typedef enum { STRAIGHT = 0, ROWS_REVERSED = 1, COLUMNS_REVERSED = 2, BOTH_REVERSED = 3 } reversal;
 
 /* to = from^H, perhaps with its rows or columns then reversed. */
@@ -39,36 +42,61 @@ static void take_adjoint(skf_matrix from, reversal reversed, skf_matrix to) {
     }
 }
 
-static void choose_suspects(skf_matrix r, double threshold, skf_truncation *cut) {
+static void choose_suspects(const double *sizes, int64_t n, double threshold, skf_truncation *cut) {
   int64_t placed = 0;
   for (int suspect = 0; suspect < 2; suspect++) {
     cut->solid = placed;
-    for (int64_t j = 0; j < r.cols; j++)
-      if ((skf_magnitude(skf_get(r, j, j)) > threshold) != suspect) cut->order[placed++] = j;
+    for (int64_t j = 0; j < n; j++)
+      if ((sizes[j] > threshold) != suspect) cut->order[placed++] = j;
   }
-  cut->suspects = r.cols - cut->solid;
+  cut->suspects = n - cut->solid;
+}
+
+/* Sets *culprit to the column with most weight in the weakest direction, if the diagonal gives no
+ * hint of that direction, as in Kahan's matrix. Otherwise to -1. */
+static skf_status find_culprit(skf_engine *cpu, skf_matrix solid, int64_t *culprit) {
+  const double hidden = 1e6;
+  skf_matrix weakest;
+  SKF_TRY(skf_work_matrix(cpu, solid.rows, 1, solid.dtype, &weakest));
+  SKF_TRY(skf_set_irregular(cpu, weakest));
+  SKF_TRY(SKF_RUN(cpu, triangular, SKF_TRIANGLE_SOLVE, 1, solid, weakest));
+  double least = 1, most = 0;
+  for (int64_t j = 0; j < solid.cols; j++) {
+    double weight = skf_magnitude(skf_get(weakest, j, 0));
+    least = fmin(least, skf_magnitude(skf_get(solid, j, j)));
+    if (weight > most) *culprit = j;
+    most = fmax(most, weight);
+  }
+  if (!(most * least > hidden)) *culprit = -1;
+  return SKF_OK;
 }
 
 static skf_status sort_columns(skf_matrix r, double limit, skf_matrix sorted, skf_truncation *cut) {
   const double growth = 16; /* a diagonal overstates the smallest singular value by about this */
   skf_engine *cpu = &cut->ctx->cpu;
+  double *sizes, threshold = separation * limit * growth * growth / 2;
+  SKF_TRY(skf_scratch_doubles(cut->ctx, r.cols, &sizes));
+  for (int64_t j = 0; j < r.cols; j++) sizes[j] = skf_magnitude(skf_get(r, j, j));
   skf_mark mark = skf_scratch_mark(cut->ctx);
-  double threshold = separation * limit * growth / 2;
-  for (int64_t tried = -1; tried < r.cols; tried = cut->suspects) {
-    threshold *= growth;
-    choose_suspects(r, threshold, cut);
-    if (cut->suspects == tried) continue;
+  for (int64_t tried = -1, culprits = 0;; tried = cut->suspects) {
+    choose_suspects(sizes, r.cols, threshold, cut);
+    if (cut->suspects == tried) {
+      threshold *= growth;
+      continue;
+    }
     skf_scratch_rewind(cut->ctx, mark);
     for (int64_t j = 0; j < r.cols; j++)
       SKF_TRY(SKF_RUN(cpu, copy, skf_col_range(r, cut->order[j], 1), skf_col_range(sorted, j, 1)));
     SKF_TRY(skf_cpu_keep_reflections(cpu->state, sorted, cut->solid, &cut->sorting));
-    if (!cut->solid) break;
+    if (!cut->solid) return SKF_OK;
+    skf_matrix solid = skf_part(sorted, 0, 0, cut->solid, cut->solid);
     double inverse_norm;
-    SKF_TRY(skf_estimate_inverse_norm(cpu, skf_part(sorted, 0, 0, cut->solid, cut->solid),
-                                      &inverse_norm));
-    if (separation * limit * inverse_norm <= 1) break;
+    SKF_TRY(skf_estimate_inverse_norm(cpu, solid, &inverse_norm));
+    if (separation * limit * inverse_norm <= 1) return SKF_OK;
+    int64_t culprit = -1;
+    if (culprits++ < MOST_CULPRITS) SKF_TRY(find_culprit(cpu, solid, &culprit));
+    if (culprit >= 0) sizes[cut->order[culprit]] = 0;
   }
-  return SKF_OK;
 }
 
 /* Works on the adjoint, which reversal makes a band: `cleared` is [T^H D^H; 0 E^H], with the solid

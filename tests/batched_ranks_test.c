@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "support/batches.h"
+#include "support/dependencies.h"
 #include "support/reference.h"
 #include "support/solving.h"
 
@@ -275,4 +276,16 @@ TEST(nothing_to_fit_gives_zeros) {
   scale_column(members[1].weights, 0, 0);
   members[2].a = zero_matrix(12, 3, SKF_FLOAT64);
   check_all((batch_request){.members = members, .count = 4, .form = FORM_VIEWS, .check = true});
+}
+
+TEST(ill_conditioning_among_other_columns_leaves_the_shortest_solution_alone) {
+  for (int trial = 0; trial < trial_count(64, 8); trial++) {
+    describe_case("trial %d", trial);
+    member_problem problem = random_member(9, trial % 2 ? 6 : 4, 1, SKF_FLOAT64, false);
+    plant_dependency(problem.a);
+    member_answer got = solve_alone(problem);
+    CHECK(got.rank == problem.a.cols - 1);
+    check_planted_shares(got.x);
+    free_matrices();
+  }
 }

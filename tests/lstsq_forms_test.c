@@ -1,4 +1,5 @@
 /* Random shapes, types, layouts and options, against gelsd on the problem written out in full. */
+#include "support/dependencies.h"
 #include "support/reference.h"
 #include "support/solving.h"
 
@@ -160,29 +161,17 @@ TEST(a_dependent_row_does_not_spoil_an_ill_conditioned_wide_fit) {
   }
 }
 
-/* Columns u, a tiny one nearly along u + v, v, and 4 u; or in place of 4 u, w, z / 2^20 and their
- * sum. In the shortest x, the last coefficient follows from those of the columns that make it. */
 TEST(ill_conditioning_among_other_columns_leaves_the_shortest_solution_alone) {
   for (int trial = 0; trial < trial_count(64, 16); trial++) {
-    bool sum = trial % 2;
-    double gap = pow(10, sum ? -11 : -5 - 4 * random_uniform());
     describe_case("trial %d", trial);
-    skf_matrix a = random_matrix(trial & 2 ? 1300 : 9, sum ? 6 : 4, SKF_FLOAT64);
-    for (int64_t i = 0; i < a.rows; i++) {
-      double complex near = skf_get(a, i, 0) + skf_get(a, i, 2) + gap * skf_get(a, i, 1);
-      skf_set(a, i, 1, sum ? near : 0x1p-30 * near);
-      if (sum) skf_set(a, i, 4, 0x1p-20 * skf_get(a, i, 4));
-      skf_set(a, i, a.cols - 1, sum ? skf_get(a, i, 3) + skf_get(a, i, 4) : 4 * skf_get(a, i, 0));
-    }
+    skf_matrix a = random_matrix(trial & 2 ? 1300 : 9, trial % 2 ? 6 : 4, SKF_FLOAT64);
+    plant_dependency(a);
     request asked = {a, random_matrix(a.rows, 1, SKF_FLOAT64), .options.check = true};
     take_route(random_integer(0, ROUTES - 1), &asked);
     answer got = solve_request(asked);
     CHECK_STATUS(got.status, SKF_RANK_DEFICIENT);
     CHECK(got.report.minimum_norm);
-    double last = creal(skf_get(got.x, a.cols - 1, 0));
-    double first = creal(sum ? skf_get(got.x, 3, 0) : 4 * skf_get(got.x, 0, 0));
-    double second = sum ? creal(skf_get(got.x, 4, 0)) : 0;
-    CHECK_AT_MOST(fabs(last - first - second), 1e-3 * (fabs(first) + fabs(second)));
+    check_planted_shares(got.x);
     free_matrices();
   }
 }

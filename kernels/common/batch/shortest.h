@@ -36,18 +36,58 @@ SKF_TEAM_INLINE void careful_set_units(const skf_careful *work, bool users) {
   SKF_TEAM_SYNC();
 }
 
+/* Which entries of T are only rounding, relative to the largest of their column. Rows that take
+ * part in a dependency pass their noise on to each other, but get none from the rest, so
+ * ill-conditioning among other columns hides no share. */
+typedef struct {
+  double noise, involved_noise;
+  bool carried; /* their part in the fit is kept, as it was for the y in `solution` */
+} skf_cleaning;
+
+/* `scores` holds each column's largest entry. Exchanges only ever move the involved rows. */
+SKF_TEAM_INLINE bool careful_is_noise(const skf_careful *work, skf_cleaning cleaning, double size,
+                                      int row, int col) {
+  bool involved = isnan(work->variances[row]);
+  return size < (involved ? cleaning.involved_noise : cleaning.noise) * work->scores[col];
+}
+
+/* Moves those entries to the right-hand sides. */
+SKF_TEAM_INLINE void careful_carry(const skf_careful *work, skf_panel tableau,
+                                   skf_cleaning cleaning) {
+  int rank = work->rank, free_count = work->n - rank;
+  SKF_TEAM_SYNC();
+  SKF_FOR_LANE (work, i, 0, rank) {
+    for (int j = 0; j < free_count; j++) {
+      const double *entry = skf_careful_at(work, tableau, i, j);
+      if (!careful_is_noise(work, cleaning, careful_size(work, entry), i, j)) continue;
+      for (int target = 0; target < work->k; target++) {
+        const double *y = skf_careful_at(work, work->solution, work->variables[rank + j], target);
+        careful_subtract(work, careful_get(work, y), entry,
+                         skf_careful_at(work, tableau, i, free_count + target), 1);
+      }
+    }
+  }
+  SKF_TEAM_SYNC();
+}
+
 /* Zeroes entries of T that are only rounding, since they are no dependency. Then scores each column
  * by its largest entry in the user's units, whose row is its pick. */
-SKF_TEAM_INLINE void careful_clean(const skf_careful *work, skf_panel tableau, double noise) {
+SKF_TEAM_INLINE void careful_clean(const skf_careful *work, skf_panel tableau,
+                                   skf_cleaning cleaning) {
   int rank = work->rank;
   SKF_FOR_LANE (work, j, 0, work->n - rank) {
-    double largest = 1, score = 0;
+    double largest = 1;
     for (int i = 0; i < rank; i++)
       largest = careful_larger(careful_size(work, skf_careful_at(work, tableau, i, j)), largest);
+    work->scores[j] = largest;
+  }
+  if (cleaning.carried) careful_carry(work, tableau, cleaning);
+  SKF_FOR_LANE (work, j, 0, work->n - rank) {
+    double score = 0;
     work->picks[j] = 0;
     for (int i = 0; i < rank; i++) {
       double *entry = skf_careful_at(work, tableau, i, j), size = careful_size(work, entry);
-      if (size < noise * largest) {
+      if (careful_is_noise(work, cleaning, size, i, j)) {
         careful_clear(work, entry, 1);
       } else if (size > score * careful_unit(work, i)) {
         score = size / careful_unit(work, i);
@@ -149,13 +189,13 @@ SKF_TEAM_INLINE double careful_growth(const skf_careful *work, skf_panel tableau
 }
 
 /* Fills `solution` with y, by pivoted columns. */
-SKF_TEAM_INLINE void careful_minimise(skf_careful *work, skf_panel tableau, double noise) {
+SKF_TEAM_INLINE void careful_minimise(skf_careful *work, skf_panel tableau, skf_cleaning cleaning) {
   int rank = work->rank, free_count = work->n - rank, parts = work->parts;
   for (int exchanges = 0; exchanges < 8 * work->n; exchanges++) {
     int best = careful_best(work, 0, free_count);
     if (!(work->scores[best] > 2)) break;
     careful_exchange(work, tableau, work->picks[best], best);
-    careful_clean(work, tableau, noise);
+    careful_clean(work, tableau, cleaning);
   }
   if (work->used_rows <= rank) work->growth = careful_growth(work, tableau);
   skf_panel factor = careful_factor_tableau(work, tableau);
@@ -206,23 +246,36 @@ SKF_TEAM_INLINE bool careful_still_fits(const skf_careful *work) {
   return fits;
 }
 
-/* A coefficient that takes part in a dependency has no variance. */
-SKF_TEAM_INLINE void careful_mark_undetermined(const skf_careful *work, skf_panel tableau) {
+/* A coefficient that takes part in a dependency has no variance. Returns the norm of those rows of
+ * R11^-1. */
+SKF_TEAM_INLINE double careful_mark_undetermined(const skf_careful *work, skf_panel tableau) {
+  SKF_FOR_LANE (work, i, 0, work->rank) work->scores[i] = 0;
   for (int j = 0; j < work->n - work->rank; j++) {
     double length =
         sqrt(1 + careful_squares(work, skf_careful_at(work, tableau, 0, j), work->rank));
     SKF_FOR_LANE (work, i, 0, work->rank) {
       double share = careful_size(work, skf_careful_at(work, tableau, i, j)) / length;
-      if (!skf_is_determined(work->job->a.dtype, work->largest, sqrt(work->variances[i]), share))
-        work->variances[i] = NAN;
+      double variance = work->variances[i];
+      if (isnan(variance) ||
+          skf_is_determined(work->job->a.dtype, work->largest, sqrt(variance), share))
+        continue;
+      work->scores[i] = variance;
+      work->variances[i] = NAN;
     }
   }
   SKF_TEAM_SYNC();
+  double norm = sqrt(careful_total(work->scores, 0, work->rank));
+  SKF_TEAM_SYNC();
+  return norm;
 }
 
-/* Fills `solution` with y, by pivoted columns. Small entries of T are first taken for rounding,
- * then for real. If both spoil the fit, |y| is minimised in place of |x|, and the result is false.
- */
+SKF_TEAM_INLINE double careful_noise(const skf_careful *work, double inverse_norm) {
+  return fmin(8 * skf_epsilon(work->job->a.dtype) * work->largest * inverse_norm, 1e-3);
+}
+
+/* Fills `solution` with y, by pivoted columns. Small entries of T are first taken for rounding. If
+ * clearing them spoils the fit, a few rounds carry them to the right-hand sides, and then they are
+ * taken for real. If that fails too, |y| is minimised in place of |x|, and the result is false. */
 SKF_TEAM_INLINE bool careful_shortest(skf_careful *work) {
   int rank = work->rank;
   if (rank == work->n || rank == 0) {
@@ -235,17 +288,19 @@ SKF_TEAM_INLINE bool careful_shortest(skf_careful *work) {
     SKF_TEAM_SYNC();
     return true;
   }
-  double noise = 8 * skf_epsilon(work->job->a.dtype) * work->largest * work->inverse_norm;
-  noise = noise < 1e-3 ? noise : 1e-3;
+  const int cleaned_attempts = 5;
+  skf_cleaning cleaning = {careful_noise(work, work->inverse_norm), 0, false};
   for (int attempt = 0;; attempt++) {
-    bool users = attempt < 2;
+    bool users = attempt <= cleaned_attempts;
     careful_set_units(work, users);
     skf_panel tableau = careful_tableau(work);
-    if (attempt == 0) careful_mark_undetermined(work, tableau);
-    careful_clean(work, tableau, noise);
-    careful_minimise(work, tableau, noise);
+    if (attempt == 0)
+      cleaning.involved_noise = careful_noise(work, careful_mark_undetermined(work, tableau));
+    careful_clean(work, tableau, cleaning);
+    careful_minimise(work, tableau, cleaning);
     if (!users || careful_still_fits(work)) return users;
-    noise = 0;
+    cleaning.carried = attempt + 1 < cleaned_attempts;
+    if (!cleaning.carried) cleaning.noise = cleaning.involved_noise = 0;
   }
 }
 

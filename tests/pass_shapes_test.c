@@ -97,6 +97,8 @@ TEST(right_hand_sides_go_eight_at_a_time) {
       check_form(SKF_PASS_GRAM, (i + targets) % 2, real_form(19, widths[i], targets));
       if (i == 2) check_form(SKF_PASS_COARSE, false, real_form(19, widths[i], targets));
     }
+  for (skf_dtype dtype = SKF_FLOAT64; dtype <= SKF_FLOAT32; dtype++)
+    check_form(SKF_PASS_GRAM, true, random_form(19, 260, 9, dtype));
 }
 
 /* A block has 16 warps of 64 columns, and keeps a small record in shared memory. */

@@ -81,6 +81,17 @@ TEST_EVERY_LEVEL(weights_are_the_christoffel_function_on_every_back_end) {
   skf_context_destroy(cpu);
 }
 
+/* On a GPU, the factors of so high a degree outgrow shared memory. */
+TEST(weights_hold_at_the_highest_degree) {
+  skf_space space = space_of(NULL, 1, SKF_MOST_BASIS_DEGREE);
+  skf_samples design = design_of(&space, 40, (skf_points_options){0});
+  skf_matrix a = basis_at(&space, design.points, NULL);
+  for (int64_t i = 0; i < a.rows; i++) {
+    double product = 40 * creal(skf_get(design.weights, i, 0)) * squared_row(a, i);
+    CHECK_AT_MOST(fabs(product / (double)a.cols - 1), 1e-13);
+  }
+}
+
 TEST(arcsine_points_are_weighted_for_each_bounded_law) {
   const skf_input inputs[] = {every_law[0], every_law[1], every_law[5], every_law[6]};
   skf_space space = space_of(inputs, 4, 2);

@@ -246,7 +246,7 @@ TEST(an_operator_that_fails_midway_ends_the_solve) {
   skf_operator *op;
   CHECK_OK(skf_operator_callbacks(context, &callbacks, &op));
   for (int at = 0; at < 6; at++) {
-    state.products_left = 19; /* the first 16 measure the columns */
+    state.products_left = 20; /* the first 17 count the rows and measure the columns */
     state.code = at % 2;
     skf_recover_options options = {.l1 = at / 2 == 1};
     CHECK_REFUSED(recover_by(op, 24, b, models[at / 2], options),

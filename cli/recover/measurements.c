@@ -143,7 +143,7 @@ static void number_in_order(array *indices) {
   for (int64_t at = 0; at < indices->shape[0]; at++) ((int64_t *)indices->data)[at] = at;
 }
 
-/* Rows of weight 0 are left out, or the verdict would count them as measurements that fit. */
+/* Rows of weight 0 are left out, so that B may be NaN there. */
 static bool make_picker(builder *self, int64_t size, failure *why) {
   const double *weights = (const double *)self->weights.data;
   const int64_t listed = self->indices.shape[0];

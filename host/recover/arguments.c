@@ -54,6 +54,37 @@ static skf_status check_options_apply(const skf_recovery *self) {
   return SKF_OK;
 }
 
+static skf_status count_nonzeros(skf_context *ctx, skf_matrix column, int64_t *count) {
+  SKF_TRY(skf_on_host(ctx, column, &column));
+  const int64_t parts = skf_parts(column.dtype);
+  const double *entry = column.data;
+  *count = 0;
+  for (int64_t row = 0; row < column.rows; row++, entry += parts)
+    *count += entry[0] != 0 || entry[parts - 1] != 0;
+  return SKF_OK;
+}
+
+/* A row of zeros says nothing of x, however small B is there. A product with a random vector shows
+ * those rows, unless a matrix's first column has already ruled them out. */
+static skf_status count_measurements(skf_recovery *self) {
+  const skf_map *map = self->map;
+  skf_mark mark = skf_scratch_mark(self->ctx);
+  skf_matrix probe, column;
+  SKF_TRY(skf_new_block(self->engine, map->rows, 1, map->dtype, &column));
+  if (map->matrix.data) {
+    SKF_TRY(skf_map_columns(map, &(int64_t){0}, column));
+    SKF_TRY(count_nonzeros(self->ctx, column, &self->measurements));
+  }
+  if (self->measurements < map->rows) {
+    SKF_TRY(skf_new_block(self->engine, map->cols, 1, map->dtype, &probe));
+    SKF_TRY(skf_write_probe(self->engine, 0, probe));
+    SKF_TRY(skf_map_apply(map, probe, column));
+    SKF_TRY(count_nonzeros(self->ctx, column, &self->measurements));
+  }
+  skf_scratch_rewind(self->ctx, mark);
+  return self->measurements ? SKF_OK : skf_fail(self->ctx, SKF_INVALID_ARGUMENT, "A is zero");
+}
+
 /* The entries in a member, and the unknowns that the measurements must at least match. */
 static void count_unknowns(const skf_model *model, int64_t cols, double *entries,
                            double *unknowns) {
@@ -89,7 +120,7 @@ static void count_unknowns(const skf_model *model, int64_t cols, double *entries
 
 static skf_status check_model(skf_recovery *self) {
   skf_model *model = &self->model;
-  int64_t rows = self->map->rows, cols = self->map->cols;
+  int64_t rows = self->measurements, cols = self->map->cols;
   bool sparse = model->kind == SKF_MODEL_SPARSE || model->kind == SKF_MODEL_BLOCKS;
   if (model->kind == SKF_MODEL_NETWORK) return SKF_OK; /* its sizes are those of its layers */
   if (model->kind == SKF_MODEL_SUBSPACE) model->pieces = 1;
@@ -116,11 +147,11 @@ static skf_status check_model(skf_recovery *self) {
   if (unknowns <= (double)rows || model->kind == SKF_MODEL_PROJECTION) return SKF_OK;
   return skf_fail(self->ctx, SKF_INVALID_ARGUMENT,
                   "the model's %s leaves %.0f unknowns, but there are only %" PRId64
-                  " measurements",
+                  " measurements%s",
                   model->kind == SKF_MODEL_LOW_RANK ? "rank"
                   : model->kind <= SKF_MODEL_UNION  ? "dimension"
                                                     : "sparsity",
-                  ceil(unknowns), rows);
+                  ceil(unknowns), rows, skf_note_on_zero_rows(self));
 }
 
 skf_status skf_check_recovery(skf_recovery *self) {
@@ -131,6 +162,7 @@ skf_status skf_check_recovery(skf_recovery *self) {
                     self->map->rows, self->b.rows);
   SKF_TRY(skf_check_shape(ctx, "X", self->x, self->map->cols, self->b.cols, self->x.dtype));
   SKF_TRY(check_numbers(ctx, options));
+  SKF_TRY(count_measurements(self));
   SKF_TRY(check_model(self));
   SKF_TRY(check_options_apply(self));
   if (options->parameters)

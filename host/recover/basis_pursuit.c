@@ -42,12 +42,13 @@ static skf_status refit(const skf_l1_path *self, const skf_nonzeros *kept, skf_m
 
 /* A support so large fits anything. */
 static bool is_crowded(const skf_l1_path *path, const skf_nonzeros *kept) {
-  return (double)kept->values.rows > 0.9 * (double)path->lasso.b.rows;
+  return (double)kept->values.rows > 0.9 * (double)path->problem->measurements;
 }
 
 /* The size above which lie few enough nonzeros not to be crowded. */
 static skf_status find_thinning(const skf_l1_path *path, const skf_nonzeros *kept, double *size) {
-  const int64_t count = kept->values.rows, most = (int64_t)(0.85 * (double)path->lasso.b.rows);
+  const int64_t count = kept->values.rows,
+                most = (int64_t)(0.85 * (double)path->problem->measurements);
   double *sizes;
   SKF_TRY(skf_scratch_doubles(path->problem->ctx, count, &sizes));
   for (int64_t at = 0; at < count; at++) sizes[at] = skf_magnitude(skf_get(kept->values, at, 0));

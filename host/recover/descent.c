@@ -115,7 +115,7 @@ skf_status skf_look_for_rival(const skf_descent *run, bool *found) {
   const double push = 0.05, faint = 1e-2;
   const int64_t fewest_iterations = 50;
   const skf_recovery *problem = run->problem;
-  const double slight = 2e-2 / sqrt((double)skf_min(run->x.rows, run->b.rows));
+  const double slight = 2e-2 / sqrt((double)skf_min(run->x.rows, problem->measurements));
   skf_engine *engine = problem->engine;
   skf_mark mark = skf_scratch_mark(problem->ctx);
   skf_descent rival = *run;

@@ -97,7 +97,7 @@ static skf_status try_moving(search *self, int64_t place, bool *found) {
   const skf_case *member = self->member;
   const int64_t own = self->fit->rows.indices[place];
   /* Complex entries count once, since their noise may all be in one part. */
-  const int64_t spare = skf_max(problem->map->rows - member->sparsity, 1) * problem->joint;
+  const int64_t spare = skf_max(problem->measurements - member->sparsity, 1) * problem->joint;
   if (!self->gradient.data) SKF_TRY(find_gradient(self));
   SKF_TRY(correlate_sum(self, &place, 1));
   int64_t best = -1;
@@ -121,7 +121,8 @@ skf_status skf_find_rival_column(const skf_recovery *problem, const skf_case *me
                                  const skf_sparse_fit *fit, bool *lonely, bool *found) {
   const skf_map *map = problem->map;
   const double least = fmax(2 * member->residual, 0.05 * member->norm);
-  const int64_t group = skf_max((int64_t)((double)map->rows / (8 * log((double)map->cols + 1))), 1);
+  const int64_t group =
+      skf_max((int64_t)((double)problem->measurements / (8 * log((double)map->cols + 1))), 1);
   const int64_t *rows = fit->rows.indices;
   skf_mark mark = skf_scratch_mark(problem->ctx);
   search self = {.problem = problem, .member = member, .fit = fit};

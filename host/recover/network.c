@@ -136,11 +136,11 @@ skf_status skf_recover_network(const skf_recovery *problem) {
   SKF_TRY(
       skf_open_generator(problem->engine, problem->options.network, map->cols, &self.generator));
   int64_t latent = self.generator.network.latent;
-  if (latent > map->rows * skf_parts(map->dtype))
+  if (latent > problem->measurements * skf_parts(map->dtype))
     return skf_fail(problem->ctx, SKF_INVALID_ARGUMENT,
                     "the network has %" PRId64 " latent variables, but there are only %" PRId64
-                    " measurements",
-                    latent, map->rows);
+                    " measurements%s",
+                    latent, problem->measurements, skf_note_on_zero_rows(problem));
   SKF_TRY(skf_check_parameters(problem, latent, false));
   SKF_TRY(absorb_last_layer(&self));
   return skf_solve_members(problem, solve_member, &self);

@@ -32,6 +32,7 @@ typedef struct {
   skf_model model;
   skf_recover_options options; /* with the default tolerance filled in */
   skf_matrix b, x, parameters; /* the caller's; the last may have NULL data */
+  int64_t measurements;        /* the rows of A that are not zero */
   int64_t joint;               /* columns of B in a member */
   int64_t count;
   skf_case *cases;
@@ -44,6 +45,11 @@ typedef struct {
 
 static inline int64_t skf_iteration_limit(const skf_recovery *self, int64_t usual) {
   return self->options.iterations ? self->options.iterations : usual;
+}
+
+/* Follows the word "measurements" in a message that counts them. */
+static inline const char *skf_note_on_zero_rows(const skf_recovery *self) {
+  return self->measurements < self->map->rows ? " (A's rows of zeros do not count)" : "";
 }
 
 static inline bool skf_fits_exactly(const skf_recovery *self, const skf_case *member,
@@ -74,7 +80,7 @@ static inline skf_status skf_count_up(skf_context *ctx, int64_t count, int64_t *
 
 /* ---- arguments.c */
 
-/* Checks the model, the options and the shapes, and completes them. */
+/* Checks the model, the options and the shapes, completes them, and counts the measurements. */
 skf_status skf_check_recovery(skf_recovery *self);
 
 /* Validates a caller's view, and copies it to scratch as a finite block of `dtype`. */

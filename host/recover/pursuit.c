@@ -179,7 +179,7 @@ static skf_status review(pursuit *self, skf_pursued *results) {
 static int64_t widen(pursuit *self) {
   const skf_pattern *pattern = self->pattern;
   int64_t kept = skf_pattern_columns(pattern) / pattern->width, added = 0;
-  int64_t spare = skf_max(((self->problem->map->rows - 1) / pattern->width - kept) * 2 / 3, 1);
+  int64_t spare = skf_max(((self->problem->measurements - 1) / pattern->width - kept) * 2 / 3, 1);
   for (int64_t level = 0; level < pattern->levels; level++) {
     int64_t extra = skf_ceil_div(pattern->kept[level] * skf_min(spare, kept), kept);
     self->widened[level] = skf_min(pattern->kept[level] + extra, pattern->sizes[level]);

@@ -109,7 +109,7 @@ static skf_status take_result(const sections *self, int64_t at, const skf_pursue
   }
   bool peaked = skf_has_peaked(problem, member, search);
   /* With nonzeros for over a third of the measurements, a pursuit finds nothing more. */
-  if (peaked && 3 * self->kept * problem->model.width < problem->map->rows)
+  if (peaked && 3 * self->kept * problem->model.width < problem->measurements)
     SKF_TRY(leaves_only_noise(self, at, &peaked));
   skf_advance_search(problem, member, peaked, search);
   return SKF_OK;

@@ -63,7 +63,7 @@ static bool every_block_counts(const skf_support_judge *self, const skf_pursued 
     energy += self->energies[weakest - 1];
     /* The other columns could take over part of their work. */
     double own =
-        energy * (1 - (double)(blocks * problem->model.width) / (double)problem->map->rows);
+        energy * (1 - (double)(blocks * problem->model.width) / (double)problem->measurements);
     if (!gain_beats_chance(problem, blocks - weakest, weakest, sqrt(left / (left + own))))
       return false;
   }
@@ -95,12 +95,12 @@ static skf_status find_scarcity(const skf_support_judge *self, const skf_pursued
 /* A few times the condition number of so many blocks of Gaussian columns. */
 static double generic_condition(const skf_recovery *problem, int64_t blocks) {
   double root =
-      sqrt(fmin((double)(blocks * problem->model.width) / (double)problem->map->rows, 0.8));
+      sqrt(fmin((double)(blocks * problem->model.width) / (double)problem->measurements, 0.8));
   return 3 * (1 + root) / (1 - root);
 }
 
 static bool is_tall(const skf_recovery *problem) {
-  return problem->map->rows >= 2 * problem->map->cols;
+  return problem->measurements >= 2 * problem->map->cols;
 }
 
 /* A tall A has a small range, in which any decoy fits well. If its columns are far from dependent,

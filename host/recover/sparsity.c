@@ -25,7 +25,7 @@ static bool is_enough(const skf_recovery *self, const skf_case *member, double r
 
 /* The first step's fit costs about as much as a product with A. */
 skf_search skf_begin_search(const skf_recovery *self, const skf_case *member) {
-  const int64_t rows = self->map->rows, cols = self->map->cols, width = self->model.width;
+  const int64_t rows = self->measurements, cols = self->map->cols, width = self->model.width;
   /* Past half of the measurements, different sparse vectors give the same data. */
   int64_t most = skf_max((rows > cols ? cols : rows / 2) / width, 1);
   int64_t first =
@@ -58,7 +58,7 @@ static void prune(const skf_recovery *self, const skf_case *member, const skf_at
   search->sharp = !search->climbing;
   for (int64_t kept = blocks - 1; kept > 0; kept--) {
     dropped += attempt->energies[blocks - 1 - kept];
-    double own = 1 - (double)(kept * self->model.width) / (double)self->map->rows;
+    double own = 1 - (double)(kept * self->model.width) / (double)self->measurements;
     double residual = sqrt(attempt->residual * attempt->residual + own * dropped);
     if (is_better(self, member, kept, residual, search->pruned, search->pruned_residual)) {
       search->pruned = kept;
@@ -106,7 +106,7 @@ bool skf_has_peaked(const skf_recovery *self, const skf_case *member, const skf_
 
 /* Steps shorten where the measurements begin to run out. */
 static int64_t next_step(const skf_recovery *self, const skf_search *search) {
-  bool ample = 16 * search->next * self->model.width <= self->map->rows;
+  bool ample = 16 * search->next * self->model.width <= self->measurements;
   return skf_min(search->next + skf_max(search->next / (ample ? 1 : 2), 1), search->most);
 }
 

@@ -40,7 +40,7 @@ static double chance_level(double measurements, skf_freedom freedom) {
 }
 
 skf_evidence skf_first_evidence(const skf_recovery *self, skf_freedom freedom) {
-  double measurements = (double)(self->map->rows * skf_parts(self->map->dtype));
+  double measurements = (double)(self->measurements * skf_parts(self->map->dtype));
   return (skf_evidence){.freedom = freedom, .measurements = measurements, .decoy = 1};
 }
 
@@ -48,7 +48,7 @@ skf_evidence skf_first_evidence(const skf_recovery *self, skf_freedom freedom) {
 skf_status skf_find_scarcity(const skf_recovery *self, const skf_model *model, bool *scarce) {
   skf_plan plan;
   SKF_TRY(skf_count_samples(self->ctx, model, &(skf_plan_options){0}, &plan));
-  *scarce = 3 * self->map->rows < 2 * skf_min(plan.practical, self->map->cols);
+  *scarce = 3 * self->measurements < 2 * skf_min(plan.practical, self->map->cols);
   return SKF_OK;
 }
 
@@ -120,9 +120,9 @@ skf_status skf_explain_stop(const skf_recovery *self, const skf_recover_report *
   case SKF_RECOVER_AMBIGUOUS:
     return skf_fail(
         self->ctx, SKF_NOT_CONVERGED,
-        "%sx fits the data, but these %" PRId64 " measurements cannot tell it from "
+        "%sx fits the data, but these %" PRId64 " measurements%s cannot tell it from "
         "other members of the model; take more or less regular ones, or use a smaller model%s",
-        which, self->map->rows, hint);
+        which, self->measurements, skf_note_on_zero_rows(self), hint);
   case SKF_RECOVER_LIMIT:
     return skf_fail(self->ctx, SKF_NOT_CONVERGED,
                     "%sthe limit of %" PRId64

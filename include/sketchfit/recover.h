@@ -148,6 +148,9 @@ typedef struct {
  * - SKF_MODEL_UNION needs `vectors`. SKF_MODEL_SUBSPACE is a union of one piece.
  * - SKF_MODEL_TONES also takes NULL for A, when B holds the samples themselves.
  *
+ * Rows of A that are zero, as from padding, a mask or a weight of 0, do not count as measurements.
+ * B must still be finite there, and what it holds there is part of the residual.
+ *
  * SKF_NOT_CONVERGED still writes the best X found and the report, and skf_message says why it is
  * not to be trusted. In a batch a member fails alone, and the call returns the first such status.
  * report->count is 0 if the call was refused or abandoned. */

@@ -224,7 +224,7 @@ def recover(
 
 
 def _weigh_rows(operator: Operator, b: Any, weights: Any, device: Any) -> tuple[Operator, Any]:
-    """Rows of weight 0 are left out, or the verdict would count them as measurements that fit."""
+    """Rows of weight 0 are left out, so that b may be NaN there."""
     rows = operator.shape[0]
     for name, value in ("weights", weights), ("b", b):
         shape = Call(value).read(value, name).shape

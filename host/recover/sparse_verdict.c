@@ -108,10 +108,12 @@ static bool is_tall(const skf_recovery *problem) {
 static skf_status weigh_decoy(skf_support_judge *self, const skf_pursued *result, int64_t blocks,
                               const skf_case *member, skf_evidence *evidence) {
   const double overstated = 4;
+  /* With many rows the bound on chance is so tight that an uneven spectrum alone passes it. */
+  const double slack = 1.1;
   const bool scarce = evidence->scarce;
   SKF_TRY(try_decoy(self, blocks, &evidence->decoy));
-  evidence->scarce |=
-      result->extra && skf_beats_chance(evidence->measurements, evidence->freedom, evidence->decoy);
+  evidence->scarce |= result->extra && skf_beats_chance(evidence->measurements, evidence->freedom,
+                                                        slack * evidence->decoy);
   if (!is_tall(self->problem) ||
       skf_stop_status(skf_judge(self->problem, member, evidence)) == SKF_OK)
     return SKF_OK;

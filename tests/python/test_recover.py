@@ -311,3 +311,18 @@ def test_benchmark_runs(case, peer, monkeypatch, capsys):
     runpy.run_module("recovery", run_name="__main__")
     ours, theirs = json.loads(capsys.readouterr().out)["rows"][:2]
     assert ours["error"] < 1.01 * theirs["error"] + 1e-14 < 0.02
+
+
+def test_noisy_blocks_settle_on_a_large_sparse_matrix():
+    """With so many rows the bound on chance is tight, and a decoy in A's range just passes it."""
+    random = np.random.default_rng(0)
+    rows, cols, each = 7800, 22400, 12
+    places = random.integers(rows // each, size=(cols, each)) + rows // each * np.arange(each)
+    parts = random.choice([-1.0, 1.0], places.size), places.ravel(), each * np.arange(cols + 1)
+    a = scipy.sparse.csc_array(parts, (rows, cols)).astype(complex)
+    x = np.zeros((cols // 8, 8), complex)
+    x[random.choice(len(x), 52, replace=False)] = random.normal(size=(52, 8, 2)) @ [1, 1j]
+    b = a @ x.ravel() + 0.008 * random.normal(size=(rows, 2)) @ [1, 1j]
+    found = sketchfit.recover(a, b, "blocks:52:8")
+    assert found.stop == "settled"
+    assert np.linalg.norm(found.x - x.ravel()) / np.linalg.norm(x) < found.error_estimate < 0.02

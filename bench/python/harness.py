@@ -18,6 +18,7 @@ from typing import Any, TypeVar
 Size = TypeVar("Size")
 SHORTEST_SAMPLE = 0.002  # seconds; quicker calls are repeated within a sample
 FEWEST_SAMPLES = 3
+LONG_CALL = 1.0  # seconds, beside which loading a library or collecting garbage is nothing
 
 
 class Bench:
@@ -84,17 +85,17 @@ class Bench:
 
 
 def measure(entry: Callable[[], Any], seconds: float, quick: bool) -> tuple[list[float], Any]:
-    """The times of a call, and its result. The first call only warms up, unless it alone takes
-    twice the seconds allowed."""
+    """The times of a call, and its result. The first call only warms up, unless it is very long."""
     budget = 0 if quick else seconds
     start = time.perf_counter()
     result = entry()
     first = time.perf_counter() - start
-    if first > 2 * seconds:
+    if first > max(2 * seconds, LONG_CALL):
         return [first], result
+    fewest = 1 if first > 2 * seconds else FEWEST_SAMPLES
     repeats = max(1, int(SHORTEST_SAMPLE / first))
     samples: list[float] = []
-    while len(samples) < FEWEST_SAMPLES or sum(samples) * repeats < budget:
+    while len(samples) < fewest or sum(samples) * repeats < budget:
         start = time.perf_counter()
         for _ in range(repeats):
             entry()

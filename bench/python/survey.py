@@ -65,7 +65,7 @@ def judge(feature: str, index: int, outcome: Outcome) -> Row:
         "problem": outcome.problem,
         "seconds": ours.seconds,
         "error": ours.error,
-        "accurate": ours.error <= outcome.tolerance,
+        "accurate": bool(ours.error <= outcome.tolerance),
         "peer": rival.name + ("" if accurate else " (inaccurate)"),
         "ratio": ours.seconds / rival.seconds,
         "over_floor": ours.seconds / outcome.floor if outcome.floor else None,

@@ -15,7 +15,7 @@
 #define SKF_BEST_TASK(state, task) ((state)->leaves == &skf_portable_leaves ? (task) : task##_avx2)
 #else
 #define SKF_TASK_IN_VECTORS(task)
-#define SKF_BEST_TASK(state, task) (task)
+#define SKF_BEST_TASK(state, task) ((void)(state), (task))
 #endif
 
 skf_status skf_cpu_index_scores(skf_device_state *state, skf_score_index *index);

@@ -81,10 +81,9 @@ STEP_INLINE void NAMED(filter_pairs)(const skf_wavelet_step *step, REAL *from, R
   int64_t pair = inverse ? (first + reach * (pairs - 1)) % pairs : first;
   for (int64_t done = 0, run; done < count + reach; done += run, pair = 0) {
     run = skf_min(count + reach - done, pairs - pair);
-    for (int half = 0; half < 2; half++)
-      NAMED(exchange)
-      (from + (pair * in_gap + half * (inverse ? length - pairs : 1)) * parts,
-       in[half] + done * parts, run, in_gap, parts, false);
+    for (int half = 0; half < 2; half++) NAMED(exchange)
+    (from + (pair * in_gap + half * (inverse ? length - pairs : 1)) * parts,
+     in[half] + done * parts, run, in_gap, parts, false);
   }
   for (int half = 0; half < 2; half++) memset(out[half], 0, count * parts * sizeof(REAL));
   for (int64_t tap = 0; tap <= reach; tap++) {
@@ -97,10 +96,9 @@ STEP_INLINE void NAMED(filter_pairs)(const skf_wavelet_step *step, REAL *from, R
       out[1][i] += c * in[0][offset + i] + d * in[1][offset + i];
     }
   }
-  for (int half = 0; half < 2; half++)
-    NAMED(exchange)
-    (to + (first * out_gap + half * (inverse ? 1 : length - pairs)) * parts, out[half], count,
-     out_gap, parts, true);
+  for (int half = 0; half < 2; half++) NAMED(exchange)
+  (to + (first * out_gap + half * (inverse ? 1 : length - pairs)) * parts, out[half], count,
+   out_gap, parts, true);
 }
 
 TARGET static void NAMED(along_row)(const skf_wavelet_step *step, REAL *from, REAL *to,

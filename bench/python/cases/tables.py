@@ -72,7 +72,7 @@ class Table:
 
     def write(self, trial: Trial) -> str:
         style = trial.choose(["necessary", "necessary", "non_numeric", "always"])
-        text = self.frame.write_csv(quote_style=style).encode()  # type: ignore[call-overload]
+        text = self.frame.write_csv(quote_style=style).encode()
         name = "t.csv.gz" if trial.chance(0.2) else "t.csv"
         (trial.folder / name).write_bytes(gzip.compress(text, 1) if "gz" in name else text)
         self.words += [f"{len(text) / 1e6:.2g} MB {name}", f"quotes {style}"]

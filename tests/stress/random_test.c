@@ -258,8 +258,8 @@ static void try_problem(int64_t seed, tally *tallies) {
 /* Rare kinds, in which the estimate or the residual's norm was once too small. */
 TEST(rare_problems) {
   if (backend != TEST_CPU) return;
-  static const int seeds[] = {503,  876,  1251, 1479, 2296,  3077,  3437,
-                              4644, 5711, 5750, 8963, 32421, 36172, 80575};
+  static const int seeds[] = {503,  876,  1251, 1479,  2296,  3077,  3437,  4644,
+                              5711, 5750, 8963, 32421, 36172, 44365, 61342, 80575};
   for (size_t i = 0; i < sizeof seeds / sizeof *seeds; i++)
     try_problem(seeds[i], (tally[SOLVERS]){0});
 }

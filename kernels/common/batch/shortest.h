@@ -298,8 +298,11 @@ SKF_TEAM_INLINE bool careful_shortest(skf_careful *work) {
       cleaning.involved_noise = careful_noise(work, careful_mark_undetermined(work, tableau));
     careful_clean(work, tableau, cleaning);
     careful_minimise(work, tableau, cleaning);
+    bool more_rounds = attempt + 1 < cleaned_attempts;
+    /* Stopping as soon as they fit would leave the fit at the edge of what is allowed. */
+    if (cleaning.carried && more_rounds) continue;
     if (!users || careful_still_fits(work)) return users;
-    cleaning.carried = attempt + 1 < cleaned_attempts;
+    cleaning.carried = more_rounds;
     if (!cleaning.carried) cleaning.noise = cleaning.involved_noise = 0;
   }
 }

@@ -36,6 +36,16 @@ SKF_TEAM_INLINE void careful_set_units(const skf_careful *work, bool users) {
   SKF_TEAM_SYNC();
 }
 
+/* Scores each column of T by its largest entry, or 1. Each lane writes only its own scores. */
+SKF_TEAM_INLINE void careful_score_by_largest(const skf_careful *work, skf_panel tableau) {
+  SKF_FOR_LANE (work, j, 0, work->n - work->rank) {
+    double largest = 1;
+    for (int i = 0; i < work->rank; i++)
+      largest = careful_larger(careful_size(work, skf_careful_at(work, tableau, i, j)), largest);
+    work->scores[j] = largest;
+  }
+}
+
 /* Which entries of T are only rounding, relative to the largest of their column. Rows that take
  * part in a dependency pass their noise on to each other, but get none from the rest, so
  * ill-conditioning among other columns hides no share. */
@@ -75,12 +85,7 @@ SKF_TEAM_INLINE void careful_carry(const skf_careful *work, skf_panel tableau,
 SKF_TEAM_INLINE void careful_clean(const skf_careful *work, skf_panel tableau,
                                    skf_cleaning cleaning) {
   int rank = work->rank;
-  SKF_FOR_LANE (work, j, 0, work->n - rank) {
-    double largest = 1;
-    for (int i = 0; i < rank; i++)
-      largest = careful_larger(careful_size(work, skf_careful_at(work, tableau, i, j)), largest);
-    work->scores[j] = largest;
-  }
+  careful_score_by_largest(work, tableau);
   if (cleaning.carried) careful_carry(work, tableau, cleaning);
   SKF_FOR_LANE (work, j, 0, work->n - rank) {
     double score = 0;
@@ -175,15 +180,9 @@ SKF_TEAM_INLINE void careful_step(const skf_careful *work, skf_panel tableau, sk
 /* The largest entry of T, or 1. */
 SKF_TEAM_INLINE double careful_growth(const skf_careful *work, skf_panel tableau) {
   SKF_TEAM_SYNC();
-  int free_count = work->n - work->rank;
-  SKF_FOR_LANE (work, j, 0, free_count) {
-    double largest = 1;
-    for (int i = 0; i < work->rank; i++)
-      largest = careful_larger(careful_size(work, skf_careful_at(work, tableau, i, j)), largest);
-    work->scores[j] = largest;
-  }
+  careful_score_by_largest(work, tableau);
   SKF_TEAM_SYNC();
-  double growth = work->scores[careful_best(work, 0, free_count)];
+  double growth = work->scores[careful_best(work, 0, work->n - work->rank)];
   SKF_TEAM_SYNC();
   return growth;
 }
